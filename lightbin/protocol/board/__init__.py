@@ -1,0 +1,6 @@
+"""The board: a log of signed posts, in rounds, that all honest peers agree on.
+
+`replica` is the whole machine. It keeps gossiped `posts` in a `pool`, proposed `blocks` in a
+`tree`, and finalized ones in the `ledger`. `simplex` holds the safety rules, `rounds` says when a
+round may close, and `sealer` acts on both. `gossip`, `repair` and `overlay` move the bytes.
+"""

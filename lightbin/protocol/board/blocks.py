@@ -1,0 +1,63 @@
+"""Blocks, which put posts in order and close rounds."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.msgpack import Decoder
+
+from lightbin.crypto.hashing import digest
+from lightbin.crypto.keys import Identity
+from lightbin.protocol.group import Group
+from lightbin.protocol.limits import MAX_BLOCK_POSTS, MAX_MEMBERS
+from lightbin.protocol.wire import Count, Hash, Record, Signature, Violation, decode, encode
+
+
+class Block(Record, frozen=True):
+    epoch: Count
+    slot: Count
+    height: Count
+    parent: Hash
+    round: Count
+    closes: bool
+    posts: Annotated[tuple[Hash, ...], Meta(max_length=MAX_BLOCK_POSTS)]
+    forks: Annotated[tuple[tuple[Hash, Hash], ...], Meta(max_length=MAX_MEMBERS)]
+    """Pairs of posts at one position of a feed."""
+
+    @property
+    def named_posts(self) -> list[bytes]:
+        return [*self.posts, *(post for pair in self.forks for post in pair)]
+
+
+class Proposal(Record, frozen=True, tag="proposal"):
+    """A block as it travels, signed by the proposer of its slot."""
+
+    payload: bytes
+    signature: Signature
+
+
+@dataclass(frozen=True, slots=True)
+class SignedBlock:
+    block: Block
+    proposal: Proposal
+    hash: bytes
+
+
+_BLOCK = Decoder(Block)
+
+
+def sign_block(group: Group, identity: Identity, block: Block) -> SignedBlock:
+    payload = encode(block)
+    return read_block(group, Proposal(payload, group.sign(identity, "block", payload)))
+
+
+def read_block(group: Group, proposal: Proposal) -> SignedBlock:
+    block = decode(_BLOCK, proposal.payload, "block")
+    if block.epoch != group.epoch:
+        raise Violation(f"a block of epoch {block.epoch} in epoch {group.epoch}")
+    return SignedBlock(block, proposal, digest("block", proposal.payload))
+
+
+def check_block(group: Group, signed: SignedBlock) -> None:
+    proposer, proposal = group.proposer(signed.block.slot), signed.proposal
+    group.check_signature(proposer, "block", proposal.payload, proposal.signature)

@@ -1,0 +1,85 @@
+"""Posts that are valid but not yet sealed, and proofs of forks."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lightbin.protocol.board.ledger import Ledger
+from lightbin.protocol.board.posts import Post
+from lightbin.protocol.limits import MAX_ROUNDS_AHEAD, MAX_UNSEALED_POSTS_PER_AUTHOR
+
+
+class Pool:
+    """For each author, the first unbroken continuation of its sealed feed that arrived."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.feeds: dict[int, list[Post]] = {}
+        self.forks: dict[int, tuple[Post, Post]] = {}
+        self.posts: dict[bytes, Post] = {}
+        self.held_since: dict[bytes, float] = {}
+        self.authors_of_round: defaultdict[int, set[int]] = defaultdict(set)
+
+    def head(self, author: int) -> Post | None:
+        feed = self.feeds.get(author)
+        return feed[-1] if feed else self._ledger.tip.heads[author]
+
+    def next_round_of(self, author: int) -> int:
+        head = self.head(author)
+        return head.entry.round + 1 if head else 0
+
+    def has_room(self, author: int, round_number: int) -> bool:
+        ledger = self._ledger
+        return (
+            author not in ledger.tip.exposed
+            and round_number <= len(ledger.rounds) + MAX_ROUNDS_AHEAD
+            and len(self.feeds.get(author, ())) < MAX_UNSEALED_POSTS_PER_AUTHOR
+        )
+
+    def accepts(self, post: Post) -> bool:
+        entry = post.entry
+        return (
+            self.has_room(entry.author, entry.round)
+            and post.follows(self.head(entry.author))
+            and post.position not in self._ledger.post_at
+        )
+
+    def add(self, post: Post, now: float) -> None:
+        self.feeds.setdefault(post.entry.author, []).append(post)
+        self.posts[post.hash] = post
+        self.held_since[post.hash] = now
+        self.authors_of_round[post.entry.round].add(post.entry.author)
+
+    def rival_of(self, post: Post) -> Post | None:
+        """Another post at the same position, unless this author's fork is already known."""
+        author, position = post.entry.author, post.position
+        if author in self.forks or author in self._ledger.tip.exposed:
+            return None
+        held = (other for other in self.feeds.get(author, ()) if other.position == position)
+        rival = self._ledger.post_at.get(position) or next(held, None)
+        return rival if rival and rival.hash != post.hash else None
+
+    def add_fork(self, first: Post, second: Post) -> None:
+        self.forks[first.entry.author] = (first, second)
+        self.posts.update({first.hash: first, second.hash: second})
+
+    def continuation(self, author: int, head: Post | None) -> Iterator[Post]:
+        """The held posts that can follow `head`, in order."""
+        for post in self.feeds.get(author, ()):
+            if post.follows(head):
+                yield (head := post)
+
+    def drop_sealed(self) -> None:
+        """Catch up with the ledger. Posts on a branch that lost go too."""
+        tip, held_since = self._ledger.tip, self.held_since
+        posts = [
+            post
+            for author in self.feeds.keys() - tip.exposed
+            for post in self.continuation(author, tip.heads[author])
+        ]
+        forks = [pair for author, pair in self.forks.items() if author not in tip.exposed]
+        self.feeds, self.forks, self.posts, self.held_since = {}, {}, {}, {}
+        self.authors_of_round.clear()
+        for post in posts:
+            self.add(post, held_since[post.hash])
+        for pair in forks:
+            self.add_fork(*pair)

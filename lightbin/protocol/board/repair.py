@@ -1,0 +1,174 @@
+"""Filling gaps. A peer says what it has in a `Status`, and the answer is ordinary messages.
+
+The same exchange mends a lost message, brings a restarted peer back and syncs a late joiner.
+Certificates come first, and the asker then wants blocks and posts by their hashes. So it trusts
+no claim, and a peer that boasts of a false height gains nothing: every link is asked.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from lightbin.protocol.board.blocks import Proposal
+from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.gossip import Gossip
+from lightbin.protocol.board.ledger import Ledger
+from lightbin.protocol.board.messages import Message, Status
+from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.simplex import Simplex
+from lightbin.protocol.board.tree import BlockTree
+from lightbin.protocol.limits import (
+    MAX_REPAIR_BLOCKS,
+    MAX_REPAIR_BYTES,
+    MAX_REPAIR_BYTES_PER_S,
+    MAX_REPAIRS_PER_S,
+    MAX_WANTED_HASHES,
+)
+from lightbin.protocol.wire import Violation
+
+# In gossip delays without a new block. The wait doubles between these.
+_FIRST_CHECK_DELAYS = 2
+_LAST_CHECK_DELAYS = 16
+
+
+@dataclass(slots=True)
+class _Exchange:
+    asked_with: Status | None = None
+    claimed_height: int = 0
+    unanswered: Status | None = None
+    answer_at: float = 0.0
+    may_have_news: bool = True
+
+
+class Repair:
+    def __init__(
+        self,
+        ledger: Ledger,
+        pool: Pool,
+        tree: BlockTree,
+        simplex: Simplex,
+        gossip: Gossip,
+        clock: Clock,
+    ) -> None:
+        self._ledger = ledger
+        self._pool = pool
+        self._tree = tree
+        self._simplex = simplex
+        self._gossip = gossip
+        self._clock = clock
+        self._exchanges: dict[int, _Exchange] = {}
+        self._just_heard: set[int] = set()
+        self._height = -1
+        self._check_delays = _FIRST_CHECK_DELAYS
+        self._checked_at = 0.0
+
+    def link_up(self, peer: int) -> None:
+        self._exchanges[peer] = _Exchange()
+
+    def link_down(self, peer: int) -> None:
+        self._exchanges.pop(peer, None)
+
+    def heard(self, peer: int) -> None:
+        self._just_heard.add(peer)
+
+    def saw_gap(self, peer: int) -> None:
+        self._exchanges[peer].may_have_news = True
+
+    def take_status(self, peer: int, status: Status) -> None:
+        if len(status.next_rounds) != len(self._ledger.tip.heads):
+            raise Violation("a status for a group of another size")
+        exchange = self._exchanges[peer]
+        exchange.unanswered, exchange.claimed_height = status, status.height
+
+    def wanted(self) -> Iterator[bytes]:
+        """What is lacking for the certified blocks, oldest first, and for the current proposal."""
+        blocks = [block for _, block in sorted(self._simplex.notarized.items())]
+        if proposal := self._tree.proposal_of.get(self._simplex.slot):
+            blocks.append(proposal.signed.hash)
+        return self._tree.lacking(blocks)
+
+    def run(self) -> None:
+        checking, lacking = self._is_time_to_check(), next(self.wanted(), None) is not None
+        status = None
+        for peer, exchange in self._exchanges.items():
+            answered = self._answer(peer, exchange)
+            behind = lacking or exchange.claimed_height > self._ledger.tip.height
+            # A peer that is behind learns so from our status, and then asks for more.
+            ahead = answered and exchange.claimed_height < self._ledger.tip.height
+            if checking or ahead or exchange.may_have_news or (behind and peer in self._just_heard):
+                status = status or self._status()
+                # Asking again only when something changed keeps two peers from looping.
+                if checking or status != exchange.asked_with:
+                    self._gossip.send(peer, status)
+                exchange.asked_with, exchange.may_have_news = status, False
+        self._just_heard.clear()
+
+    def _is_time_to_check(self) -> bool:
+        clock = self._clock
+        if self._height != self._ledger.tip.height:
+            self._height = self._ledger.tip.height
+            self._checked_at, self._check_delays = clock.now, _FIRST_CHECK_DELAYS
+        due = clock.now >= self._checked_at + self._check_delays * clock.base_delay_s
+        if due:
+            self._checked_at = clock.now
+            self._check_delays = min(2 * self._check_delays, _LAST_CHECK_DELAYS)
+        clock.reached(self._checked_at + self._check_delays * clock.base_delay_s)
+        return due
+
+    def _status(self) -> Status:
+        tip = self._ledger.tip
+        return Status(
+            tip.height,
+            max(self._simplex.finalizations, default=tip.slot),
+            tuple(map(self._pool.next_round_of, range(len(tip.heads)))),
+            tuple(islice(self.wanted(), MAX_WANTED_HASHES)),
+        )
+
+    def _answer(self, peer: int, exchange: _Exchange) -> bool:
+        if not (exchange.unanswered and self._clock.reached(exchange.answer_at)):
+            return False
+        answer, size = [], 0
+        for message in self._missing_from(exchange.unanswered):
+            if isinstance(message, bytes | Proposal):
+                if size >= MAX_REPAIR_BYTES:
+                    continue
+                size += len(message if isinstance(message, bytes) else message.payload)
+            answer.append(message)
+        self._gossip.send_now(peer, answer)
+        rest_s = max(1 / MAX_REPAIRS_PER_S, size / MAX_REPAIR_BYTES_PER_S)
+        exchange.unanswered, exchange.answer_at = None, self._clock.now + rest_s
+        return True
+
+    def _missing_from(self, status: Status) -> Iterator[Message]:
+        level = status.height >= self._ledger.tip.height
+        yield from self._finalizations_after(status)
+        if level:
+            certificates = self._simplex.certificates.values()
+            yield from (c for c in certificates if c.slot > status.finalized_slot)
+        for name in status.wanted:
+            if post := self._tree.find_post(name):
+                yield post.raw
+            elif signed := self._tree.find_block(name):
+                yield signed.proposal
+        if level:
+            yield from self._unsealed(status)
+
+    def _finalizations_after(self, status: Status) -> Iterator[Message]:
+        chain, finalizations = self._ledger.chain, self._ledger.finalizations
+        blocks = (chain[index] for index in range(status.height, len(chain)))
+        certificates = (finalizations[s.hash] for s in blocks if s.hash in finalizations)
+        for certificate in islice(certificates, MAX_REPAIR_BLOCKS):
+            if certificate.slot > status.finalized_slot:
+                yield certificate
+
+    def _unsealed(self, status: Status) -> Iterator[Message]:
+        simplex = self._simplex
+        for author, feed in self._pool.feeds.items():
+            yield from (post.raw for post in feed if post.entry.round >= status.next_rounds[author])
+        for pair in self._pool.forks.values():
+            yield from (post.raw for post in pair)
+        if proposal := self._tree.proposal_of.get(simplex.slot):
+            yield proposal.signed.proposal
+        for (kind, slot), tally in simplex.tallies.items():
+            if slot > status.finalized_slot and simplex.lacks(kind, slot):
+                yield from tally.values()

@@ -1,0 +1,328 @@
+"""One peer's copy of the board, as a machine with no I/O.
+
+The driver reports what happened (`link_up`, `link_down`, `receive`, `publish`), calls `poll`, and
+carries out the `Ready` that it gets: store first, then send. Time is any monotonic clock.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lightbin.crypto.keys import Identity
+from lightbin.errors import InputError
+from lightbin.protocol.board.blocks import (
+    Proposal,
+    SignedBlock,
+    check_block,
+    read_block,
+)
+from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.gossip import Gossip
+from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
+from lightbin.protocol.board.messages import ForCollector, Status, read_frame
+from lightbin.protocol.board.overlay import Overlay
+from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.posts import (
+    NO_HASH,
+    Entry,
+    Post,
+    check_post,
+    read_post,
+    sign_post,
+)
+from lightbin.protocol.board.repair import Repair
+from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.sealer import Sealer
+from lightbin.protocol.board.simplex import Simplex
+from lightbin.protocol.board.tree import BlockTree, Candidate
+from lightbin.protocol.board.vote_routing import VoteRouter
+from lightbin.protocol.board.votes import Certificate, Kind, Vote, check_certificate, check_vote
+from lightbin.protocol.group import Group
+from lightbin.protocol.limits import MAX_POST_BYTES
+
+FOUNDING_INCARNATION = 0
+_UNHEARD_DELAYS = 2
+_OVERDUE_DELAYS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    store: list[Stored]
+    """These must be on disk before any of the rest takes effect."""
+    frames: list[tuple[int, bytes]]
+    rounds: list[SealedRound]
+    links: frozenset[int]
+    """The peers to keep a link with."""
+    wake_at: float
+
+
+class Replica:
+    """`incarnation` is `FOUNDING_INCARNATION` if `stored` holds all that this key ever signed in
+    the group. Otherwise it is a large random number, and the replica casts no votes in this epoch,
+    since it cannot know which it has cast.
+    """
+
+    def __init__(
+        self,
+        group: Group,
+        identity: Identity,
+        round_duration_s: Callable[[int], float],
+        stored: Sequence[Stored] = (),
+        incarnation: int = FOUNDING_INCARNATION,
+    ) -> None:
+        self.group = group
+        self.me = group.member_with_key[identity.public_key]
+        self._identity = identity
+        self._incarnation = incarnation
+
+        self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
+        self.ledger = ledger = rebuild_ledger(group, stored)
+        self.pool = pool = Pool(ledger)
+        self.tree = tree = BlockTree(group, ledger, pool)
+        self.simplex = simplex = Simplex(group, ledger.tip)
+        self.rounds = RoundKeeper(group, pool, clock, round_duration_s)
+        self.overlay = Overlay(group, self.me)
+        self.gossip = gossip = Gossip(clock)
+        self.repair = Repair(ledger, pool, tree, simplex, gossip, clock)
+        self.router = VoteRouter(group, self.me, simplex, self.overlay, gossip, clock)
+        self.sealer: Sealer | None = None
+        if group.is_sealer(self.me) and incarnation == FOUNDING_INCARNATION:
+            self.sealer = Sealer(group, identity, ledger, tree, simplex, self.rounds, clock)
+
+        self._unstored: list[Stored] = []
+        self._must_store = False
+        self._unspread: list[tuple[Candidate, int | None]] = []
+        self._rounds_delivered = 0
+        self._waiting_since = (-1, math.inf)
+        self._recover(stored)
+
+    def link_up(self, peer: int) -> None:
+        self.gossip.link_up(peer)
+        self.repair.link_up(peer)
+
+    def link_down(self, peer: int) -> None:
+        self.gossip.link_down(peer)
+        self.repair.link_down(peer)
+
+    def receive(self, peer: int, frame: bytes, now: float) -> None:
+        """Raises `Violation` for bytes that no honest peer sends. The link should then end."""
+        self.clock.now = now
+        self.repair.heard(peer)
+        for message in read_frame(frame):
+            self.gossip.heard(peer, message)
+            match message:
+                case bytes():
+                    self._take_post(read_post(self.group, message), peer)
+                case Proposal():
+                    self._take_block(read_block(self.group, message), peer)
+                case Vote():
+                    self._take_vote(message, peer, for_everyone=True)
+                case ForCollector():
+                    self._take_vote(message.vote, peer, for_everyone=False)
+                case Certificate():
+                    self._take_certificate(message, peer)
+                case Status():
+                    self.repair.take_status(peer, message)
+
+    def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
+        """Post for a round that is open or past, unless this member has, or has no room to."""
+        self.clock.now = now
+        if round_number < self.pool.next_round_of(self.me):
+            return None
+        if not self.pool.has_room(self.me, round_number):
+            return None
+        post = sign_post(self.group, self._identity, self._next_entry(round_number, body))
+        if len(post.raw) > MAX_POST_BYTES:
+            raise InputError(f"a post of {len(post.raw):,} bytes is over {MAX_POST_BYTES:,}")
+        self._take_post(post, source=None)
+        self._must_store = True
+        return post
+
+    def poll(self, now: float) -> Ready:
+        self.clock.start_turn(now)
+        self._seal()
+        while self.sealer and (duty := self.sealer.next_duty()):
+            self._perform(duty)
+            self._seal()
+        self.router.spread_overdue()
+        self.repair.run()
+        self._guard_against_eclipse()
+
+        store: list[Stored] = []
+        if self._must_store:
+            store, self._unstored, self._must_store = self._unstored, [], False
+        rounds = self.ledger.rounds[self._rounds_delivered :]
+        self._rounds_delivered += len(rounds)
+        links = self.overlay.wanted_links(len(self.ledger.rounds))
+        return Ready(store, self.gossip.due_frames(), rounds, links, self.clock.wake_at)
+
+    def _next_entry(self, round_number: int, body: bytes) -> Entry:
+        epoch, head = self.group.epoch, self.pool.head(self.me)
+        # A feed begun here is numbered by its first round, so no position is ever signed twice.
+        if head and 0 <= head.entry.incarnation - self._incarnation <= head.entry.round:
+            feed, sequence, previous = head.entry.incarnation, head.entry.sequence + 1, head.hash
+        else:
+            feed, sequence, previous = self._incarnation + round_number, 0, NO_HASH
+        return Entry(epoch, self.me, feed, sequence, previous, round_number, body)
+
+    def _take_post(self, post: Post, source: int | None) -> None:
+        if post.hash in self.pool.posts or post.hash in self.ledger.posts:
+            return
+        rival = self.pool.rival_of(post)
+        accepted = not rival and self.pool.accepts(post)
+        awaiting = self.tree.awaiting(post)
+        if not (rival or accepted or awaiting):
+            if source is not None and post.entry.round >= self.pool.next_round_of(
+                post.entry.author
+            ):
+                self.repair.saw_gap(source)
+            return
+        check_post(self.group, post)
+        self._keep(post)
+        for candidate in awaiting:
+            candidate.supply(post)
+        if rival:
+            self.pool.add_fork(rival, post)
+            self.gossip.spread(rival.raw, source=None)
+            self.gossip.spread(post.raw, source)
+        elif accepted:
+            self.pool.add(post, self.clock.now)
+            # A peer that is catching up has no news for anyone.
+            if not (awaiting and self.simplex.finalizations):
+                self.gossip.spread(post.raw, source)
+
+    def _take_block(self, signed: SignedBlock, source: int) -> None:
+        slot = signed.block.slot
+        if signed.hash in self.tree.candidates or slot <= self.ledger.tip.slot:
+            return
+        fresh = slot >= self.simplex.slot and slot not in self.tree.proposal_of
+        if (fresh and self.simplex.is_near(slot)) or self._is_certified(signed):
+            check_block(self.group, signed)
+            self._add_block(signed, source)
+
+    def _is_certified(self, signed: SignedBlock) -> bool:
+        notarized = self.simplex.notarized
+        return notarized.get(signed.block.slot) == signed.hash or any(
+            ancestor.signed.block.parent == signed.hash
+            for block in notarized.values()
+            for ancestor in self.tree.lineage(block)
+        )
+
+    def _take_vote(self, vote: Vote, source: int, *, for_everyone: bool) -> None:
+        if not (self.simplex.is_near(vote.slot) and self.simplex.lacks(vote.kind, vote.slot)):
+            return
+        counted = self.simplex.tally(vote.kind, vote.slot).get(vote.sealer)
+        if counted is None:
+            check_vote(self.group, vote)
+            if self._count(vote):
+                return
+        elif counted != vote:
+            return
+        if for_everyone:
+            self.router.spread(vote, source)
+        elif counted is None:
+            self.router.pass_on(vote)
+
+    def _take_certificate(self, certificate: Certificate, source: int) -> None:
+        kind, slot = certificate.kind, certificate.slot
+        if self.simplex.lacks(kind, slot):
+            check_certificate(self.group, certificate, self.simplex.tally(kind, slot))
+            self._add_certificate(certificate, source)
+            self._seal()
+
+    def _perform(self, duty: SignedBlock | Vote) -> None:
+        if isinstance(duty, SignedBlock):
+            self._add_block(duty, source=None)
+            self._must_store = True
+            return
+        self.simplex.add_own_vote(duty)
+        self._keep(duty, urgent=True)
+        if not self._count(duty):
+            self.router.send_own(duty)
+
+    def _count(self, vote: Vote) -> bool:
+        """Whether the vote completed a certificate, which then travels in its place."""
+        if certificate := self.simplex.add_vote(vote):
+            self._add_certificate(certificate, source=None)
+        return certificate is not None
+
+    def _add_block(self, signed: SignedBlock, source: int | None) -> None:
+        candidate = self.tree.add(signed)
+        self._keep(signed)
+        if signed.block.slot >= self.simplex.slot:
+            self._unspread.append((candidate, source))
+            self._spread_complete_blocks()
+
+    def _add_certificate(self, certificate: Certificate, source: int | None) -> None:
+        self.simplex.add_certificate(certificate)
+        # A finalization is stored with its blocks, in `_seal`, so a stored chain is always whole.
+        if certificate.kind is not Kind.FINALIZE:
+            self._keep(certificate)
+        self.gossip.spread(certificate, source)
+
+    def _spread_complete_blocks(self) -> None:
+        """Whoever passes a block on can supply its posts."""
+        for candidate, source in self._unspread:
+            if not candidate.missing:
+                self.gossip.spread(candidate.signed.proposal, source)
+        self._unspread = [
+            (candidate, source)
+            for candidate, source in self._unspread
+            if candidate.missing and candidate.signed.block.slot >= self.simplex.slot
+        ]
+
+    def _seal(self) -> None:
+        """Move every finalized block that is here in full to the ledger."""
+        self._spread_complete_blocks()
+        height = self.ledger.tip.height
+        for _, certificate in sorted(self.simplex.finalizations.items()):
+            if not self.tree.resolve(certificate.block):
+                break
+            for candidate in reversed(list(self.tree.lineage(certificate.block))):
+                assert candidate.tip is not None
+                self.ledger.append(candidate.signed, candidate.posts, candidate.tip)
+            self.ledger.finalizations[certificate.block] = certificate
+            self._keep(certificate, urgent=True)
+            self.tree.drop_sealed()
+            self.clock.speed_up()
+        if self.ledger.tip.height > height:
+            self.pool.drop_sealed()
+            self.simplex.drop_sealed(self.ledger.tip)
+            self.router.drop_sealed(self.ledger.tip.slot)
+
+    def _guard_against_eclipse(self) -> None:
+        """Get round neighbours that keep posts from the sealers, or the board from this peer."""
+        round_, clock, overlay = self.ledger.tip.next_round, self.clock, self.overlay
+        duration_s = self.rounds.duration_s(round_.number)
+        if clock.reached(self.rounds.started_at(round_) + duration_s / 2):
+            awaited = self.rounds.awaited(round_)
+            wards = (member for member in awaited if self.me in overlay.guardians(member))
+            overlay.fall_back_on(wards, round_.number)
+        if self.pool.next_round_of(self.me) > round_.number:
+            if self._waiting_since[0] != round_.number:
+                self._waiting_since = (round_.number, clock.now)
+            wait_s = _UNHEARD_DELAYS * clock.base_delay_s
+            if self.gossip.speaking:
+                wait_s = duration_s + _OVERDUE_DELAYS * clock.base_delay_s
+            if clock.reached(self._waiting_since[1] + wait_s):
+                overlay.fall_back_on(overlay.guardians(self.me), round_.number)
+
+    def _keep(self, item: Stored, *, urgent: bool = False) -> None:
+        """What came from others can be fetched again, so it waits for the next urgent write."""
+        self._unstored.append(item)
+        self._must_store |= urgent
+
+    def _recover(self, stored: Sequence[Stored]) -> None:
+        floor = self.ledger.tip.slot
+        posts = [i for i in stored if isinstance(i, Post) and i.hash not in self.ledger.posts]
+        for item in stored:
+            if isinstance(item, SignedBlock) and item.block.slot > floor:
+                self.tree.add(item)
+            elif isinstance(item, Certificate) and item.slot > floor:
+                self.simplex.add_certificate(item)
+            elif isinstance(item, Vote) and item.slot > floor:
+                self.simplex.add_own_vote(item)
+                self._count(item)
+        for post in posts:
+            self._take_post(post, source=None)
+        self._unstored.clear()

@@ -1,0 +1,115 @@
+"""A sealer's duties: when to propose, vote and give up on a slot.
+
+Each duty is a condition on what the replica knows now, so the order of arrivals does not matter.
+A slot's timer runs only while there is something to seal.
+"""
+
+import math
+
+from lightbin.crypto.keys import Identity
+from lightbin.protocol.board.blocks import SignedBlock, sign_block
+from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.ledger import Ledger
+from lightbin.protocol.board.posts import NO_HASH
+from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.simplex import Simplex
+from lightbin.protocol.board.tree import BlockTree
+from lightbin.protocol.board.votes import Kind, Vote, sign_vote
+from lightbin.protocol.group import Group
+
+# In gossip delays: the posts, the proposal, votes to the collector, votes to all, and one to spare.
+_SLOT_DELAYS = 5
+# The notarization, then finalize votes to the collector and to all.
+_FINALIZATION_DELAYS = 3
+
+
+class Sealer:
+    def __init__(
+        self,
+        group: Group,
+        identity: Identity,
+        ledger: Ledger,
+        tree: BlockTree,
+        simplex: Simplex,
+        rounds: RoundKeeper,
+        clock: Clock,
+    ) -> None:
+        self._group = group
+        self._identity = identity
+        self._me = group.member_with_key[identity.public_key]
+        self._ledger = ledger
+        self._tree = tree
+        self._simplex = simplex
+        self._rounds = rounds
+        self._clock = clock
+        self._due_in_slot = (0, math.inf)
+        self._unfinalized = (NO_HASH, math.inf)
+
+    def next_duty(self) -> SignedBlock | Vote | None:
+        return self._finalize() or self._propose() or self._notarize() or self._nullify()
+
+    def _finalize(self) -> Vote | None:
+        simplex = self._simplex
+        for slot, block in simplex.notarized.items():
+            if simplex.lacks(Kind.FINALIZE, slot) and simplex.may_vote(Kind.FINALIZE, slot):
+                return self._vote(Kind.FINALIZE, slot, block)
+        return None
+
+    def _propose(self) -> SignedBlock | None:
+        slot = self._simplex.slot
+        if self._group.proposer(slot) != self._me or slot in self._tree.proposal_of:
+            return None
+        parent = self._tree.resolve(self._simplex.latest_notarized())
+        if not (self._is_due() and parent and self._simplex.may_extend(parent)):
+            return None
+        return sign_block(self._group, self._identity, self._rounds.draft(parent, slot))
+
+    def _notarize(self) -> Vote | None:
+        slot = self._simplex.slot
+        candidate = self._tree.proposal_of.get(slot)
+        if not (candidate and self._simplex.may_vote(Kind.NOTARIZE, slot)):
+            return None
+        parent = self._tree.resolve(candidate.signed.block.parent)
+        tip = self._tree.resolve(candidate.signed.hash)
+        if not (parent and tip and self._simplex.may_extend(parent)):
+            return None
+        if tip.closes and not self._rounds.approves_closing(tip):
+            return None
+        return self._vote(Kind.NOTARIZE, slot, tip.hash)
+
+    def _nullify(self) -> Vote | None:
+        slot = self._simplex.slot
+        if not (self._simplex.may_vote(Kind.NULLIFY, slot) and self._is_due()):
+            return None
+        if self._due_in_slot[0] != slot:
+            self._due_in_slot = (slot, self._clock.now)
+        if not self._proposer_is_absent(slot):
+            if not self._clock.reached(self._due_in_slot[1] + _SLOT_DELAYS * self._clock.delay_s):
+                return None
+            self._clock.slow_down()
+        return self._vote(Kind.NULLIFY, slot, NO_HASH)
+
+    def _is_due(self) -> bool:
+        """Whether the group needs a block now."""
+        latest = self._simplex.latest_notarized()
+        if latest == self._ledger.tip.hash:
+            return self._rounds.is_closable(self._ledger.tip)
+        # A notarized block that misses its own finalization needs a child to carry it.
+        if self._unfinalized[0] != latest:
+            self._unfinalized = (latest, self._clock.now)
+        return self._clock.reached(
+            self._unfinalized[1] + _FINALIZATION_DELAYS * self._clock.delay_s
+        )
+
+    def _proposer_is_absent(self, slot: int) -> bool:
+        """One that has not posted gets no wait. At most f are skipped so, lest all be skipped."""
+        tip = self._ledger.tip
+        return (
+            not self._simplex.notarized
+            and slot - tip.slot <= self._group.tolerance
+            and slot not in self._tree.proposal_of
+            and self._group.proposer(slot) not in self._rounds.posted(tip.next_round)
+        )
+
+    def _vote(self, kind: Kind, slot: int, block: bytes) -> Vote:
+        return sign_vote(self._group, self._identity, kind, slot, block)

@@ -1,0 +1,1 @@
+"""How far one peer should trust each other peer, given who says that they trust whom."""

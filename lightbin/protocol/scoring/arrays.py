@@ -1,0 +1,32 @@
+"""Array types and the integer arithmetic that shared decisions rest on."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Opinions = NDArray[np.int8]
+"""1 for a like, -1 for a dislike, 0 for neither."""
+
+ONE = 1024
+"""Fixed-point numbers count in units of 1 / ONE."""
+
+
+@cache
+def log2(number: int) -> int:
+    """The fixed-point logarithm, rounded down. Raising to the power first keeps it exact."""
+    power: int = number**ONE
+    return power.bit_length() - 1
+
+
+def lower_median(values: Ints) -> int:
+    return int(np.sort(values)[(len(values) - 1) // 2])
+
+
+def sum_by(keys: Ints, values: Ints, size: int) -> Ints:
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, keys, values)
+    return totals

@@ -1,0 +1,51 @@
+"""Who probes what (sections 6.3 and 6.6 of the paper), under a hard budget.
+
+A budget is spent in three parts: the sample that everyone shares, work for the cluster, and
+private probes. Work is dealt in shrinking rounds, so that each can mend what the last left in
+doubt, and a liar cannot know which of its reports will be checked.
+"""
+
+import numpy as np
+
+from lightbin.crypto.stream import RandomStream
+from lightbin.protocol.limits import MAX_OBJECTS, MAX_REPORT_OBJECTS
+from lightbin.protocol.scoring.arrays import Flags, Ints
+
+WORK_DEALS = 10
+MIN_SAMPLE = 16
+MAX_SAMPLE = 32
+PRIVATE_SHARE = 16
+
+# Each deal is three quarters of the one before.
+_DEAL_SHARES = [3**deal * 4 ** (WORK_DEALS - deal) for deal in range(WORK_DEALS)]
+_OBJECT_BITS = MAX_OBJECTS.bit_length()
+_LOT_BITS = 16
+
+
+def draw_sample(stream: RandomStream, objects: int, budget: int) -> Ints:
+    size = min(max(MIN_SAMPLE, budget // 8), MAX_SAMPLE, (budget + 1) // 2)
+    return np.sort(stream.permutation(objects)[:size])
+
+
+def hand_size(budget: int, dealt: int, work_deal: int) -> int:
+    """How many objects a peer gets in this deal, counted from 0, when it has had `dealt`."""
+    left = max(0, budget - budget // PRIVATE_SHARE - dealt)
+    rounded_up = -(-left * _DEAL_SHARES[work_deal] // sum(_DEAL_SHARES[work_deal:]))
+    return min(rounded_up, MAX_REPORT_OBJECTS)
+
+
+def certainty(margins: Ints, turnouts: Ints) -> Ints:
+    """Low where the weighted vote is thin, and also where it is heavy but split."""
+    certainties: Ints = margins * margins // np.maximum(turnouts, 1)
+    return certainties
+
+
+def least_certain(stream: RandomStream, certainties: Ints, available: Flags, count: int) -> Ints:
+    """The `count` available objects of lowest certainty, with ties drawn by lot."""
+    objects = np.flatnonzero(available)
+    if count >= len(objects):
+        return objects
+    lots = stream.words(len(objects)) % (1 << _LOT_BITS)
+    # No two keys are equal, so every selection algorithm picks the same set.
+    keys = (certainties[objects] << _LOT_BITS | lots) << _OBJECT_BITS | objects
+    return np.sort(objects[np.argpartition(keys, count)[:count]])

@@ -1,0 +1,62 @@
+"""How much each voter counts, from how often the rest of its cluster outvotes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lightbin.protocol.scoring.arrays import ONE, Ints, log2, lower_median, sum_by
+
+_ITERATIONS = 6
+# Until shown otherwise, a voter has been compared this often and erred at this rate.
+PRIOR_COMPARISONS = 2
+PRIOR_ERROR = ONE // 8
+
+_LOG_ODDS = np.array([max(0, log2(ONE - e) - log2(max(e, 1))) for e in range(ONE)] + [0])
+PRIOR_WEIGHT = int(_LOG_ODDS[PRIOR_ERROR])
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The work reports of one cluster. The sample is left out, because mimicry is free there."""
+
+    members: Ints
+    object_count: int
+    voter: Ints
+    """A place in `members`, for each vote."""
+    object: Ints
+    value: Ints
+
+    def tally(self, weights: Ints) -> tuple[Ints, Ints]:
+        """For each object: the weight of likes less dislikes, and of both together."""
+        cast = weights[self.voter]
+        return (
+            sum_by(self.object, cast * self.value, self.object_count),
+            sum_by(self.object, cast, self.object_count),
+        )
+
+
+def vote_weights(error_rates: Ints, typical_error: int) -> Ints:
+    """The log-odds of being right, cut down for voters who err over twice as often as is typical.
+
+    Log-odds alone would leave a careful liar, wrong on one object in ten, nearly half a vote.
+    """
+    rates = np.clip(error_rates, 1, ONE)
+    weights: Ints = _LOG_ODDS[rates] * np.minimum(rates, 2 * max(typical_error, 1)) // rates
+    return weights
+
+
+def estimate_weights(votes: Votes) -> Ints:
+    """Judge each voter by the others' weighted vote, reweigh, and repeat."""
+    size = len(votes.members)
+    weights = np.full(size, PRIOR_WEIGHT)
+    for _ in range(_ITERATIONS):
+        margins, _ = votes.tally(weights)
+        support = margins[votes.object] * votes.value - weights[votes.voter]
+        # Being outvoted by a doubtful voter says less than by a sound one.
+        evidence = np.minimum(np.abs(support), PRIOR_WEIGHT)
+        prior = PRIOR_COMPARISONS * PRIOR_WEIGHT
+        compared = sum_by(votes.voter, evidence, size) + prior
+        outvoted = sum_by(votes.voter, evidence * (support < 0), size)
+        rates = (outvoted * ONE + prior * PRIOR_ERROR) // compared
+        weights = vote_weights(rates, lower_median(rates))
+    return weights

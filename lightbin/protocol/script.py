@@ -1,0 +1,37 @@
+"""A peer's private part of the protocol is a generator, and these are the steps that it yields.
+
+Whoever drives it, a node or a simulator, answers `Probe` with the opinions found, and resumes it
+after `Publish` once that round is sealed and the public state has absorbed it.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from lightbin.protocol.moves import Move
+
+T = TypeVar("T")
+
+Opinion = bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    objects: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Publish:
+    move: Move
+
+
+Script = Generator[Probe | Publish, Any, T]
+
+
+def resume(script: Script[T], answer: list[Opinion] | None) -> Probe | Publish | T:
+    """The script's next step, or its result when it ends."""
+    try:
+        return script.send(answer)
+    except StopIteration as end:
+        result: T = end.value
+        return result

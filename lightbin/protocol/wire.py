@@ -1,0 +1,33 @@
+"""msgpack in and out. Bytes become typed values here or are refused."""
+
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta
+from msgspec.msgpack import Decoder
+
+from lightbin.crypto.hashing import DIGEST_BYTES
+from lightbin.crypto.keys import SIGNATURE_BYTES
+
+T = TypeVar("T")
+
+Hash = Annotated[bytes, Meta(min_length=DIGEST_BYTES, max_length=DIGEST_BYTES)]
+Signature = Annotated[bytes, Meta(min_length=SIGNATURE_BYTES, max_length=SIGNATURE_BYTES)]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+
+encode = msgspec.msgpack.encode
+
+
+class Violation(Exception):
+    """Bytes that no honest peer would send."""
+
+
+class Record(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True):
+    """A value that travels as a msgpack array of its fields, behind its tag if it has one."""
+
+
+def decode(decoder: Decoder[T], data: bytes, what: str) -> T:
+    try:
+        return decoder.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Violation(f"malformed {what}: {error}") from None
