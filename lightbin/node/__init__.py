@@ -1,0 +1,1 @@
+"""The protocol's driver for real use: asyncio, sockets and SQLite."""

@@ -1,0 +1,169 @@
+"""Streams over asyncio and TLS 1.3.
+
+Each end shows a certificate for its member key, and the handshake proves that it holds that key.
+The key is then looked up in the group. Python's `ssl` insists on an issuer, so the certificates are
+issued by a key that anyone can derive from the group id: it keeps groups apart and grants nothing.
+"""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from socket import socket
+from tempfile import NamedTemporaryFile
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from lightbin.crypto.hashing import digest
+from lightbin.crypto.keys import Identity
+from lightbin.node.transports import (
+    HANDSHAKE_TIMEOUT_S,
+    READ_BYTES,
+    Accept,
+    Address,
+    Transport,
+    bind,
+)
+from lightbin.protocol.group import Group
+from lightbin.protocol.limits import MAX_HANDSHAKES
+
+_ACCEPT_RETRY_S = 0.1
+
+
+class TlsStream:
+    def __init__(self, group: Group, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
+        self._reader, self._writer = reader, writer
+        peer = _member_behind(group, writer.get_extra_info("ssl_object"))
+        if peer is None:
+            writer.transport.abort()
+            raise ConnectionError("the other end is not a member")
+        self.peer = peer
+
+    async def read(self) -> bytes:
+        return await self._reader.read(READ_BYTES)
+
+    async def write(self, data: bytes) -> None:
+        self._writer.write(data)
+        await self._writer.drain()
+
+    async def close(self) -> None:
+        # A polite TLS shutdown would wait on the other end. Frames carry their own length.
+        self._writer.transport.abort()
+        with suppress(OSError):
+            await self._writer.wait_closed()
+
+
+class TlsTransport:
+    def __init__(self, group: Group, identity: Identity, listener: socket) -> None:
+        self.address = Address(*listener.getsockname()[:2])
+        self._group = group
+        self._listener = listener
+        self._client, self._server = _contexts(group, identity)
+
+    async def dial(self, peer: int, address: Address) -> TlsStream:
+        async with asyncio.timeout(HANDSHAKE_TIMEOUT_S):
+            ends = await asyncio.open_connection(*address, ssl=self._client, limit=READ_BYTES)
+        stream = TlsStream(self._group, *ends)
+        if stream.peer != peer:
+            await stream.close()
+            raise ConnectionError(f"{address} is {self._group.name(stream.peer)}'s address")
+        return stream
+
+    async def serve(self, accept: Accept) -> None:
+        loop = asyncio.get_running_loop()
+        handshakes: dict[asyncio.Task[None], None] = {}
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                try:
+                    connection, _ = await loop.sock_accept(self._listener)
+                except OSError:
+                    await asyncio.sleep(_ACCEPT_RETRY_S)
+                    continue
+                # The oldest gives way, or idle strangers could keep members out.
+                if len(handshakes) >= MAX_HANDSHAKES:
+                    next(iter(handshakes)).cancel()
+                task = tasks.create_task(self._greet(connection, accept))
+                handshakes[task] = None
+                task.add_done_callback(handshakes.pop)
+                await asyncio.sleep(0)
+
+    async def _greet(self, connection: socket, accept: Accept) -> None:
+        loop = asyncio.get_running_loop()
+        reader = asyncio.StreamReader(READ_BYTES)
+        with suppress(OSError):
+            transport, protocol = await loop.connect_accepted_socket(
+                lambda: asyncio.StreamReaderProtocol(reader),
+                connection,
+                ssl=self._server,
+                ssl_handshake_timeout=HANDSHAKE_TIMEOUT_S,
+            )
+            writer = asyncio.StreamWriter(transport, protocol, reader, loop)
+            accept(TlsStream(self._group, reader, writer))
+
+
+@asynccontextmanager
+async def listen(
+    group: Group, identity: Identity, address: Address, accept: Accept
+) -> AsyncIterator[Transport]:
+    with bind(address) as listener:
+        listener.listen(MAX_HANDSHAKES)
+        listener.setblocking(False)
+        transport = TlsTransport(group, identity, listener)
+        serving = asyncio.create_task(transport.serve(accept))
+        try:
+            yield transport
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+
+def _member_behind(group: Group, session: ssl.SSLObject | None) -> int | None:
+    certificate = session.getpeercert(binary_form=True) if session else None
+    try:
+        key = x509.load_der_x509_certificate(certificate or b"").public_key()
+    except Exception:  # OpenSSL accepts certificates that this parser refuses in several ways.
+        return None
+    if not isinstance(key, Ed25519PublicKey):
+        return None
+    return group.member_with_key.get(key.public_bytes_raw())
+
+
+def _contexts(group: Group, identity: Identity) -> tuple[ssl.SSLContext, ssl.SSLContext]:
+    issuer = Ed25519PrivateKey.from_private_bytes(digest("tls issuer", group.id))
+    own = Ed25519PrivateKey.from_private_bytes(identity.private_bytes)
+    client, server = (
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+    )
+    server.num_tickets = 0
+    # `ssl` reads keys only from files. This one is private to the user and gone in a moment.
+    with NamedTemporaryFile(buffering=0) as credentials:
+        credentials.write(own.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        credentials.write(_certificate(own, issuer))
+        for context in (client, server):
+            context.minimum_version = ssl.TLSVersion.TLSv1_3
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(cadata=_certificate(issuer, issuer).decode())
+            context.load_cert_chain(credentials.name)
+    return client, server
+
+
+def _certificate(subject: Ed25519PrivateKey, issuer: Ed25519PrivateKey) -> bytes:
+    is_issuer = subject is issuer
+    return (
+        x509.CertificateBuilder()
+        .subject_name(x509.Name.from_rfc4514_string("CN=group" if is_issuer else "CN=member"))
+        .issuer_name(x509.Name.from_rfc4514_string("CN=group"))
+        .public_key(subject.public_key())
+        .serial_number(1 if is_issuer else 2)
+        # Valid at any time, so that a wrong wall clock cannot cut a peer off.
+        .not_valid_before(datetime(1960, 1, 1, tzinfo=UTC))
+        .not_valid_after(datetime(9999, 12, 31, tzinfo=UTC))
+        .add_extension(x509.BasicConstraints(ca=is_issuer, path_length=None), critical=True)
+        .sign(issuer, algorithm=None)
+        .public_bytes(Encoding.PEM)
+    )
