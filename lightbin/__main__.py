@@ -1,0 +1,5 @@
+import sys
+
+from lightbin.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,40 @@
+"""The folder that a run's results go to."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lightbin.errors import InputError
+
+PREDICTIONS_FILE = "predictions.csv"
+SUMMARY_FILE = "summary.json"
+REPORT_FILE = "report.html"
+BOARD_FILE = "board.db"
+PEERS_FOLDER = "peers"
+
+_OUTPUTS = (PREDICTIONS_FILE, SUMMARY_FILE, REPORT_FILE, BOARD_FILE, PEERS_FOLDER)
+_MARKER = ".lightbin-run"
+
+
+@contextmanager
+def claim_folder(folder: Path) -> Iterator[None]:
+    """Clear an earlier run's results, but never a file that lightbin did not write."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    leftovers = [folder / name for name in _OUTPUTS if (folder / name).exists()]
+    if leftovers and not (folder / _MARKER).exists():
+        raise InputError(f"{leftovers[0]} is in the way, and no run wrote it: choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / _MARKER).open("w") as marker:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another run is using {folder}") from None
+        for path in leftovers:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        yield
