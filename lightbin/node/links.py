@@ -88,6 +88,7 @@ class Links:
         self._wanted: frozenset[int] = frozenset()
         self._links: dict[int, Link] = {}
         self._keepers: dict[int, asyncio.Task[None]] = {}
+        self._serving: set[asyncio.Task[None]] = set()
         self._banned_until: dict[int, float] = {}
         self._closing = False
 
@@ -128,6 +129,8 @@ class Links:
                     await link.flushed.wait()
         for link in links:
             link.ended.set()
+        if self._serving:
+            await asyncio.wait(self._serving)
 
     def _start_keepers(self) -> None:
         for peer in (self._wanted & self._addresses.keys()) - self._keepers.keys():
@@ -168,7 +171,9 @@ class Links:
             old.ended.set()
         self._links[peer] = link
         self._receiver.link_up(peer)
-        self._tasks.create_task(self._serve(link))
+        task = self._tasks.create_task(self._serve(link))
+        self._serving.add(task)
+        task.add_done_callback(self._serving.discard)
 
     async def _serve(self, link: Link) -> None:
         peer = link.stream.peer

@@ -10,6 +10,7 @@ import resource
 import signal
 import subprocess
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -67,6 +68,10 @@ def _tend(modules: list[str], descriptors: list[int]) -> None:
                 for other in descriptors:
                     os.close(other)
                 entry.main(Connection(descriptor))
+            except (EOFError, BrokenPipeError):
+                pass  # The launcher has gone.
+            except Exception:
+                traceback.print_exc()
             finally:
                 os._exit(0)
         sys.stdin.read()

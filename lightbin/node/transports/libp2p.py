@@ -1,6 +1,7 @@
 """Streams over py-libp2p: TCP, Noise and yamux. A host's libp2p identity is its member key."""
 
 import asyncio
+import logging
 import socket
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,6 +15,7 @@ from libp2p.crypto import ed25519, x25519
 from libp2p.custom_types import TProtocol
 from libp2p.host.basic_host import BasicHost
 from libp2p.network.config import ConnectionConfig, RetryConfig
+from libp2p.network.connection import swarm_connection
 from libp2p.network.stream.exceptions import StreamEOF
 from libp2p.network.swarm import Swarm
 from libp2p.peer.id import ID
@@ -36,6 +38,11 @@ from lightbin.protocol.group import Group
 T = TypeVar("T")
 
 _CLOSE_TIMEOUT_S = 1
+
+# py-libp2p would print each failed dial. One of its modules also logs through the root logger,
+# which would configure logging behind the application's back.
+logging.getLogger("libp2p").addHandler(logging.NullHandler())
+vars(swarm_connection)["logging"] = logging.getLogger(swarm_connection.__name__)
 
 
 def new_noise_host(identity: Identity) -> BasicHost:

@@ -47,6 +47,9 @@ class Guest:
                 else:
                     if not answer.done():
                         answer.set_result(result)
+                finally:
+                    if not answer.done():
+                        answer.set_exception(RuntimeError("trio has stopped"))
 
         nursery.start_soon(relay)
         try:

@@ -1,0 +1,124 @@
+"""One process of `board_cost.py`."""
+
+import asyncio
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+from libp2p.pubsub.gossipsub import PROTOCOL_ID, GossipSub
+from libp2p.pubsub.pubsub import Pubsub
+from libp2p.tools.anyio_service import background_trio_service
+
+from lightbin import Home
+from lightbin.crypto.stream import RandomStream
+from lightbin.node.board import Board
+from lightbin.node.transports import Address, bind
+from lightbin.node.transports.libp2p import multiaddr, new_noise_host, peer_id
+from lightbin.protocol.board.overlay import Overlay
+
+POST_BYTES = 200
+TOPIC = "posts"
+NO_DEADLINE_S = 3600
+
+
+@dataclass(frozen=True)
+class Job:
+    system: str
+    home: Path
+    rounds: int
+
+
+def post(member, round_number):
+    return round_number.to_bytes(4) + RandomStream("post", member, round_number).take(POST_BYTES - 4)
+
+
+async def follow_orders(launcher, job, next_order, play_round):
+    launcher.send("linked")
+    await next_order()
+    await play_round(0)
+    launcher.send("warm")
+    await next_order()
+    started = time.process_time()
+    for round_number in range(1, job.rounds + 1):
+        await play_round(round_number)
+    launcher.send("done")
+    await next_order()
+    launcher.send(time.process_time() - started)
+    await next_order()
+
+
+async def run_lightbin(launcher, job, home, group, me):
+    async def next_order():
+        return await asyncio.to_thread(launcher.recv)
+
+    async def play_round(round_number):
+        await board.publish(round_number, post(me, round_number))
+        sealed = await board.sealed(round_number)
+        assert len(sealed.entries) == len(group.members)
+
+    board = Board(home, group, lambda _: NO_DEADLINE_S)
+    async with board.running():
+        launcher.send(str(board.address))
+        board.add_addresses(await next_order())
+        while len(board.status().linked) < len(Overlay(group, me).neighbours(me)):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        await follow_orders(launcher, job, next_order, play_round)
+
+
+async def run_gossipsub(launcher, job, home, group, me):
+    authors = defaultdict(set)
+    complete = defaultdict(trio.Event)
+
+    async def next_order():
+        return await trio.to_thread.run_sync(launcher.recv)
+
+    async def collect(subscription):
+        while True:
+            message = await subscription.get()
+            round_number = int.from_bytes(message.data[:4])
+            authors[round_number].add(message.from_id)
+            if len(authors[round_number]) == len(group.members):
+                complete[round_number].set()
+
+    async def play_round(round_number):
+        await pubsub.publish(TOPIC, post(me, round_number))
+        await complete[round_number].wait()
+
+    host = new_noise_host(home.identity())
+    # The usual mesh sizes and heartbeat. Spam protection would drop posts silently.
+    router = GossipSub([PROTOCOL_ID], 6, 4, 12, heartbeat_interval=1, spam_protection_enabled=False)
+    pubsub = Pubsub(host, router)
+    with bind(Address("127.0.0.1", 0)) as claim:
+        address = Address(*claim.getsockname())
+    neighbours = Overlay(group, me).neighbours(me)
+    async with (
+        host.run([multiaddr(address)]),
+        background_trio_service(pubsub),
+        background_trio_service(router),
+        trio.open_nursery() as tasks,
+    ):
+        await host.get_network().auto_connector.stop()
+        await pubsub.wait_until_ready()
+        tasks.start_soon(collect, await pubsub.subscribe(TOPIC))
+        launcher.send(str(address))
+        addresses = await next_order()
+        for peer in neighbours:
+            if peer > me:
+                where = multiaddr(Address.parse(addresses[group.name(peer)]))
+                await host.get_network().dial_addr(where, peer_id(group.members[peer].key))
+        while len(router.mesh.get(TOPIC, ())) < len(neighbours):  # noqa: ASYNC110
+            await trio.sleep(0.1)
+        await follow_orders(launcher, job, next_order, play_round)
+
+
+def main(launcher):
+    job = launcher.recv()
+    home = Home(job.home)
+    group = home.group()
+    arguments = (launcher, job, home, group, home.member_id(group))
+    if job.system == "gossipsub":
+        trio.run(run_gossipsub, *arguments)
+    else:
+        asyncio.run(run_lightbin(*arguments))
