@@ -31,7 +31,9 @@ class Job:
 
 
 def post(member, round_number):
-    return round_number.to_bytes(4) + RandomStream("post", member, round_number).take(POST_BYTES - 4)
+    return round_number.to_bytes(4) + RandomStream("post", member, round_number).take(
+        POST_BYTES - 4
+    )
 
 
 async def follow_orders(launcher, job, next_order, play_round):

@@ -2,5 +2,6 @@
 
 `replica` is the whole machine. It keeps gossiped `posts` in a `pool`, proposed `blocks` in a
 `tree`, and finalized ones in the `ledger`. `simplex` holds the safety rules, `rounds` says when a
-round may close, and `sealer` acts on both. `gossip`, `repair` and `overlay` move the bytes.
+round may close, and `sealer` acts on both.
+`overlay`, `gossip`, `relay` and `repair` move it all.
 """

@@ -1,13 +1,16 @@
 """Outgoing messages, batched for each link. A frame costs far more than a message in it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.messages import Message, write_frames
+from lightbin.protocol.board.overlay import Branch
+from lightbin.protocol.board.votes import Vote
 
-_MAX_LINGER_S = 0.02
+_MAX_LINGER_S = 0.1
+_LINGERS_PER_DELAY = 16
 
 
 @dataclass(slots=True)
@@ -17,9 +20,14 @@ class _Outbox:
 
 
 class Gossip:
+    """News is queued for every link. With a `branch`, most of it is held back: see `relay`."""
+
     def __init__(self, clock: Clock) -> None:
+        self.branch: Branch | None = None
+        self.holding_since = math.inf
+        self.flooding_since = -math.inf
         self._clock = clock
-        self._linger_s = min(_MAX_LINGER_S, clock.base_delay_s / 20)
+        self._linger_s = min(_MAX_LINGER_S, clock.base_delay_s / _LINGERS_PER_DELAY)
         self._outboxes: dict[int, _Outbox] = {}
         self._speaking: dict[int, _Outbox] = {}
 
@@ -27,10 +35,6 @@ class Gossip:
     def speaking(self) -> Collection[int]:
         """Linked peers that have sent something. Nothing is spread to a mute one."""
         return self._speaking.keys()
-
-    @property
-    def linked(self) -> Collection[int]:
-        return self._outboxes.keys()
 
     def link_up(self, peer: int) -> None:
         self.link_down(peer)
@@ -44,23 +48,40 @@ class Gossip:
         outbox = self._speaking[peer] = self._outboxes[peer]
         outbox.messages.pop(message, None)
 
-    def send(self, peer: int, message: Message) -> None:
-        outbox = self._outboxes[peer]
-        outbox.messages[message] = None
-        # Posts come in crowds and can wait for company. Consensus cannot.
-        wait_s = self._linger_s if isinstance(message, bytes) else 0
-        outbox.flush_at = min(outbox.flush_at, self._clock.now + wait_s)
-
-    def send_now(self, peer: int, messages: list[Message]) -> None:
-        for message in messages:
-            self.send(peer, message)
-        if messages:
-            self._outboxes[peer].flush_at = self._clock.now
+    def send(self, peer: int, *messages: Message) -> None:
+        """At once, along with all else that is queued for the peer."""
+        if outbox := self._outboxes.get(peer):
+            outbox.messages.update(dict.fromkeys(messages))
+            outbox.flush_at = self._clock.now
 
     def spread(self, message: Message, source: int | None) -> None:
-        for peer in self._speaking:
-            if peer != source:
-                self.send(peer, message)
+        now, branch = self._clock.now, self.branch
+        # Posts and votes come in crowds, so they wait for company.
+        in_a_crowd = isinstance(message, bytes | Vote)
+        for peer, outbox in self._speaking.items():
+            if peer == source:
+                continue
+            outbox.messages[message] = None
+            if branch and peer in branch.members and (in_a_crowd or peer not in branch.children):
+                self.holding_since = min(self.holding_since, now)
+            else:
+                outbox.flush_at = min(outbox.flush_at, now + in_a_crowd * self._linger_s)
+
+    def follow(self, branch: Branch) -> None:
+        holding = any(o.messages and o.flush_at == math.inf for o in self._outboxes.values())
+        self.holding_since = self._clock.now if holding else math.inf
+        self.branch, self.flooding_since = branch, math.inf
+
+    def flood(self) -> None:
+        self.branch, self.holding_since = None, math.inf
+        self.flooding_since = min(self.flooding_since, self._clock.now)
+        for peer in self._outboxes:
+            self.send(peer)
+
+    def drop_held(self, is_moot: Callable[[Message], bool]) -> None:
+        for outbox in self._outboxes.values():
+            if outbox.flush_at == math.inf:
+                outbox.messages = {m: None for m in outbox.messages if not is_moot(m)}
 
     def due_frames(self) -> list[tuple[int, bytes]]:
         frames: list[tuple[int, bytes]] = []

@@ -19,10 +19,10 @@ from lightbin.protocol.wire import Count, Hash, Record, Violation, decode, encod
 _ARRAY_HEADER_BYTES = 3
 
 
-class ForCollector(Record, frozen=True, tag="collect"):
-    """A vote on its way to the proposer of its slot. A bare vote is for everyone."""
+class Flood(Record, frozen=True, tag="flood"):
+    """Hold nothing back until this round closes."""
 
-    vote: Vote
+    round: Count
 
 
 class Status(Record, frozen=True, tag="status"):
@@ -36,7 +36,7 @@ class Status(Record, frozen=True, tag="status"):
     wanted: Annotated[tuple[Hash, ...], Meta(max_length=MAX_WANTED_HASHES)]
 
 
-Message = bytes | Proposal | Vote | ForCollector | Certificate | Status
+Message = bytes | Proposal | Vote | Certificate | Flood | Status
 
 _FRAME: Decoder[list[Message]] = Decoder(
     Annotated[list[Message], Meta(max_length=MAX_FRAME_MESSAGES)]

@@ -2,17 +2,28 @@
 
 Each member keeps links to its neighbours on a few rings, shuffled by the group id. That is enough
 while neighbours behave. When they seem not to, it falls back on f + 1 sealers, of which one is
-honest. Every member computes the same rings, so a vote can be routed without a routing protocol.
+honest. Every member computes the same rings, so they agree on trees without a word.
 """
 
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.group import Group
 
 RINGS = 2
 _FALLBACK_ROUNDS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    parent: int | None
+    children: Set[int]
+    below: Set[int]
+    """The member and all its descendants."""
+    sealers_below: Set[int]
+    members: Set[int]
+    """Everyone in the tree."""
 
 
 class Overlay:
@@ -28,7 +39,6 @@ class Overlay:
                 self._neighbours[member].add(following)
                 self._neighbours[following].add(member)
         self._fallback_until: dict[int, int] = {}
-        self._route = (me, self._hops_to(me))
 
     def neighbours(self, member: int) -> set[int]:
         return self._neighbours[member] - {member}
@@ -46,19 +56,21 @@ class Overlay:
         seat = sealers.index(member) if self._group.is_sealer(member) else member
         return [sealers[(seat + step) % len(sealers)] for step in range(1, count + 1)]
 
-    def next_hop(self, target: int, linked: Iterable[int]) -> int | None:
-        """A linked peer that is nearer to `target` than this one."""
-        if self._route[0] != target:
-            self._route = (target, self._hops_to(target))
-        hops = self._route[1]
-        nearest = min(linked, key=lambda peer: (hops[peer], peer), default=self._me)
-        return nearest if hops[nearest] < hops[self._me] else None
-
-    def _hops_to(self, target: int) -> dict[int, int]:
-        hops, queue = {target: 0}, deque([target])
-        while queue:
-            member = queue.popleft()
-            for neighbour in self._neighbours[member] - hops.keys():
-                hops[neighbour] = hops[member] + 1
-                queue.append(neighbour)
-        return hops
+    def branch(self, root: int, present: Set[int]) -> Branch | None:
+        """This member's place in the breadth-first tree over `present`, if it has one."""
+        parents: dict[int, int | None] = {root: None}
+        order = [root]
+        for member in order:
+            for neighbour in sorted(self._neighbours[member]):
+                if neighbour in present and neighbour not in parents:
+                    parents[neighbour] = member
+                    order.append(neighbour)
+        if root not in present or self._me not in parents:
+            return None
+        below = {self._me}
+        for member in order:
+            if parents[member] in below:
+                below.add(member)
+        children = {peer for peer in self._neighbours[self._me] if parents.get(peer) == self._me}
+        sealers = set(filter(self._group.is_sealer, below))
+        return Branch(parents[self._me], children, below, sealers, parents.keys())

@@ -134,7 +134,8 @@ class Repair:
                     continue
                 size += len(message if isinstance(message, bytes) else message.payload)
             answer.append(message)
-        self._gossip.send_now(peer, answer)
+        if answer:
+            self._gossip.send(peer, *answer)
         rest_s = max(1 / MAX_REPAIRS_PER_S, size / MAX_REPAIR_BYTES_PER_S)
         exchange.unanswered, exchange.answer_at = None, self._clock.now + rest_s
         return True

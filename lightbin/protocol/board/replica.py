@@ -19,7 +19,7 @@ from lightbin.protocol.board.blocks import (
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
-from lightbin.protocol.board.messages import ForCollector, Status, read_frame
+from lightbin.protocol.board.messages import Flood, Status, read_frame
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.posts import (
@@ -30,12 +30,12 @@ from lightbin.protocol.board.posts import (
     read_post,
     sign_post,
 )
+from lightbin.protocol.board.relay import Relay
 from lightbin.protocol.board.repair import Repair
 from lightbin.protocol.board.rounds import RoundKeeper
 from lightbin.protocol.board.sealer import Sealer
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree, Candidate
-from lightbin.protocol.board.vote_routing import VoteRouter
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, check_certificate, check_vote
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_POST_BYTES
@@ -80,11 +80,11 @@ class Replica:
         self.pool = pool = Pool(ledger)
         self.tree = tree = BlockTree(group, ledger, pool)
         self.simplex = simplex = Simplex(group, ledger.tip)
-        self.rounds = RoundKeeper(group, pool, clock, round_duration_s)
         self.overlay = Overlay(group, self.me)
         self.gossip = gossip = Gossip(clock)
+        self.rounds = RoundKeeper(group, pool, gossip, clock, round_duration_s)
         self.repair = Repair(ledger, pool, tree, simplex, gossip, clock)
-        self.router = VoteRouter(group, self.me, simplex, self.overlay, gossip, clock)
+        self.relay = Relay(group, ledger, pool, tree, simplex, self.overlay, gossip, clock)
         self.sealer: Sealer | None = None
         if group.is_sealer(self.me) and incarnation == FOUNDING_INCARNATION:
             self.sealer = Sealer(group, identity, ledger, tree, simplex, self.rounds, clock)
@@ -116,11 +116,13 @@ class Replica:
                 case Proposal():
                     self._take_block(read_block(self.group, message), peer)
                 case Vote():
-                    self._take_vote(message, peer, for_everyone=True)
-                case ForCollector():
-                    self._take_vote(message.vote, peer, for_everyone=False)
+                    self._take_vote(message, peer)
                 case Certificate():
                     self._take_certificate(message, peer)
+                case Flood() if message.round < len(self.ledger.rounds):
+                    self.repair.saw_gap(peer)
+                case Flood():
+                    self.relay.take_flood(message, peer)
                 case Status():
                     self.repair.take_status(peer, message)
 
@@ -144,7 +146,7 @@ class Replica:
         while self.sealer and (duty := self.sealer.next_duty()):
             self._perform(duty)
             self._seal()
-        self.router.spread_overdue()
+        self.relay.run()
         self.repair.run()
         self._guard_against_eclipse()
 
@@ -208,20 +210,12 @@ class Replica:
             for ancestor in self.tree.lineage(block)
         )
 
-    def _take_vote(self, vote: Vote, source: int, *, for_everyone: bool) -> None:
-        if not (self.simplex.is_near(vote.slot) and self.simplex.lacks(vote.kind, vote.slot)):
-            return
-        counted = self.simplex.tally(vote.kind, vote.slot).get(vote.sealer)
-        if counted is None:
+    def _take_vote(self, vote: Vote, source: int) -> None:
+        simplex, kind, slot = self.simplex, vote.kind, vote.slot
+        is_news = simplex.lacks(kind, slot) and vote.sealer not in simplex.tally(kind, slot)
+        if is_news and simplex.is_near(slot):
             check_vote(self.group, vote)
-            if self._count(vote):
-                return
-        elif counted != vote:
-            return
-        if for_everyone:
-            self.router.spread(vote, source)
-        elif counted is None:
-            self.router.pass_on(vote)
+            self._add_vote(vote, source)
 
     def _take_certificate(self, certificate: Certificate, source: int) -> None:
         kind, slot = certificate.kind, certificate.slot
@@ -237,14 +231,13 @@ class Replica:
             return
         self.simplex.add_own_vote(duty)
         self._keep(duty, urgent=True)
-        if not self._count(duty):
-            self.router.send_own(duty)
+        self._add_vote(duty, source=None)
 
-    def _count(self, vote: Vote) -> bool:
-        """Whether the vote completed a certificate, which then travels in its place."""
+    def _add_vote(self, vote: Vote, source: int | None) -> None:
         if certificate := self.simplex.add_vote(vote):
             self._add_certificate(certificate, source=None)
-        return certificate is not None
+        else:
+            self.gossip.spread(vote, source)
 
     def _add_block(self, signed: SignedBlock, source: int | None) -> None:
         candidate = self.tree.add(signed)
@@ -288,7 +281,7 @@ class Replica:
         if self.ledger.tip.height > height:
             self.pool.drop_sealed()
             self.simplex.drop_sealed(self.ledger.tip)
-            self.router.drop_sealed(self.ledger.tip.slot)
+            self.relay.move_on(self.ledger.chain[height:])
 
     def _guard_against_eclipse(self) -> None:
         """Get round neighbours that keep posts from the sealers, or the board from this peer."""
@@ -322,7 +315,7 @@ class Replica:
                 self.simplex.add_certificate(item)
             elif isinstance(item, Vote) and item.slot > floor:
                 self.simplex.add_own_vote(item)
-                self._count(item)
+                self._add_vote(item, source=None)
         for post in posts:
             self._take_post(post, source=None)
         self._unstored.clear()

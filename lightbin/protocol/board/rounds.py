@@ -1,7 +1,7 @@
 """When a round may close. Between them, two rules stop a proposer from rushing or censoring.
 
 1. A round closes once everyone expected has posted, or its time is up.
-2. It does not close without a post that the sealer has held for two gossip delays: one for the
+2. It does not close without a post that the sealer flooded two gossip delays ago: one for the
    post to reach the proposer, and one for the proposal to come back.
 
 Both rest on a sealer's own clock and pool, so only a vote can attest to them.
@@ -12,6 +12,7 @@ from collections.abc import Callable, Set
 
 from lightbin.protocol.board.blocks import Block
 from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.tip import OpenRound, Tip
 from lightbin.protocol.group import Group
@@ -22,10 +23,16 @@ _INCLUSION_DELAYS = 2
 
 class RoundKeeper:
     def __init__(
-        self, group: Group, pool: Pool, clock: Clock, duration_s: Callable[[int], float]
+        self,
+        group: Group,
+        pool: Pool,
+        gossip: Gossip,
+        clock: Clock,
+        duration_s: Callable[[int], float],
     ) -> None:
         self._group = group
         self._pool = pool
+        self._gossip = gossip
         self._clock = clock
         self.duration_s = duration_s
         self._started_at: dict[int, float] = {}
@@ -60,7 +67,7 @@ class RoundKeeper:
 
     def leaves_out_a_post(self, tip: Tip) -> bool:
         timely = self._clock.now - _INCLUSION_DELAYS * self._clock.delay_s
-        return any(
+        return self._gossip.flooding_since <= timely and any(
             post.entry.round == tip.round.number and self._pool.held_since[post.hash] <= timely
             for author in self.posted(tip.round) - tip.round.punctual - tip.exposed
             for post in self._pool.continuation(author, tip.heads[author])

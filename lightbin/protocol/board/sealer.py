@@ -11,16 +11,17 @@ from lightbin.protocol.board.blocks import SignedBlock, sign_block
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.posts import NO_HASH
+from lightbin.protocol.board.relay import HOLD_DELAYS
 from lightbin.protocol.board.rounds import RoundKeeper
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree
 from lightbin.protocol.board.votes import Kind, Vote, sign_vote
 from lightbin.protocol.group import Group
 
-# In gossip delays: the posts, the proposal, votes to the collector, votes to all, and one to spare.
-_SLOT_DELAYS = 5
-# The notarization, then finalize votes to the collector and to all.
-_FINALIZATION_DELAYS = 3
+# In gossip delays: a tree that fails, then floods of the posts, the proposal and the votes.
+_SLOT_DELAYS = HOLD_DELAYS + 3
+# A tree that fails, then floods of the notarization and the votes.
+_FINALIZATION_DELAYS = HOLD_DELAYS + 2
 
 
 class Sealer:

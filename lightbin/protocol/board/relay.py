@@ -1,0 +1,90 @@
+"""How a round's traffic moves: along a tree while all goes well, and by flooding when not.
+
+The tree spans the members who are expected, and its root is the proposer. Posts and votes gather
+up it, each peer sending once for its whole subtree. The block and the certificates come down it.
+That is six frames a peer for a round, where flooding takes about a hundred.
+
+One faulty peer can cut the tree. So whoever has held news back for too long, or sees a slot fail,
+calls a `Flood`, and everybody sends everything on every link until that round closes.
+"""
+
+from collections.abc import Iterable
+
+from lightbin.protocol.board.blocks import SignedBlock
+from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.gossip import Gossip
+from lightbin.protocol.board.ledger import Ledger
+from lightbin.protocol.board.messages import Flood, Message
+from lightbin.protocol.board.overlay import Branch, Overlay
+from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.simplex import Simplex
+from lightbin.protocol.board.tree import BlockTree
+from lightbin.protocol.board.votes import Certificate, Kind, Vote
+from lightbin.protocol.group import Group
+from lightbin.protocol.limits import MAX_ROUNDS_AHEAD
+
+HOLD_DELAYS = 2
+
+
+class Relay:
+    def __init__(
+        self,
+        group: Group,
+        ledger: Ledger,
+        pool: Pool,
+        tree: BlockTree,
+        simplex: Simplex,
+        overlay: Overlay,
+        gossip: Gossip,
+        clock: Clock,
+    ) -> None:
+        self._group = group
+        self._ledger = ledger
+        self._pool = pool
+        self._tree = tree
+        self._simplex = simplex
+        self._overlay = overlay
+        self._gossip = gossip
+        self._clock = clock
+        self._flooded_round = -1
+        self.move_on([])
+
+    def move_on(self, sealed: Iterable[SignedBlock]) -> None:
+        """Drop the held news that the ledger has overtaken, and take up the next block's tree."""
+        tip, posts = self._ledger.tip, self._ledger.posts
+        overtaken: set[Message] = set()
+        for signed in sealed:
+            overtaken.update([signed.proposal], (posts[name].raw for name in signed.block.posts))
+        self._gossip.drop_held(
+            lambda m: m.slot <= tip.slot if isinstance(m, Vote | Certificate) else m in overtaken
+        )
+        round_ = tip.next_round
+        branch = self._overlay.branch(self._group.proposer(tip.slot + 1), round_.expected)
+        if branch and not round_.heard and round_.number > self._flooded_round:
+            self._gossip.follow(branch)
+        else:
+            self._gossip.flood()
+
+    def take_flood(self, flood: Flood, source: int | None) -> None:
+        open_round = len(self._ledger.rounds)
+        if max(open_round, self._flooded_round + 1) <= flood.round <= open_round + MAX_ROUNDS_AHEAD:
+            self._flooded_round = flood.round
+            self._gossip.flood()
+            self._gossip.spread(flood, source)
+
+    def run(self) -> None:
+        branch, clock, slot = self._gossip.branch, self._clock, self._ledger.tip.slot + 1
+        if branch is None:
+            return
+        overdue = clock.reached(self._gossip.holding_since + HOLD_DELAYS * clock.base_delay_s)
+        if overdue or self._simplex.tally(Kind.NULLIFY, slot):
+            self.take_flood(Flood(len(self._ledger.rounds)), source=None)
+        elif branch.parent is not None and self._subtree_is_in(branch, slot):
+            self._gossip.send(branch.parent)
+
+    def _subtree_is_in(self, branch: Branch, slot: int) -> bool:
+        if slot in self._simplex.notarized:
+            return branch.sealers_below <= self._simplex.tally(Kind.FINALIZE, slot).keys()
+        if slot in self._tree.proposal_of:
+            return branch.sealers_below <= self._simplex.tally(Kind.NOTARIZE, slot).keys()
+        return branch.below <= self._pool.authors_of_round[len(self._ledger.rounds)]
