@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -41,12 +41,12 @@ class Status:
 
 
 class Board:
-    def __init__(self, home: Home, group: Group, round_duration_s: Callable[[int], float]) -> None:
+    def __init__(self, home: Home, group: Group, durations_s: Sequence[float]) -> None:
         self.group = group
         self.rounds: list[SealedRound] = []
         """Sealed, and on disk."""
         self._home = home
-        self._round_duration_s = round_duration_s
+        self._durations_s = durations_s
         self._loop = asyncio.get_running_loop()
         self._disk = ThreadPoolExecutor(1, "lightbin-disk")
         self._wake = asyncio.Event()
@@ -58,13 +58,13 @@ class Board:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         # The work has a task of its own, so a failure reaches callers as an error, not a cancel.
-        stop = asyncio.Event()
-        task = asyncio.create_task(self._run(stop))
+        task = asyncio.create_task(self._run())
         try:
             await self._until(lambda: self._turns_done > 0)
             yield
         finally:
-            stop.set()
+            self._stopped = self._stopped or LightbinError("the node is closed")
+            self._wake.set()
             await asyncio.shield(task)
 
     async def publish(self, round_number: int, body: bytes) -> None:
@@ -107,12 +107,10 @@ class Board:
         self._wake.set()
         self.replica.receive(peer, frame, self._loop.time())
 
-    async def _run(self, stop: asyncio.Event) -> None:
+    async def _run(self) -> None:
         try:
             async with AsyncExitStack() as stack:
-                await self._open(stack)
-                await stop.wait()
-                self._stopped = LightbinError("the node is closed")
+                await self._turn_until_stopped(await self._open(stack))
         except BaseException as error:
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
@@ -124,7 +122,7 @@ class Board:
         finally:
             self._changed.set()
 
-    async def _open(self, stack: AsyncExitStack) -> None:
+    async def _open(self, stack: AsyncExitStack) -> BoardStore:
         identity, network = self._home.identity(), self._home.network()
         addresses = address_book(self.group, network.addresses)
         listen = load_transport(network.transport)
@@ -142,7 +140,7 @@ class Board:
         self._links.start(transport)
         self._links.add_addresses(addresses)
         stack.push_async_callback(self._links.close)
-        stack.callback(tasks.create_task(self._turn_forever(store)).cancel)
+        return store
 
     def _recover(self, store: BoardStore) -> Replica:
         # Only a store that was lost gets this number. It is too large to be an earlier one.
@@ -151,12 +149,12 @@ class Board:
         stored = store.load(self.group)
         try:
             identity = self._home.identity()
-            return Replica(self.group, identity, self._round_duration_s, stored, incarnation)
+            return Replica(self.group, identity, self._durations_s, stored, incarnation)
         except Violation as violation:
             raise StoreError(f"{store.path} is damaged: {violation}") from None
 
-    async def _turn_forever(self, store: BoardStore) -> None:
-        while True:
+    async def _turn_until_stopped(self, store: BoardStore) -> None:
+        while not self._stopped:
             self._wake.clear()
             self._turns_begun += 1
             ready = self.replica.poll(self._loop.time())

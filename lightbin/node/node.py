@@ -93,7 +93,7 @@ class Node:
             return Scores(public, outcome, board.rounds[public.round - 1].block_hash)
 
     def _new_board(self, home: Home, group: Group) -> Board:
-        return Board(home, group, Schedule(group).duration_s)
+        return Board(home, group, Schedule(group).durations_s)
 
     def _script(self, public: PublicState, secret: bytes, budget: int) -> Script[Outcome]:
         return take_part(public, self._me, secret, budget, self._mechanism)
@@ -126,7 +126,7 @@ async def _play(
 async def _wait_for_round(board: Board, public: PublicState) -> None:
     while True:
         try:
-            async with asyncio.timeout(2 * public.schedule.duration_s(public.round)):
+            async with asyncio.timeout(2 * public.schedule.durations_s[public.round]):
                 await board.sealed(public.round)
                 return
         except TimeoutError:

@@ -31,6 +31,7 @@ class PublicState:
         self.election = Election(len(group.members))
         self.beacon = Beacon()
         self.survey = Survey(len(group.members), len(group.objects))
+        self._present: list[int] = []
         self._seed_anchors: dict[int, bytes] = {}
 
     @property
@@ -42,14 +43,16 @@ class PublicState:
         return self.round == len(self.schedule)
 
     def absorb(self, sealed: SealedRound) -> None:
-        punctual: dict[int, Move] = {}
-        for entry in sealed.entries:
-            if move := read_move(entry.body):
-                self._absorb_for_scoring(entry.author, entry.round, move)
-                if entry.round == self.round:
-                    punctual[entry.author] = move
-        self._close_round(punctual, present=sorted(punctual.keys() - sealed.excluded))
+        moves = [(entry, move) for entry in sealed.entries if (move := read_move(entry.body))]
+        # A seed deals from what was final before it could be known. Otherwise liars could see it,
+        # and then choose their late reports or their presence to suit.
+        self._draw_randomness({e.author: move for e, move in moves if e.round == self.round})
+        for entry, move in moves:
+            self._absorb_for_scoring(entry.author, entry.round, move)
+        self._present = sorted({entry.author for entry in sealed.entries} - sealed.excluded)
         self.round += 1
+        if self.finished:
+            self.survey.close()
 
     def _absorb_for_scoring(self, author: int, round_number: int, move: Move) -> None:
         """Scoring can use a late post; an election cannot."""
@@ -62,7 +65,7 @@ class PublicState:
             case Trust() if phase is Phase.TRUST:
                 self.survey.trust[author] = move
 
-    def _close_round(self, moves: Mapping[int, Move], present: list[int]) -> None:
+    def _draw_randomness(self, moves: Mapping[int, Move]) -> None:
         links = {author: move.link for author, move in _only(Reveal, moves).items()}
         match self.phase:
             case Phase.JOIN:
@@ -74,9 +77,7 @@ class PublicState:
                 if self.election.finished:
                     self.beacon.appoint({m: self._seed_anchors[m] for m in self.election.leaders})
             case Phase.SEED:
-                self.survey.deal(self.beacon.draw(links), present)
-            case Phase.TRUST:
-                self.survey.close()
+                self.survey.deal(self.beacon.draw(links), self._present)
 
 
 def take_part(

@@ -26,7 +26,7 @@ class Reveal(Record, frozen=True, tag="reveal"):
 
 
 class Present(Record, frozen=True, tag="present"):
-    """Nothing to reveal, but here to be dealt work."""
+    """Nothing to reveal. It lets the round close without waiting."""
 
 
 class Report(Record, frozen=True, tag="report"):

@@ -18,7 +18,6 @@ class Phase(StrEnum):
 
 class Schedule:
     def __init__(self, group: Group) -> None:
-        self._timing = group.timing
         self.phases = (
             Phase.JOIN,
             *[Phase.ELECTION] * stage_count(len(group.members)),
@@ -29,10 +28,10 @@ class Schedule:
         )
         probing = [i for i, phase in enumerate(self.phases) if phase in (Phase.SAMPLE, Phase.WORK)]
         self.deal_of_round = {number: deal for deal, number in enumerate(probing, start=1)}
+        work_ms, short_ms = group.timing.work_round_ms, group.timing.short_round_ms
+        self.durations_s = [
+            (work_ms if i in probing else short_ms) / 1000 for i in range(len(self))
+        ]
 
     def __len__(self) -> int:
         return len(self.phases)
-
-    def duration_s(self, round_number: int) -> float:
-        probing = round_number in self.deal_of_round
-        return (self._timing.work_round_ms if probing else self._timing.short_round_ms) / 1000

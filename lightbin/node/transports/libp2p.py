@@ -4,14 +4,15 @@ import asyncio
 import logging
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Container
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar, cast
 
 import trio
 from libp2p import create_yamux_muxer_option, new_swarm
-from libp2p.abc import INetStream
+from libp2p.abc import INetStream, IRawConnection, ISecureConn
 from libp2p.crypto import ed25519, x25519
+from libp2p.crypto.keys import KeyPair
 from libp2p.custom_types import TProtocol
 from libp2p.host.basic_host import BasicHost
 from libp2p.network.config import ConnectionConfig, RetryConfig
@@ -19,6 +20,7 @@ from libp2p.network.connection import swarm_connection
 from libp2p.network.stream.exceptions import StreamEOF
 from libp2p.network.swarm import Swarm
 from libp2p.peer.id import ID
+from libp2p.security.exceptions import HandshakeFailure
 from libp2p.security.noise import transport as noise
 from multiaddr import Multiaddr
 
@@ -45,14 +47,24 @@ logging.getLogger("libp2p").addHandler(logging.NullHandler())
 vars(swarm_connection)["logging"] = logging.getLogger(swarm_connection.__name__)
 
 
-def new_noise_host(identity: Identity) -> BasicHost:
+class _MembersOnlyNoise(noise.Transport):
+    def __init__(self, keys: KeyPair, members: Container[ID]) -> None:
+        super().__init__(keys, x25519.create_new_key_pair().private_key)
+        self._members = members
+
+    async def secure_inbound(self, conn: IRawConnection) -> ISecureConn:
+        secured = await super().secure_inbound(conn)
+        if secured.get_remote_peer() not in self._members:
+            raise HandshakeFailure("not a member")
+        return secured
+
+
+def new_noise_host(identity: Identity, members: Container[ID]) -> BasicHost:
     keys = ed25519.create_new_key_pair(identity.private_bytes)
     swarm = new_swarm(
         keys,
         # The default list also accepts plaintext.
-        sec_opt={
-            noise.PROTOCOL_ID: noise.Transport(keys, x25519.create_new_key_pair().private_key)
-        },
+        sec_opt={noise.PROTOCOL_ID: _MembersOnlyNoise(keys, members)},
         muxer_opt=create_yamux_muxer_option(),
         retry_config=RetryConfig(max_retries=0),
         connection_config=ConnectionConfig(
@@ -109,13 +121,13 @@ class Libp2pStream:
 class Libp2pTransport:
     def __init__(self, guest: Guest, group: Group, identity: Identity, address: Address) -> None:
         self.address = address
-        self.host = new_noise_host(identity)
-        self._swarm = cast("Swarm", self.host.get_network())
         self.open_streams: Counter[int] = Counter()
         self._guest = guest
         self._protocol = TProtocol(f"/lightbin/1/{group.id.hex()}")
         self._ids = [peer_id(member.key) for member in group.members]
         self._members = {libp2p_id: member for member, libp2p_id in enumerate(self._ids)}
+        self.host = new_noise_host(identity, self._members)
+        self._swarm = cast("Swarm", self.host.get_network())
 
     async def call(self, function: Callable[..., Awaitable[T]], *arguments: object) -> T:
         try:
@@ -135,11 +147,8 @@ class Libp2pTransport:
         loop = asyncio.get_running_loop()
 
         async def admit(stream: INetStream) -> None:
-            member = self._members.get(stream.muxed_conn.peer_id)
-            if member is None:
-                await stream.muxed_conn.close()
-            else:
-                loop.call_soon(accept, Libp2pStream(self, member, stream))
+            member = self._members[stream.muxed_conn.peer_id]
+            loop.call_soon(accept, Libp2pStream(self, member, stream))
 
         self.host.set_stream_handler(self._protocol, admit)
         async with self.host.run([multiaddr(self.address)]):

@@ -3,5 +3,5 @@
 `replica` is the whole machine. It keeps gossiped `posts` in a `pool`, proposed `blocks` in a
 `tree`, and finalized ones in the `ledger`. `simplex` holds the safety rules, `rounds` says when a
 round may close, and `sealer` acts on both.
-`overlay`, `gossip`, `relay` and `repair` move it all.
+`overlay`, `gossip`, `relay`, `repair` and `eclipse` move it all.
 """

@@ -58,17 +58,17 @@ class Gossip:
         now, branch = self._clock.now, self.branch
         # Posts and votes come in crowds, so they wait for company.
         in_a_crowd = isinstance(message, bytes | Vote)
+        if branch:
+            self.holding_since = min(self.holding_since, now)
         for peer, outbox in self._speaking.items():
             if peer == source:
                 continue
             outbox.messages[message] = None
-            if branch and peer in branch.members and (in_a_crowd or peer not in branch.children):
-                self.holding_since = min(self.holding_since, now)
-            else:
+            held = branch and peer in branch.members and (in_a_crowd or peer not in branch.children)
+            if not held:
                 outbox.flush_at = min(outbox.flush_at, now + in_a_crowd * self._linger_s)
 
-    def follow(self, branch: Branch) -> None:
-        holding = any(o.messages and o.flush_at == math.inf for o in self._outboxes.values())
+    def follow(self, branch: Branch, *, holding: bool) -> None:
         self.holding_since = self._clock.now if holding else math.inf
         self.branch, self.flooding_since = branch, math.inf
 

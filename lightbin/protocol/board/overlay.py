@@ -1,8 +1,8 @@
 """Who links to whom.
 
 Each member keeps links to its neighbours on a few rings, shuffled by the group id. That is enough
-while neighbours behave. When they seem not to, it falls back on f + 1 sealers, of which one is
-honest. Every member computes the same rings, so they agree on trees without a word.
+while neighbours behave. When they seem not to, `eclipse` adds links for a few rounds. Every
+member computes the same rings, so they agree on trees without a word.
 """
 
 from collections.abc import Iterable, Set
@@ -27,13 +27,13 @@ class Branch:
 
 
 class Overlay:
-    def __init__(self, group: Group, me: int) -> None:
+    def __init__(self, group: Group, me: int, rings: int = RINGS) -> None:
         self._group = group
         self._me = me
         members = len(group.members)
         self._neighbours: list[set[int]] = [set() for _ in range(members)]
         stream = RandomStream("overlay", group.id)
-        for _ in range(RINGS):
+        for _ in range(rings):
             ring = stream.permutation(members).tolist()
             for member, following in zip(ring, ring[1:] + ring[:1], strict=True):
                 self._neighbours[member].add(following)

@@ -61,7 +61,7 @@ class Relay:
         round_ = tip.next_round
         branch = self._overlay.branch(self._group.proposer(tip.slot + 1), round_.expected)
         if branch and not round_.heard and round_.number > self._flooded_round:
-            self._gossip.follow(branch)
+            self._gossip.follow(branch, holding=bool(self._pool.posts))
         else:
             self._gossip.flood()
 

@@ -4,8 +4,7 @@ The driver reports what happened (`link_up`, `link_down`, `receive`, `publish`),
 carries out the `Ready` that it gets: store first, then send. Time is any monotonic clock.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lightbin.crypto.keys import Identity
@@ -17,6 +16,7 @@ from lightbin.protocol.board.blocks import (
     read_block,
 )
 from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.eclipse import EclipseGuard
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
 from lightbin.protocol.board.messages import Flood, Status, read_frame
@@ -41,8 +41,6 @@ from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_POST_BYTES
 
 FOUNDING_INCARNATION = 0
-_UNHEARD_DELAYS = 2
-_OVERDUE_DELAYS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +55,9 @@ class Ready:
 
 
 class Replica:
-    """`incarnation` is `FOUNDING_INCARNATION` if `stored` holds all that this key ever signed in
+    """`durations_s` has an entry for each round of the epoch: how long it waits for a post.
+
+    `incarnation` is `FOUNDING_INCARNATION` if `stored` holds all that this key ever signed in
     the group. Otherwise it is a large random number, and the replica casts no votes in this epoch,
     since it cannot know which it has cast.
     """
@@ -66,7 +66,7 @@ class Replica:
         self,
         group: Group,
         identity: Identity,
-        round_duration_s: Callable[[int], float],
+        durations_s: Sequence[float],
         stored: Sequence[Stored] = (),
         incarnation: int = FOUNDING_INCARNATION,
     ) -> None:
@@ -77,14 +77,17 @@ class Replica:
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
-        self.pool = pool = Pool(ledger)
+        self.pool = pool = Pool(ledger, len(durations_s))
         self.tree = tree = BlockTree(group, ledger, pool)
         self.simplex = simplex = Simplex(group, ledger.tip)
         self.overlay = Overlay(group, self.me)
         self.gossip = gossip = Gossip(clock)
-        self.rounds = RoundKeeper(group, pool, gossip, clock, round_duration_s)
+        self.rounds = RoundKeeper(group, pool, gossip, clock, durations_s)
         self.repair = Repair(ledger, pool, tree, simplex, gossip, clock)
         self.relay = Relay(group, ledger, pool, tree, simplex, self.overlay, gossip, clock)
+        self.guard = EclipseGuard(
+            self.me, pool, self.rounds, self.overlay, gossip, clock, durations_s
+        )
         self.sealer: Sealer | None = None
         if group.is_sealer(self.me) and incarnation == FOUNDING_INCARNATION:
             self.sealer = Sealer(group, identity, ledger, tree, simplex, self.rounds, clock)
@@ -93,7 +96,6 @@ class Replica:
         self._must_store = False
         self._unspread: list[tuple[Candidate, int | None]] = []
         self._rounds_delivered = 0
-        self._waiting_since = (-1, math.inf)
         self._recover(stored)
 
     def link_up(self, peer: int) -> None:
@@ -148,7 +150,7 @@ class Replica:
             self._seal()
         self.relay.run()
         self.repair.run()
-        self._guard_against_eclipse()
+        self.guard.run(self.ledger.tip.next_round)
 
         store: list[Stored] = []
         if self._must_store:
@@ -282,23 +284,6 @@ class Replica:
             self.pool.drop_sealed()
             self.simplex.drop_sealed(self.ledger.tip)
             self.relay.move_on(self.ledger.chain[height:])
-
-    def _guard_against_eclipse(self) -> None:
-        """Get round neighbours that keep posts from the sealers, or the board from this peer."""
-        round_, clock, overlay = self.ledger.tip.next_round, self.clock, self.overlay
-        duration_s = self.rounds.duration_s(round_.number)
-        if clock.reached(self.rounds.started_at(round_) + duration_s / 2):
-            awaited = self.rounds.awaited(round_)
-            wards = (member for member in awaited if self.me in overlay.guardians(member))
-            overlay.fall_back_on(wards, round_.number)
-        if self.pool.next_round_of(self.me) > round_.number:
-            if self._waiting_since[0] != round_.number:
-                self._waiting_since = (round_.number, clock.now)
-            wait_s = _UNHEARD_DELAYS * clock.base_delay_s
-            if self.gossip.speaking:
-                wait_s = duration_s + _OVERDUE_DELAYS * clock.base_delay_s
-            if clock.reached(self._waiting_since[1] + wait_s):
-                overlay.fall_back_on(overlay.guardians(self.me), round_.number)
 
     def _keep(self, item: Stored, *, urgent: bool = False) -> None:
         """What came from others can be fetched again, so it waits for the next urgent write."""

@@ -8,7 +8,7 @@ Both rest on a sealer's own clock and pool, so only a vote can attest to them.
 """
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Sequence, Set
 
 from lightbin.protocol.board.blocks import Block
 from lightbin.protocol.board.clock import Clock
@@ -28,13 +28,13 @@ class RoundKeeper:
         pool: Pool,
         gossip: Gossip,
         clock: Clock,
-        duration_s: Callable[[int], float],
+        durations_s: Sequence[float],
     ) -> None:
         self._group = group
         self._pool = pool
         self._gossip = gossip
         self._clock = clock
-        self.duration_s = duration_s
+        self._durations_s = durations_s
         self._started_at: dict[int, float] = {}
 
     def posted(self, round_: OpenRound) -> Set[int]:
@@ -45,7 +45,7 @@ class RoundKeeper:
         return round_.expected - self.posted(round_) - self._pool.forks.keys()
 
     def started_at(self, round_: OpenRound) -> float:
-        """A round's time runs once an honest member must have posted, so an idle group rests."""
+        """A round's time runs once more than f members have posted, so an idle group rests."""
         if round_.number not in self._started_at:
             if len(self.posted(round_)) <= self._group.tolerance:
                 return math.inf
@@ -108,4 +108,9 @@ class RoundKeeper:
         )
 
     def _time_is_up(self, round_: OpenRound) -> bool:
-        return self._clock.reached(self.started_at(round_) + self.duration_s(round_.number))
+        started_at, clock = self.started_at(round_), self._clock
+        if started_at == math.inf:
+            return False
+        # Rule 2 slackens as the delay backs off. Without this, stalling would pay for censorship.
+        slack_s = _INCLUSION_DELAYS * (clock.delay_s - clock.base_delay_s)
+        return clock.reached(started_at + self._durations_s[round_.number] + slack_s)

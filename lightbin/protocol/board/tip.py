@@ -78,7 +78,7 @@ class Tip:
             if post.entry.round == block.round:
                 punctual.add(author)
         if block.closes and len(punctual) <= group.tolerance:
-            raise Violation("the block closes a round in which no honest member need have posted")
+            raise Violation("the block closes a round in which too few members have posted")
 
         after = OpenRound(
             before.number,

@@ -12,6 +12,7 @@ cheater who waits to see the others can do nothing but withdraw.
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from lightbin.crypto.hashing import digest
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.election.commitments import honoured
 
@@ -60,15 +61,29 @@ class Election:
 
     def run_stage(self, revealed: Mapping[int, bytes]) -> None:
         links = honoured(self._links, revealed)
-        stages_left = self._stages - self._stage
-        for race, sides in enumerate(self.races):
-            if self._stage == 0 or (len(sides) > KNOCKOUT_SIZE and stages_left > KNOCKOUT_STAGES):
-                self.races[race] = lightest_bin(race, sides, links)
-            else:
-                self.races[race] = knockout(race, sides, links, matches=2 ** (stages_left - 1))
+        self.races = [
+            play_stage(race, sides, links, self._stage, self._stages)
+            for race, sides in enumerate(self.races)
+        ]
         standing = {side.member for sides in self.races for side in sides}
         self._links = {member: link for member, link in links.items() if member in standing}
         self._stage += 1
+
+
+def is_bin_stage(candidates: int, stage: int, stages: int) -> bool:
+    return stage == 0 or (candidates > KNOCKOUT_SIZE and stages - stage > KNOCKOUT_STAGES)
+
+
+def play_stage(
+    race: int, sides: list[Side], links: Mapping[int, bytes], stage: int, stages: int
+) -> list[Side]:
+    if is_bin_stage(len(sides), stage, stages):
+        return lightest_bin(race, sides, links)
+    return knockout(race, sides, links, matches=2 ** (stages - stage - 1))
+
+
+def bin_of(race: int, link: bytes) -> int:
+    return digest("bin", race, link)[0] % 2
 
 
 def lightest_bin(race: int, sides: list[Side], links: Mapping[int, bytes]) -> list[Side]:
@@ -76,7 +91,7 @@ def lightest_bin(race: int, sides: list[Side], links: Mapping[int, bytes]) -> li
     bins: tuple[list[Side], list[Side]] = ([], [])
     for side in sides:
         if side.member in links:
-            bins[RandomStream("bin", race, links[side.member]).below(2)].append(side)
+            bins[bin_of(race, links[side.member])].append(side)
     return min(filter(None, bins), key=len, default=[])
 
 

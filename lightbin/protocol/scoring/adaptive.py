@@ -8,12 +8,12 @@ import numpy as np
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.moves import Report, Trust
 from lightbin.protocol.reputation.mechanisms import Mechanism, View
-from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions, lower_median
+from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions
 from lightbin.protocol.scoring.blend import blend
 from lightbin.protocol.scoring.candidates import weighted_vote
 from lightbin.protocol.scoring.dealing import WORK_DEALS, least_certain
 from lightbin.protocol.scoring.survey import Survey, as_opinions
-from lightbin.protocol.scoring.witnesses import trust_edges, witnessed_weights
+from lightbin.protocol.scoring.witnesses import Testimony, trust_edges
 from lightbin.protocol.script import Opinion, Probe, Publish, Script
 
 
@@ -39,6 +39,12 @@ class Notebook:
         self.opinions: Opinions = np.zeros(objects, np.int8)
         self.probed: Flags = np.zeros(objects, bool)
         self.left = budget
+
+    def opinions_outside(self, sample: Ints) -> Opinions:
+        """The sample is no test of others: clusters were fitted to it, and liars mimic there."""
+        opinions = self.opinions.copy()
+        opinions[sample] = 0
+        return opinions
 
     def probe(self, wanted: Ints) -> Script[Report]:
         objects = wanted[: self.left].tolist()
@@ -69,33 +75,34 @@ def score(
     evidence = survey.evidence
     cluster = evidence.cluster_of(me)
     view = mechanism(evidence.trust_graph, me)
-    my_weights = witnessed_weights(view[cluster.members], *cluster.comparisons)
+    testimony = Testimony(view[cluster.members], *cluster.comparisons)
     candidates = np.array(
         [
             weighted_vote(evidence, cluster, cluster.shared_weights, me),
-            weighted_vote(evidence, cluster, my_weights, me),
+            weighted_vote(evidence, cluster, testimony.weights, me),
             evidence.low_rank.log_odds(me),
         ]
     )
-    probabilities = yield from _select(candidates, notebook, choices)
+    probabilities = yield from _select(candidates, notebook, survey.sample, choices)
 
-    ignored = (4 * my_weights <= lower_median(my_weights)) & (cluster.members != me)
+    ignored = testimony.discredited & (cluster.members != me)
     return Outcome(probabilities, notebook.probed, view, cluster.members[ignored].tolist())
 
 
 def _whom_i_trust(survey: Survey, me: int, notebook: Notebook) -> Trust:
     mates = np.flatnonzero(survey.cluster_of == survey.cluster_of[me])
     mates = mates[mates != me]
-    work = np.setdiff1d(np.flatnonzero(notebook.probed), survey.sample)
+    work = np.flatnonzero(notebook.opinions_outside(survey.sample))
     return trust_edges(mates, survey.reports[np.ix_(mates, work)], notebook.opinions[work])
 
 
-def _select(candidates: Floats, notebook: Notebook, choices: RandomStream) -> Script[Floats]:
+def _select(
+    candidates: Floats, notebook: Notebook, sample: Ints, choices: RandomStream
+) -> Script[Floats]:
     """Spend the rest of the budget unseen by liars, where the blend is least sure."""
-    for count in (notebook.left // 2, notebook.left):
-        sureness = np.abs(blend(candidates, notebook.opinions) - 0.5)
+    for count in (notebook.left // 2, notebook.left - notebook.left // 2):
+        sureness = np.abs(blend(candidates, notebook.opinions_outside(sample)) - 0.5)
         certainties = (sureness * ONE).astype(np.int64)
-        count = min(count, notebook.left)
         yield from notebook.probe(least_certain(choices, certainties, ~notebook.probed, count))
-    probabilities = blend(candidates, notebook.opinions)
+    probabilities = blend(candidates, notebook.opinions_outside(sample))
     return np.where(notebook.opinions == 0, probabilities, notebook.opinions > 0)

@@ -10,10 +10,11 @@ import numpy as np
 from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
 from lightbin.protocol.moves import Trust
 from lightbin.protocol.reputation.mechanisms import View
-from lightbin.protocol.scoring.arrays import ONE, Floats, Ints, Opinions
+from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions
 from lightbin.protocol.scoring.weights import PRIOR_COMPARISONS, PRIOR_ERROR, vote_weights
 
 _DISAGREEMENT_COST = 2
+_DEVIATIONS = 4
 
 
 def trust_edges(mates: Ints, their_reports: Opinions, my_opinions: Opinions) -> Trust:
@@ -26,16 +27,28 @@ def trust_edges(mates: Ints, their_reports: Opinions, my_opinions: Opinions) -> 
     )
 
 
-def witnessed_error_rates(view: View, disagreements: Floats, overlaps: Floats) -> Floats:
-    """How often each member disagrees with witnesses, each counted as far as the view trusts it."""
-    prior = PRIOR_COMPARISONS / 2
-    rates: Floats = (view @ disagreements + prior * PRIOR_ERROR / ONE) / (view @ overlaps + prior)
-    return rates
+class Testimony:
+    """How often each cluster mate disagrees with witnesses, as far as a view trusts those."""
 
+    def __init__(self, view: View, disagreements: Floats, overlaps: Floats) -> None:
+        self._wrong, self._compared = view @ disagreements, view @ overlaps
+        prior = PRIOR_COMPARISONS / 2
+        rates = (self._wrong * ONE + prior * PRIOR_ERROR) / (self._compared + prior)
+        self._rates = rates.astype(np.int64)
+        # The median by trust, so that it stays an honest one's where liars are the majority.
+        order = np.argsort(self._rates, kind="stable")
+        middle = np.searchsorted(view[order].cumsum(), view.sum() / 2)
+        self._typical = int(self._rates[order[middle]])
 
-def witnessed_weights(view: View, disagreements: Floats, overlaps: Floats) -> Ints:
-    rates = (ONE * witnessed_error_rates(view, disagreements, overlaps)).astype(np.int64)
-    # The median by trust, so that it stays an honest one's where liars are the majority.
-    order = np.argsort(rates, kind="stable")
-    middle = np.searchsorted(view[order].cumsum(), view.sum() / 2)
-    return vote_weights(rates, int(rates[order[middle]]))
+    @property
+    def weights(self) -> Ints:
+        return vote_weights(self._rates, self._typical)
+
+    @property
+    def discredited(self) -> Flags:
+        """Those who count for little, on more evidence than bad luck would give."""
+        expected = self._compared * self._typical / ONE
+        unlucky = self._wrong <= expected + _DEVIATIONS * np.sqrt(expected + 1)
+        typical_weight = vote_weights(np.array([self._typical]), self._typical)
+        flags: Flags = (4 * self.weights <= typical_weight) & ~unlucky
+        return flags

@@ -1,0 +1,70 @@
+"""Getting round neighbours that keep a peer's news from the sealers, or the board from the peer.
+
+Every member has f + 1 sealers as guardians, so one of them is honest. A link to them costs a
+handshake, so it is made only on a sign of trouble, by whichever end sees the sign.
+"""
+
+import math
+from collections.abc import Sequence
+
+from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.board.gossip import Gossip
+from lightbin.protocol.board.overlay import Overlay
+from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.tip import OpenRound
+
+_RESCUE_AT_SHARE_OF_ROUND = 1 / 3
+_UNHEARD_DELAYS = 2
+_OVERDUE_DELAYS = 10
+_UNSEALED_PROOF_ROUNDS = 2
+
+
+class EclipseGuard:
+    def __init__(
+        self,
+        me: int,
+        pool: Pool,
+        rounds: RoundKeeper,
+        overlay: Overlay,
+        gossip: Gossip,
+        clock: Clock,
+        durations_s: Sequence[float],
+    ) -> None:
+        self._me = me
+        self._pool = pool
+        self._rounds = rounds
+        self._overlay = overlay
+        self._gossip = gossip
+        self._clock = clock
+        self._durations_s = durations_s
+        self._posted_in_round = (-1, math.inf)
+        self._proof_held_since_round = math.inf
+
+    def run(self, round_: OpenRound) -> None:
+        if round_.number >= len(self._durations_s):
+            return
+        overlay, duration_s = self._overlay, self._durations_s[round_.number]
+        rescue_at = self._rounds.started_at(round_) + _RESCUE_AT_SHARE_OF_ROUND * duration_s
+        if self._clock.reached(rescue_at):
+            awaited = self._rounds.awaited(round_)
+            wards = (member for member in awaited if self._me in overlay.guardians(member))
+            overlay.fall_back_on(wards, round_.number)
+        if self._round_is_overdue(round_, duration_s) or self._proof_is_overdue(round_):
+            overlay.fall_back_on(overlay.guardians(self._me), round_.number)
+
+    def _round_is_overdue(self, round_: OpenRound, duration_s: float) -> bool:
+        clock = self._clock
+        if self._pool.next_round_of(self._me) <= round_.number:
+            return False
+        if self._posted_in_round[0] != round_.number:
+            self._posted_in_round = (round_.number, clock.now)
+        wait_s = _UNHEARD_DELAYS * clock.base_delay_s
+        if self._gossip.speaking:
+            wait_s = duration_s + _OVERDUE_DELAYS * clock.base_delay_s
+        return clock.reached(self._posted_in_round[1] + wait_s)
+
+    def _proof_is_overdue(self, round_: OpenRound) -> bool:
+        since = min(self._proof_held_since_round, round_.number) if self._pool.forks else math.inf
+        self._proof_held_since_round = since
+        return round_.number >= since + _UNSEALED_PROOF_ROUNDS
