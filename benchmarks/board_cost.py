@@ -1,7 +1,7 @@
 """CPU per post delivered to a peer: lightbin's board beside py-libp2p's GossipSub.
 
 Every peer is a process. Each round, it publishes one 200-byte post and waits for everybody's.
-lightbin also orders, seals and stores the round before the next. Both get the same links.
+lightbin also orders, seals and stores the round before the next.
 
     python benchmarks/board_cost.py --peers 32
 """
@@ -18,6 +18,12 @@ from lightbin import Home, Timing, new_group
 from lightbin.testnet.nursery import fork_peers
 
 PATIENCE_S = 600
+LABELS = {
+    "gossipsub": "GossipSub, stock mesh",
+    "gossipsub-sparse": "GossipSub, lightbin's links",
+    "libp2p": "lightbin on libp2p",
+    "tls": "lightbin on tls",
+}
 
 
 def measure(system, peers, rounds):
@@ -54,7 +60,7 @@ def main():
     parser.add_argument("--peers", type=int, default=32)
     parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--systems", nargs="+", default=["gossipsub", "libp2p", "tls"])
+    parser.add_argument("--systems", nargs="+", choices=LABELS, default=list(LABELS))
     options = parser.parse_args()
 
     results = {system: [] for system in options.systems}
@@ -65,12 +71,12 @@ def main():
     print(f"{options.peers} peers, {options.rounds} rounds, median of {options.repeats} runs")
     costs = {system: statistics.median(ms for ms, _ in runs) for system, runs in results.items()}
     for system, runs in results.items():
-        label = "GossipSub" if system == "gossipsub" else f"lightbin on {system}"
         spread = f"{min(runs)[0]:.2f} to {max(runs)[0]:.2f}"
         round_s = statistics.median(seconds for _, seconds in runs)
-        line = f"{label:<20}{costs[system]:6.2f} ms a post ({spread}), {round_s:.2f} s a round"
-        if system != "gossipsub" and "gossipsub" in costs:
-            line += f", 1/{costs['gossipsub'] / costs[system]:.1f} of GossipSub's CPU"
+        line = f"{LABELS[system]:<28}{costs[system]:6.2f} ms a post ({spread})"
+        line += f", {round_s:.2f} s a round"
+        if "libp2p" in costs:
+            line += f", {costs[system] / costs['libp2p']:.1f} times lightbin on libp2p"
         print(line)
 
 

@@ -16,11 +16,14 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.node.board import Board
 from lightbin.node.transports import Address, bind
 from lightbin.node.transports.libp2p import multiaddr, new_noise_host, peer_id
-from lightbin.protocol.board.overlay import Overlay
+from lightbin.protocol.board.overlay import RINGS, Overlay
 
 POST_BYTES = 200
 TOPIC = "posts"
 NO_DEADLINE_S = 3600
+MESH, MESH_LOW, MESH_HIGH = 6, 4, 12
+# Stock GossipSub needs spare links to pick a mesh of 6 from. The sparse one has only lightbin's.
+LINK_RINGS = {"gossipsub": 4, "gossipsub-sparse": RINGS}
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,11 @@ async def run_lightbin(launcher, job, home, group, me):
         sealed = await board.sealed(round_number)
         assert len(sealed.entries) == len(group.members)
 
-    board = Board(home, group, lambda _: NO_DEADLINE_S)
+    board = Board(home, group, [NO_DEADLINE_S] * (1 + job.rounds))
     async with board.running():
         launcher.send(str(board.address))
         board.add_addresses(await next_order())
-        while len(board.status().linked) < len(Overlay(group, me).neighbours(me)):  # noqa: ASYNC110
+        while len(board.status().linked) < len(Overlay(group, me).neighbours(me)):
             await asyncio.sleep(0.1)
         await follow_orders(launcher, job, next_order, play_round)
 
@@ -88,13 +91,20 @@ async def run_gossipsub(launcher, job, home, group, me):
         await pubsub.publish(TOPIC, post(me, round_number))
         await complete[round_number].wait()
 
-    host = new_noise_host(home.identity())
+    neighbours = Overlay(group, me, LINK_RINGS[job.system]).neighbours(me)
+    host = new_noise_host(home.identity(), {peer_id(member.key) for member in group.members})
     # The usual mesh sizes and heartbeat. Spam protection would drop posts silently.
-    router = GossipSub([PROTOCOL_ID], 6, 4, 12, heartbeat_interval=1, spam_protection_enabled=False)
+    router = GossipSub(
+        [PROTOCOL_ID],
+        MESH,
+        MESH_LOW,
+        MESH_HIGH,
+        heartbeat_interval=1,
+        spam_protection_enabled=False,
+    )
     pubsub = Pubsub(host, router)
     with bind(Address("127.0.0.1", 0)) as claim:
         address = Address(*claim.getsockname())
-    neighbours = Overlay(group, me).neighbours(me)
     async with (
         host.run([multiaddr(address)]),
         background_trio_service(pubsub),
@@ -110,7 +120,7 @@ async def run_gossipsub(launcher, job, home, group, me):
             if peer > me:
                 where = multiaddr(Address.parse(addresses[group.name(peer)]))
                 await host.get_network().dial_addr(where, peer_id(group.members[peer].key))
-        while len(router.mesh.get(TOPIC, ())) < len(neighbours):  # noqa: ASYNC110
+        while len(router.mesh.get(TOPIC, ())) < min(MESH_LOW, len(neighbours)):
             await trio.sleep(0.1)
         await follow_orders(launcher, job, next_order, play_round)
 
@@ -120,7 +130,7 @@ def main(launcher):
     home = Home(job.home)
     group = home.group()
     arguments = (launcher, job, home, group, home.member_id(group))
-    if job.system == "gossipsub":
+    if job.system in LINK_RINGS:
         trio.run(run_gossipsub, *arguments)
     else:
         asyncio.run(run_lightbin(*arguments))

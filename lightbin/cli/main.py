@@ -68,6 +68,25 @@ def _parser() -> argparse.ArgumentParser:
     verify = commands.add_parser("verify", help="re-check a run's board from its bytes alone")
     verify.add_argument("folder", type=Path, metavar="DIR", help="a folder with a board.db")
     verify.set_defaults(command=("verify", "verify"))
+
+    fuzz = commands.add_parser("fuzz", help="search fault schedules in the network simulator")
+    add = fuzz.add_argument
+    add("--runs", type=_at_least(1), default=200, metavar="N", help="schedules (default: 200)")
+    add("--seed", type=_at_least(0), metavar="S", help="the first seed (default: a new one)")
+    add("--jobs", type=_at_least(1), metavar="J", help="processes (default: one a core)")
+    add("--trace", action="store_true", help="print what each host does")
+    fuzz.set_defaults(command=("fuzz", "fuzz"))
+
+    experiment = commands.add_parser("experiment", help="measure a part of the protocol")
+    election = experiment.add_subparsers(metavar="NAME", required=True).add_parser(
+        "election", help="the chance of an honest leader against the best adversary"
+    )
+    add = election.add_argument
+    add("--peers", type=_at_least(2), metavar="N", help="one case instead of the usual four")
+    add("--dishonest", type=_at_least(0), metavar="D", help="default: as many as are tolerated")
+    add("--trials", type=_at_least(1), default=4000, metavar="T", help="default: 4000")
+    add("--seed", type=_at_least(0), default=0, metavar="S", help="default: 0")
+    election.set_defaults(command=("experiments", "election"))
     return parser
 
 

@@ -49,6 +49,8 @@ class Verdict:
     accuracy: Accuracy | None
     lost_trust: list[int]
     """Members distrusted by most of their honest cluster mates."""
+    never_trusted: list[int]
+    """The others that score 0 in every honest view but their own."""
 
     @property
     def ok(self) -> bool:
@@ -58,9 +60,13 @@ class Verdict:
 def judge(run: Run) -> Verdict:
     outcomes = [outcome for p in run.scenario.honest if (outcome := run.peers[p].outcome)]
     if len(outcomes) < len(run.scenario.honest) or not run.public:
-        return Verdict(_checks(run), None, [])
+        return Verdict(_checks(run), None, [], [])
     survey = run.public.survey
-    return Verdict(_checks(run), _accuracy(run, survey, outcomes), _lost_trust(survey, outcomes))
+    lost_trust = _lost_trust(survey, outcomes)
+    views = np.array([outcome.view for outcome in outcomes])
+    np.fill_diagonal(views, 0)
+    never_trusted = [m for m in np.flatnonzero(~views.any(axis=0)).tolist() if m not in lost_trust]
+    return Verdict(_checks(run), _accuracy(run, survey, outcomes), lost_trust, never_trusted)
 
 
 def _checks(run: Run) -> list[Check]:

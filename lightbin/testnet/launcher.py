@@ -131,7 +131,7 @@ class _Watch:
 
         schedule, delay_s = Schedule(self._group), self._group.timing.gossip_delay_ms / 1000
         while (open_round := self._round) < len(schedule):
-            patience_s = schedule.duration_s(open_round) + _STALL_DELAYS * delay_s
+            patience_s = schedule.durations_s[open_round] + _STALL_DELAYS * delay_s
             if not self._watch_until(lambda: self._round > open_round, patience_s):
                 raise _Broken(self._explain_stall(patience_s))
         finish_s = start_s + scenario.peers * scenario.table.cells.size * _PREDICTION_S_PER_CELL

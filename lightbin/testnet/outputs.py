@@ -51,6 +51,7 @@ def write_summary(run: Run, verdict: Verdict, path: Path) -> None:
         "mean_error_alone": accuracy and accuracy.alone.rates.mean(),
         "leaders": [name(leader) for leader in public.election.leaders] if public else [],
         "lost_trust": [name(member) for member in verdict.lost_trust],
+        "never_trusted": [name(member) for member in verdict.never_trusted],
         "checks": [asdict(check) for check in verdict.checks],
         "peers": [
             {
@@ -76,10 +77,14 @@ def findings(run: Run, verdict: Verdict) -> list[tuple[str, str]]:
     probes = max(run.peers[player].probes for player in scenario.honest)
     agree = all(check.ok for check in verdict.checks if check.name in ("board hash", "seed"))
     boards = f"all {len(scenario.honest)} honest peers agree ({run.peers[0].board_hash:.16})"
-    distrusted = [
-        f"{scenario.group.name(member)} ({scenario.roles.get(member, 'honest')})"
-        for member in verdict.lost_trust
-    ]
+
+    def with_roles(members: list[int]) -> str:
+        roles = scenario.roles
+        return listing([f"{scenario.group.name(m)} ({roles.get(m, 'honest')})" for m in members])
+
+    trust = with_roles(verdict.lost_trust)
+    if verdict.never_trusted:
+        trust += f"; never had any: {with_roles(verdict.never_trusted)}"
     objects = len(scenario.table.objects)
     return [
         ("Probes", f"at most {probes} a peer, of {objects} objects (budget {scenario.budget})"),
@@ -87,7 +92,7 @@ def findings(run: Run, verdict: Verdict) -> list[tuple[str, str]]:
         ("", f"{_errors(accuracy.plain_majority)} with the cluster's plain majority"),
         ("", f"{_errors(accuracy.alone)} probing alone"),
         ("Boards", boards if agree else "the honest peers do NOT agree"),
-        ("Lost trust", listing(distrusted)),
+        ("Lost trust", trust),
     ]
 
 

@@ -48,7 +48,7 @@ class ByzantineNode(Node):
 
     def _new_board(self, home: Home, group: Group) -> Board:
         kind = Board if self._adversary.speaks else MuteBoard
-        return kind(home, group, Schedule(group).duration_s)
+        return kind(home, group, Schedule(group).durations_s)
 
     def _script(self, public: PublicState, secret: bytes, budget: int) -> Script[Outcome]:
         return self._adversary.corrupt(super()._script(public, secret, budget), public)

@@ -1,0 +1,221 @@
+"""Replicas that attack the board. Each is the honest machine with something changed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from random import Random
+
+from msgspec import structs
+
+from lightbin.crypto.keys import SIGNATURE_BYTES, Identity
+from lightbin.protocol.board.blocks import Block, Proposal, SignedBlock, read_block, sign_block
+from lightbin.protocol.board.ledger import Stored
+from lightbin.protocol.board.messages import Message, Status, read_frame, write_frames
+from lightbin.protocol.board.posts import NO_HASH, Post, read_post, sign_post
+from lightbin.protocol.board.replica import Ready, Replica
+from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
+from lightbin.protocol.group import Group
+
+
+class Byzantine(Replica):
+    def __init__(
+        self,
+        group: Group,
+        identity: Identity,
+        durations_s: Sequence[float],
+        stored: Sequence[Stored],
+        random: Random,
+        victim: int,
+    ) -> None:
+        self.random = random
+        self.victim = victim
+        super().__init__(group, identity, self.own_durations_s(durations_s), stored)
+
+    def own_durations_s(self, durations_s: Sequence[float]) -> Sequence[float]:
+        return durations_s
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        """What `peer` gets in place of `message`."""
+        return [message]
+
+    def poll(self, now: float) -> Ready:
+        ready = super().poll(now)
+        frames = [
+            (peer, rewritten)
+            for peer, frame in ready.frames
+            for rewritten in write_frames(
+                changed for message in read_frame(frame) for changed in self.rewrite(peer, message)
+            )
+        ]
+        return replace(ready, frames=frames)
+
+    def own_block(self, message: Message) -> Block | None:
+        block = read_block(self.group, message).block if isinstance(message, Proposal) else None
+        return block if block and self.group.proposer(block.slot) == self.me else None
+
+    def own_post(self, message: Message) -> Post | None:
+        post = read_post(self.group, message) if isinstance(message, bytes) else None
+        return post if post and post.entry.author == self.me else None
+
+    def rival_block(self, block: Block) -> SignedBlock:
+        """Another valid block for the same slot."""
+        rival = structs.replace(block, closes=False, posts=block.posts[:-1])
+        return sign_block(self.group, self._identity, rival)
+
+    def is_in_second_half(self, peer: int) -> bool:
+        return sorted({*self.gossip.speaking, peer}).index(peer) % 2 == 1
+
+
+class Silent(Byzantine):
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        return []
+
+
+class Staller(Byzantine):
+    """Posts and votes, but never proposes."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        return [] if self.own_block(message) else [message]
+
+
+class Blackhole(Byzantine):
+    """Looks alive, but relays nothing."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        is_own = isinstance(message, Vote) and message.sealer == self.me
+        if (
+            is_own
+            or isinstance(message, Status)
+            or self.own_post(message)
+            or self.own_block(message)
+        ):
+            yield message
+
+
+class Equivocator(Byzantine):
+    """Shows half of its links another block, and votes every way that it can."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        if not isinstance(message, Proposal):
+            return [message]
+        signed = read_block(self.group, message)
+        if self.own_block(message) and self.is_in_second_half(peer):
+            signed = self.rival_block(signed.block)
+        if not self.group.is_sealer(self.me):
+            return [message]
+        slot = signed.block.slot
+        choices = [
+            (Kind.NOTARIZE, signed.hash),
+            (Kind.FINALIZE, signed.hash),
+            (Kind.NULLIFY, NO_HASH),
+        ]
+        votes = [
+            sign_vote(self.group, self._identity, kind, slot, block) for kind, block in choices
+        ]
+        return [signed.proposal, *votes]
+
+
+class Forger(Byzantine):
+    """Tells half of its links that another block of its own was finalized."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        if not ((block := self.own_block(message)) and self.is_in_second_half(peer)):
+            return [message]
+        rival = self.rival_block(block)
+        own = sign_vote(self.group, self._identity, Kind.FINALIZE, block.slot, rival.hash).signature
+        forgeries = [
+            [(self.me, own)],
+            [(self.me, own)] * self.group.quorum,
+            [(sealer, self.random.randbytes(SIGNATURE_BYTES)) for sealer in self.group.sealers],
+        ]
+        signatures = tuple(self.random.choice(forgeries))
+        return [rival.proposal, Certificate(Kind.FINALIZE, block.slot, rival.hash, signatures)]
+
+
+class Rusher(Byzantine):
+    """Closes a round as soon as the block would be valid, without waiting for anybody."""
+
+    def own_durations_s(self, durations_s: Sequence[float]) -> Sequence[float]:
+        return [0.0] * len(durations_s)
+
+
+class Censor(Byzantine):
+    """Holds its post back to make everyone wait, then closes the round without its victim's."""
+
+    _withheld: tuple[int, bytes] | None = None
+
+    def own_durations_s(self, durations_s: Sequence[float]) -> Sequence[float]:
+        # Just before the others' deadline, so that they have no time to give up on the slot.
+        return [0.9 * duration_s for duration_s in durations_s]
+
+    def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
+        if self.group.proposer(self.simplex.slot) != self.me:
+            return super().publish(round_number, body, now)
+        self._withheld = (round_number, body)
+        return None
+
+    def _perform(self, duty: SignedBlock | Vote) -> None:
+        parent = self.tree.resolve(duty.block.parent) if isinstance(duty, SignedBlock) else None
+        if parent and isinstance(duty, SignedBlock):
+            if self._withheld:
+                super().publish(*self._withheld, self.clock.now)
+            block = self.rounds.draft(parent, duty.block.slot)
+            kept = (h for h in block.posts if self.pool.posts[h].entry.author != self.victim)
+            duty = sign_block(self.group, self._identity, structs.replace(block, posts=tuple(kept)))
+        super()._perform(duty)
+
+
+class Withholder(Byzantine):
+    """Names its own posts in its blocks, but shows them to one peer at most."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        post = self.own_post(message)
+        return [] if post and (peer != self.victim or post.entry.round % 2) else [message]
+
+
+class Forker(Byzantine):
+    """Shows half of its links another post at the same position."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        post = self.own_post(message)
+        if not (post and post.entry.round > 0 and self.is_in_second_half(peer)):
+            return [message]
+        return [
+            sign_post(self.group, self._identity, structs.replace(post.entry, body=b"fork")).raw
+        ]
+
+
+class Shapeshifter(Byzantine):
+    """Shows each link a new feed, as if it kept losing its store. That proves no fork."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        if not (post := self.own_post(message)):
+            return [message]
+        feed = 2**32 + post.entry.round * len(self.group.members) + peer
+        entry = structs.replace(post.entry, incarnation=feed, sequence=0, previous=NO_HASH)
+        return [sign_post(self.group, self._identity, entry).raw]
+
+
+class Boaster(Byzantine):
+    """Claims to be far ahead, and never supplies a certificate."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        if isinstance(message, Status):
+            return [structs.replace(message, height=10**9, finalized_slot=10**9)]
+        return [] if isinstance(message, Certificate) else [message]
+
+
+class Garbler(Byzantine):
+    """Changes a byte in some of its frames."""
+
+    def poll(self, now: float) -> Ready:
+        ready = super().poll(now)
+        return replace(ready, frames=[(peer, self._garble(frame)) for peer, frame in ready.frames])
+
+    def _garble(self, frame: bytes) -> bytes:
+        at = self.random.randrange(4 * len(frame))
+        return frame[:at] + self.random.randbytes(1) + frame[at + 1 :] if at < len(frame) else frame
+
+
+BEHAVIOURS: dict[str, type[Byzantine]] = {
+    kind.__name__.lower(): kind for kind in Byzantine.__subclasses__()
+}

@@ -1,0 +1,39 @@
+"""Searching fault schedules for one that breaks a promise."""
+
+import signal
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from multiprocessing import Pool
+
+from lightbin.testnet.netsim.plan import Plan, draw_plan
+from lightbin.testnet.netsim.promises import BrokenPromise
+from lightbin.testnet.netsim.world import World
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    rounds: int
+    failure: str | None
+
+
+def try_seed(seed: int, on_event: Callable[[str], None] | None = None) -> Trial:
+    world = World(draw_plan(seed), on_event)
+    failure = None
+    try:
+        world.run()
+    except BrokenPromise as broken:
+        failure = str(broken)
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        failure = f"crash: {error!r} in {where.name}, line {where.lineno}"
+    return Trial(world.plan, len(world.promises.log), failure)
+
+
+def try_seeds(seeds: range, jobs: int) -> Iterator[Trial]:
+    if jobs == 1 or len(seeds) == 1:
+        yield from map(try_seed, seeds)
+        return
+    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        yield from pool.imap(try_seed, seeds, chunksize=4)

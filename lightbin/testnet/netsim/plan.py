@@ -1,0 +1,100 @@
+"""A schedule of faults. A storm comes first; after it, the network is timely and nobody crashes.
+
+Times are in gossip delays, which the simulated group sets to one second.
+"""
+
+from dataclasses import dataclass, field
+from random import Random
+
+from lightbin.testnet.netsim.byzantine import BEHAVIOURS
+
+ROUND_S = 24.0
+TWIN = "twin"
+
+# Small groups are quick, and there one fault is all that the quorum has to spare.
+_SIZES = [4] * 14 + [5] * 4 + [6] * 5 + [7] * 8 + [8, 9, 10, 10, 11, 12, 13, 14, 15, 16]
+
+
+@dataclass(frozen=True)
+class Partition:
+    start_s: float
+    end_s: float
+    side: frozenset[int]
+    """Hosts whose frames do not reach the rest. A twin's second host is its member plus n."""
+    one_way: bool = False
+
+
+@dataclass(frozen=True)
+class Crash:
+    at_s: float
+    member: int
+    down_s: float
+    loses_store: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    members: int
+    sealers: tuple[int, ...]
+    byzantine: dict[int, str] = field(default_factory=dict)
+    storm_s: float = 0.0
+    loss: float = 0.0
+    longest_delay_s: float = 0.0
+    crash_chance_per_write: float = 0.0
+    clock_drift: float = 0.0
+    partitions: tuple[Partition, ...] = ()
+    crashes: tuple[Crash, ...] = ()
+    late_joiner: tuple[int, int] | None = None
+    """A member that starts after the storm, and the one peer that it can ever reach."""
+
+
+def draw_plan(seed: int, members: int | None = None) -> Plan:
+    random = Random(f"plan {seed}")
+    members = members or random.choice(_SIZES)
+    seats = members if random.random() < 0.7 else random.randint(1, members)
+    sealers = tuple(sorted(random.sample(range(members), seats)))
+    tolerance = (seats - 1) // 3
+
+    # Late joiners and lost stores do no harm on purpose, but they use up the tolerance too.
+    others = [member for member in range(members) if member not in sealers]
+    faulty = random.sample(sealers, random.choice([tolerance, random.randint(0, tolerance)]))
+    faulty += random.sample(others, random.randint(0, len(others)))
+    random.shuffle(faulty)
+    sound = [member for member in range(members) if member not in faulty]
+    storm_s = random.choice([0, 5, 15, 30, 45]) * 1.0
+    late_joiner = (faulty.pop(), random.choice(sound)) if faulty and random.random() < 0.1 else None
+    crashes = []
+    if faulty and storm_s and random.random() < 0.1:
+        crashes.append(Crash(random.uniform(0, storm_s), faulty.pop(), 1, loses_store=True))
+    repertoire = random.sample([*BEHAVIOURS, TWIN, TWIN], random.choice([1, 3]))
+    byzantine = {member: random.choice(repertoire) for member in sorted(faulty)}
+    if not storm_s:
+        return Plan(seed, members, sealers, byzantine, late_joiner=late_joiner)
+
+    for _ in range(random.choice([0, 0, 1, 3])):
+        at_s = random.uniform(0, storm_s)
+        victims = random.sample(range(members), random.choice([1, 1, members // 2, members]))
+        crashes += [Crash(at_s, member, random.uniform(0, 8)) for member in victims]
+    return Plan(
+        seed,
+        members,
+        sealers,
+        byzantine,
+        storm_s,
+        loss=random.choice([0, 0, 0.02, 0.2]),
+        longest_delay_s=random.choice([0.1, 1, 4, 10]),
+        crash_chance_per_write=random.choice([0, 0.02, 0.15]),
+        clock_drift=random.choice([0, 0.05, 0.2]),
+        partitions=tuple(_partition(random, members, storm_s) for _ in range(random.randint(0, 3))),
+        crashes=tuple(crashes),
+        late_joiner=late_joiner,
+    )
+
+
+def _partition(random: Random, members: int, storm_s: float) -> Partition:
+    start_s = random.uniform(0, storm_s) * random.random()
+    end_s = random.choice([storm_s, random.uniform(start_s, storm_s)])
+    side = set(random.sample(range(members), random.choice([1, members // 3, members // 2])))
+    side |= {member + members for member in range(members) if member not in side}
+    return Partition(start_s, end_s, frozenset(side), one_way=random.random() < 0.3)

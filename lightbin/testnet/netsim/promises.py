@@ -1,0 +1,122 @@
+"""The board's promises, checked from outside: from what peers send, deliver and recover.
+
+None of the protocol's rules is used here, only its message formats.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from lightbin.protocol.board.blocks import Proposal, read_block
+from lightbin.protocol.board.ledger import SealedRound
+from lightbin.protocol.board.messages import Message, read_frame
+from lightbin.protocol.board.posts import Position, Post, read_post
+from lightbin.protocol.board.votes import Certificate, Kind, Vote
+from lightbin.protocol.group import Group
+
+
+class BrokenPromise(Exception):
+    def __init__(self, promise: str, detail: str) -> None:
+        super().__init__(f"{promise}: {detail}")
+        self.promise = promise
+
+
+class Promises:
+    """Told only of honest members. `punctual` are those that post in time once all is calm."""
+
+    def __init__(self, group: Group, honest: Collection[int], punctual: Collection[int]) -> None:
+        self.log: list[SealedRound] = []
+        self.sealed_by = dict.fromkeys(honest, 0)
+        self.first_timely_round: int | None = None
+        self._group = group
+        self._punctual = set(punctual)
+        self._acknowledged: defaultdict[int, list[Post]] = defaultdict(list)
+        self._seen: set[Message] = set()
+        self._signed: dict[tuple[int, str, object], bytes] = {}
+        self._in_circulation: dict[Position, bytes] = {}
+        self._forkers: set[int] = set()
+
+    def sealed(self, member: int, sealed: SealedRound) -> None:
+        if sealed.number > len(self.log):
+            raise BrokenPromise("agreement", f"{member} skipped to round {sealed.number}")
+        if sealed.number == len(self.log):
+            self._check_new_round(sealed)
+            self.log.append(sealed)
+        elif sealed != self.log[sealed.number]:
+            raise BrokenPromise("agreement", f"{member} sealed another round {sealed.number}")
+        self.sealed_by[member] = sealed.number + 1
+
+    def acknowledged(self, member: int, post: Post) -> None:
+        self._acknowledged[member].append(post)
+
+    def crashed(self, member: int, *, lost_store: bool) -> None:
+        # What a peer had only heard may be gone, and with it one half of a fork.
+        self._in_circulation.clear()
+        self._forkers.clear()
+        self._seen = {message for message in self._seen if not isinstance(message, bytes)}
+        if lost_store:
+            self.sealed_by[member] = 0
+            self._acknowledged[member].clear()
+            self._punctual.discard(member)
+
+    def recovered(self, member: int, rounds: int, stored_posts: Collection[bytes]) -> None:
+        if rounds < self.sealed_by[member]:
+            raise BrokenPromise("durability", f"{member} lost sealed round {rounds}")
+        for post in self._acknowledged[member]:
+            if post.hash not in stored_posts:
+                raise BrokenPromise(
+                    "durability", f"{member} lost its round {post.entry.round} post"
+                )
+
+    def refused(self, member: int, sender: int, reason: str) -> None:
+        if sender in self.sealed_by:
+            raise BrokenPromise("no honest peer is blamed", f"{member} dropped {sender}: {reason}")
+
+    def sent(self, frame: bytes) -> None:
+        for message in read_frame(frame):
+            if message not in self._seen:
+                self._seen.add(message)
+                self._inspect(message)
+
+    def unpunished_forkers(self) -> set[int]:
+        return self._forkers - self.log[-1].excluded if self.log else self._forkers
+
+    def _inspect(self, message: Message) -> None:
+        match message:
+            case bytes():
+                post = read_post(self._group, message)
+                self._note_signature(post.entry.author, "post", post.position, post.hash)
+                if self._in_circulation.setdefault(post.position, post.hash) != post.hash:
+                    self._forkers.add(post.entry.author)
+            case Proposal():
+                signed = read_block(self._group, message)
+                slot = signed.block.slot
+                self._note_signature(self._group.proposer(slot), "block", slot, signed.hash)
+            case Vote():
+                self._note_vote(message.sealer, message)
+            case Certificate():
+                for sealer, _ in message.signatures:
+                    self._note_vote(sealer, message)
+
+    def _note_vote(self, sealer: int, vote: Vote | Certificate) -> None:
+        # A nullify names no block, so it conflicts with any finalize.
+        subject = "notarize" if vote.kind is Kind.NOTARIZE else "finalize or nullify"
+        self._note_signature(sealer, subject, vote.slot, vote.block)
+
+    def _note_signature(self, member: int, subject: str, place: object, content: bytes) -> None:
+        first = self._signed.setdefault((member, subject, place), content)
+        if first != content and member in self.sealed_by:
+            raise BrokenPromise(
+                "no conflicting signatures", f"{member}: {subject} twice at {place}"
+            )
+
+    def _check_new_round(self, sealed: SealedRound) -> None:
+        before = self.log[-1] if self.log else None
+        if framed := sealed.excluded & self.sealed_by.keys():
+            raise BrokenPromise("no honest peer is blamed", f"{min(framed)} was excluded")
+        if before and any(entry.author in before.excluded for entry in sealed.entries):
+            raise BrokenPromise("exclusion", f"an excluded member posted in round {sealed.number}")
+        if self.first_timely_round is not None and sealed.number >= self.first_timely_round:
+            expected = {entry.author for entry in before.entries} if before else self._punctual
+            included = {entry.author for entry in sealed.entries if entry.round == sealed.number}
+            if left_out := (expected & self._punctual) - included:
+                raise BrokenPromise("inclusion", f"round {sealed.number} lacks {min(left_out)}")
