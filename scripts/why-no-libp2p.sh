@@ -1,0 +1,13 @@
+#!/bin/sh
+# Says in one line why pip could not install py-libp2p, given pip's log.
+log=$1
+if grep -q 'gmp\.h' "$log"; then
+    why="GMP's headers are missing (libgmp-dev on Debian)"
+elif grep -q 'Python\.h' "$log"; then
+    why="Python's headers are missing (python3-dev on Debian)"
+elif grep -Eq "command '[^']*' failed|[Cc]ommand .* failed" "$log"; then
+    why="building it needs a working C compiler"
+else
+    why="pip could not install it"
+fi
+echo "No py-libp2p, so peers will link over TLS: $why; see $log"

@@ -1,0 +1,101 @@
+"""The simulator must be able to fail: each test plants a real bug, and sees it caught."""
+
+import pytest
+
+from lightbin.protocol.board import replica as replica_module
+from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.simplex import Simplex
+from lightbin.protocol.board.votes import Vote
+from lightbin.protocol.group import Group
+from lightbin.testnet.netsim.plan import draw_plan
+from lightbin.testnet.netsim.promises import BrokenPromise
+from lightbin.testnet.netsim.world import World
+
+
+def hunt(promise, is_promising=lambda plan: True, members=4, seeds=3000):
+    """Runs the fuzzer's own plans until one breaks `promise`, and returns that plan."""
+    for plan in filter(is_promising, (draw_plan(seed, members) for seed in range(seeds))):
+        try:
+            World(plan).run()
+        except BrokenPromise as broken:
+            if broken.promise == promise:
+                return plan
+    pytest.fail(f"no schedule broke {promise!r}")
+
+
+def confirm(monkeypatch, plan):
+    """The same schedule passes without the bug, so the bug is what broke it."""
+    monkeypatch.undo()
+    World(plan).run()
+
+
+def with_adversary(name):
+    return lambda plan: name in plan.byzantine.values()
+
+
+def test_a_quorum_of_2f_plus_1_splits_six_sealers(monkeypatch):
+    found = Group.__init__
+
+    def with_small_quorum(group, genesis):
+        found(group, genesis)
+        group.quorum = 2 * group.tolerance + 1
+
+    monkeypatch.setattr(Group, "__init__", with_small_quorum)
+    confirm(monkeypatch, hunt("agreement", lambda plan: plan.partitions, members=6))
+
+
+def test_a_vote_not_stored_before_sending_is_contradicted_after_a_crash(monkeypatch):
+    keep = Replica._keep
+
+    def keep_votes_lazily(replica, item, urgent=False):
+        keep(replica, item, urgent=urgent and not isinstance(item, Vote))
+
+    monkeypatch.setattr(Replica, "_keep", keep_votes_lazily)
+    plan = hunt("no conflicting signatures", lambda plan: plan.crash_chance_per_write)
+    confirm(monkeypatch, plan)
+
+
+def test_finalize_after_nullify(monkeypatch):
+    monkeypatch.setattr(Simplex, "may_vote", lambda self, *vote: vote not in self.own_votes)
+    confirm(monkeypatch, hunt("no conflicting signatures"))
+
+
+def test_no_inclusion_rule_lets_a_proposer_censor(monkeypatch):
+    monkeypatch.setattr(RoundKeeper, "leaves_out_a_post", lambda self, tip: False)
+    confirm(monkeypatch, hunt("inclusion", with_adversary("censor")))
+
+
+def test_no_wait_for_the_deadline_lets_a_proposer_rush(monkeypatch):
+    monkeypatch.setattr(
+        RoundKeeper, "approves_closing", lambda self, tip: not self.leaves_out_a_post(tip)
+    )
+    confirm(monkeypatch, hunt("inclusion", with_adversary("rusher")))
+
+
+def test_an_unchecked_certificate_lets_a_forger_split_the_log(monkeypatch):
+    monkeypatch.setattr(replica_module, "check_certificate", lambda *_: None)
+    confirm(monkeypatch, hunt("agreement", with_adversary("forger")))
+
+
+def test_a_post_acknowledged_before_it_is_stored_is_lost(monkeypatch):
+    publish = Replica.publish
+
+    def publish_lazily(replica, *arguments):
+        post = publish(replica, *arguments)
+        replica._must_store = False
+        return post
+
+    monkeypatch.setattr(Replica, "publish", publish_lazily)
+    confirm(monkeypatch, hunt("durability", lambda plan: plan.crashes))
+
+
+def test_an_ignored_fork_goes_unpunished(monkeypatch):
+    monkeypatch.setattr(Pool, "rival_of", lambda self, post: None)
+    confirm(monkeypatch, hunt("exclusion", with_adversary("twin")))
+
+
+def test_without_repair_a_restart_stalls(monkeypatch):
+    monkeypatch.setattr(replica_module.Repair, "_answer", lambda *_: False)
+    confirm(monkeypatch, hunt("progress", lambda plan: plan.crashes))

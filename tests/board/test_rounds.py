@@ -1,0 +1,112 @@
+"""Closing rounds, late posts and forks."""
+
+from signers import DELAY_S, ROUND_S, Signers, Subject
+
+from lightbin.protocol.board.votes import Kind
+
+
+def test_an_idle_group_signs_nothing(signers, subject):
+    subject.hear(signers.post(1))
+    subject.wait(100 * ROUND_S)
+    assert subject.disk == []
+
+
+def test_a_round_cannot_be_closed_early_but_can_at_its_deadline(signers, subject):
+    posts = signers.posts([0, 1, 2])
+    block = signers.block(posts, closes=True)
+    subject.hear(*posts, block)
+    subject.wait(ROUND_S - DELAY_S)
+    assert subject.votes(Kind.NOTARIZE) == []
+    subject.wait(2 * DELAY_S)
+    assert subject.votes(Kind.NOTARIZE) == [(1, block.hash)]
+
+
+def test_an_early_proposal_cannot_shut_out_a_post_that_comes_before_the_deadline(signers, subject):
+    *included, censored = signers.posts()
+    subject.hear(*included, signers.block(included, closes=True))
+    subject.wait(ROUND_S / 2)
+    subject.hear(censored)
+    subject.wait(10 * ROUND_S)
+    assert subject.votes(Kind.NOTARIZE) == []
+
+
+def test_a_post_at_the_last_moment_does_not_block_the_round(signers, subject):
+    *included, straggler = signers.posts()
+    subject.hear(*included, signers.block(included, closes=True))
+    subject.wait(ROUND_S - DELAY_S / 2)
+    subject.hear(straggler)
+    subject.wait(DELAY_S)
+    assert len(subject.votes(Kind.NOTARIZE)) == 1
+
+
+def test_an_absent_member_is_awaited_again_only_after_a_post_of_its_is_sealed(signers, subject):
+    first = signers.posts([0, 1, 2])
+    without = signers.block(first, closes=True)
+    subject.hear(*signers.finalized(without), *first)
+
+    late = signers.post(3)
+    second = [signers.post(post.entry.author, 1, after=post) for post in first]
+    with_late = signers.block([*second, late], slot=2, parent=without, closes=True)
+    subject.hear(*second, late, with_late)
+    assert (2, with_late.hash) in subject.votes(Kind.NOTARIZE)
+
+    subject.hear(*signers.finalized(with_late))
+    assert late.entry in subject.rounds[1].entries
+    assert 3 in subject.replica.rounds.awaited(subject.replica.ledger.tip.next_round)
+
+
+def test_a_timely_post_of_a_member_that_was_not_expected_must_be_included_too(signers, subject):
+    first = signers.posts([0, 1, 2])
+    parent = signers.block(first, closes=True)
+    subject.hear(*signers.finalized(parent), *first, signers.post(3, round_number=1))
+    subject.wait(5 * DELAY_S)
+    second = [signers.post(post.entry.author, 1, after=post) for post in first]
+    subject.hear(*second, signers.block(second, slot=2, parent=parent, closes=True))
+    assert subject.votes(Kind.NOTARIZE) == []
+
+
+def test_the_sealed_branch_of_a_fork_wins_and_its_author_is_out_from_the_next_round(
+    signers, subject
+):
+    *others, sealed_branch = signers.posts()
+    held_branch = signers.post(3, body=b"the other story")
+    block = signers.block(
+        [*others, sealed_branch], closes=True, forks=[(held_branch, sealed_branch)]
+    )
+    subject.hear(held_branch, *signers.finalized(block), *others, sealed_branch)
+    assert sealed_branch.entry in subject.rounds[0].entries
+    assert subject.rounds[0].excluded == {3}
+
+    next_post = signers.post(3, 1, after=sealed_branch)
+    subject.hear(signers.block([next_post], slot=2, parent=block), next_post)
+    assert [slot for slot, _ in subject.votes(Kind.NOTARIZE)] == []
+
+
+def test_a_fork_proof_against_an_honest_member_is_refused(signers, subject):
+    first = signers.post(2)
+    second = signers.post(2, 1, after=first)
+    subject.hear(first, second, signers.block(forks=[(first, second)]))
+    assert subject.votes(Kind.NOTARIZE) == []
+
+
+def test_guardians_dial_a_member_whose_post_they_lack():
+    signers = Signers(16)
+    subject = Subject(signers)
+    ward = next(m for m in range(10, 16) if m not in subject.links)
+    subject.hear(*signers.posts([m for m in range(16) if m != ward]))
+    assert ward not in subject.links
+    subject.wait(ROUND_S / 2)
+    assert ward in subject.links
+
+
+def test_a_fork_proof_that_rounds_leave_out_is_taken_to_the_guardians():
+    signers = Signers(16)
+    subject = Subject(signers)
+    subject.hear(signers.post(15), signers.post(15, body=b"the other story"))
+    guardians, block, posts = set(range(1, 7)), None, [None] * 15
+    for number in range(2):
+        assert not guardians <= subject.links
+        posts = [signers.post(author, number, after=post) for author, post in enumerate(posts)]
+        block = signers.block(posts, slot=number + 1, parent=block, closes=True)
+        subject.hear(*signers.finalized(block), *posts)
+    assert guardians <= subject.links

@@ -1,0 +1,96 @@
+"""Options and tables, good and bad."""
+
+import pytest
+
+from lightbin.cli.tables import read_table
+
+CLEAN = "player,a,b,c\nann,1,0,\nbob,0,0,1\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        "Votes of 2026,,,\n\n" + CLEAN.replace("\n", "\n,,,\n"),
+        '"","a","b","c"\n"ann",Yes,NO,NA\n"bob",false,0.0,TRUE',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "table.csv").write_bytes(text.encode())
+    table = read_table(tmp_path / "table.csv")
+    assert (table.players, table.objects) == (["ann", "bob"], ["a", "b", "c"])
+    assert table.cells.tolist() == [[1, -1, 0], [-1, -1, 1]]
+
+
+def assert_refused(result, complaint):
+    assert result.status == 2
+    assert result.complaint.count("\n") == 1
+    assert complaint in result.complaint
+    assert not result.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"", "no header"),
+        (b"player,a,b\n", "no players"),
+        (b"player,a,b\nann,1,-1\n", "line 2, column 'b': '-1' is not 1"),
+        (b"player,a,b\nann,1\n", "line 2 has 1 opinions, but there are 2 objects"),
+        (b"player,a,b\nann,1,0,1\n", "line 2 has 3 opinions"),
+        (b"player,a,a\nann,1,0\n", "'a' names two columns"),
+        (b"player,,b\nann,1,0\n", "column 2 has no name"),
+        (b"player,a\nann,1\nann,0\n", "line 3 repeats player 'ann'"),
+        (b"player,a\n,1\n", "line 2 names no player"),
+        (b"player,a\n" + b"x" * 300 + b",1\n", "1 to 256 characters"),
+        (b"player,a\n" + b"x" * 200_000 + b",1\n", "field limit"),
+        (b"player,caf\xe9\nann,1\n", "not UTF-8"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_malformed_table_gets_one_clear_message(lightbin, tmp_path, content, complaint):
+    (tmp_path / "table.csv").write_bytes(content)
+    assert_refused(lightbin("sim", "--data", "table.csv"), complaint)
+
+
+@pytest.mark.parametrize("command", ["sim", "testnet run"])
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("--data absent.csv", "absent.csv: No such file"),
+        ("--data .", "directory"),
+        ("--data table.csv --peers 3", "only 2 players, fewer than the 3 peers"),
+        ("--data table.csv --flips 3", "not --data"),
+        ("--budget 0", "--budget: needs a whole number from 1 up, not '0'"),
+        ("--budget 9999999", "the budget must be from 1"),
+        ("--peers many", "--peers"),
+        ("--peers 5000", "too many"),
+        ("--byzantine hijack", "NAME:COUNT"),
+        ("--byzantine hijak:1", "choose from silent, random, hijack"),
+        ("--byzantine silent:9 --byzantine random:7", "leave none of the 16 honest"),
+        ("--tolerate 6", "takes 19 sealers"),
+        ("--mechanism karma", "unknown mechanism"),
+        ("--objects 5 --flips 6", "cannot flip"),
+        ("--out table.csv", "not a folder"),
+        ("--colour", "unrecognized"),
+    ],
+)
+def test_a_bad_option_gets_one_clear_message(lightbin, tmp_path, command, options, complaint):
+    (tmp_path / "table.csv").write_text(CLEAN)
+    assert_refused(lightbin(*command.split(), *options.split()), complaint)
+
+
+def test_verify_needs_a_board(lightbin):
+    assert_refused(lightbin("verify", "nowhere"), "there is no nowhere/board.db")
+
+
+def test_a_run_replaces_an_earlier_runs_results_but_nobody_elses_files(lightbin, tmp_path):
+    assert [lightbin("sim", "--objects", "40").status for _ in range(2)] == [0, 0]
+    (tmp_path / "report.html").write_text("mine")
+    assert "in the way" in lightbin("sim", "--out", ".").complaint
+    assert (tmp_path / "report.html").read_text() == "mine"

@@ -1,0 +1,88 @@
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lightbin.testnet.checker import judge
+from lightbin.testnet.ideal import simulate
+from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.table import planted
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_the_summarys_errors_are_those_of_the_predictions_file(lightbin, tmp_path):
+    truth = np.random.default_rng(0).choice(["1", "0", ""], (5, 40))
+    rows = [["player", *range(40)], *([player, *row] for player, row in enumerate(truth))]
+    (tmp_path / "table.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    result = lightbin("sim", "--data", "table.csv", "--budget", "10", "--byzantine", "random:1")
+    values = np.array([row["value"] for row in result.predictions]).reshape(4, 40)
+    known = truth[:4] != ""
+    rates = ((values != truth[:4]) & known).sum(axis=1) / known.sum(axis=1)
+    assert result.summary["mean_error"] == pytest.approx(rates.mean())
+    assert result.summary["max_error"] == pytest.approx(rates.max())
+
+
+def test_names_stay_text_in_the_spreadsheet_the_page_and_the_terminal(lightbin, tmp_path):
+    header = 'player,=cmd(),-1,"a,""b"""\n'
+    (tmp_path / "table.csv").write_text(header + "@ann,1,0,1\n<script>\x1b[2J,1,0,1\n")
+    result = lightbin("sim", "--data", "table.csv", "--byzantine", "silent:1")
+    assert [(row["player"], row["object"]) for row in result.predictions] == [
+        ("'@ann", "'=cmd()"),
+        ("'@ann", "-1"),
+        ("'@ann", 'a,"b"'),
+    ]
+    page = (result.folder / "report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "<script>\\x1b[2J" in result.output
+
+
+def test_the_report_has_pictures_and_needs_no_other_file(demo):
+    page = (demo.folder / "report.html").read_text()
+    assert page.count('role="img"') == 2
+    assert not re.search(r"src=|href=|url\(|@import", page)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "check"),
+    [("probes", 21, "budget"), ("board_hash", "00", "board hash"), ("seed", "00", "seed")],
+)
+def test_each_check_can_fail(field, value, check):
+    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budget=20, seed=0))
+    setattr(run.peers[2], field, value)
+    assert [failed.name for failed in judge(run).checks if not failed.ok] == [check]
+
+
+def test_the_election_experiment_prints_measured_and_exact_chances(lightbin):
+    result = lightbin(
+        "experiment", "election", "--peers", "16", "--dishonest", "1", "--trials", "400"
+    )
+    cells = re.findall(r"(\S+) \((0\.\d+)\)", result.output.splitlines()[-1])
+    assert [exact for _, exact in cells] == ["0.600", "0.866", "0.925"]
+    assert all(abs(float(measured) - float(exact)) < 0.07 for measured, exact in cells)
+
+
+def test_fuzz_fails_with_a_seed_to_replay(lightbin, monkeypatch):
+    assert lightbin("fuzz", "--runs", "3", "--seed", "0", "--jobs", "1").status == 0
+    monkeypatch.setattr("lightbin.protocol.board.simplex.Simplex.may_extend", lambda *_: False)
+    result = lightbin("fuzz", "--runs", "3", "--seed", "0", "--jobs", "1")
+    assert result.status == 1
+    assert "lightbin fuzz --runs 1 --seed 0" in result.complaint
+
+
+def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=CHECKOUT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    assert (tmp_path / "lightbin" / "py.typed").exists()
+
+    run = [sys.executable, "-m", "lightbin", "testnet", "run", "--peers=2", "--objects=40"]
+    subprocess.run(run, cwd=tmp_path, check=True, capture_output=True)
+    where = [sys.executable, "-c", "import lightbin; print(lightbin.__file__)"]
+    assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(tmp_path))

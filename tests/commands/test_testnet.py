@@ -1,0 +1,137 @@
+"""Real runs, a process for each peer."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+from groups import PATIENCE_S
+
+SMALL = ["--peers", "4", "--objects", "120", "--budget", "60", "--flips", "1", "--seed", "3"]
+
+
+def test_the_demo_tells_its_story(demo):
+    assert (demo.status, demo.complaint) == (0, "")
+    assert "round 28 of 28 sealed" in demo.output
+    assert "all 14 honest peers agree" in demo.output
+    assert "Lost trust  p0015 (hijack) and p0016 (hijack)\n" in demo.output
+    summary = demo.summary
+    assert summary["mean_error"] < 0.013 < 0.04 < summary["mean_error_plain_majority"]
+    assert summary["mean_error_alone"] > 0.3
+
+
+def test_the_demo_has_a_process_a_peer_one_board_and_one_seed(demo):
+    peers = demo.summary["peers"]
+    assert (
+        len({peer["pid"] for peer in peers})
+        == len(list(demo.folder.glob("peers/*/peer.log")))
+        == 16
+    )
+    assert len({(peer["board_hash"], peer["seed"]) for peer in peers}) == 1
+    assert [peer["honest"] for peer in peers] == [True] * 14 + [False] * 2
+    assert max(peer["probes"] for peer in peers) == 250
+    assert len(demo.predictions) == 14 * 1000
+    assert sum(row["probed"] == "1" for row in demo.predictions) == 14 * 250
+
+
+def test_the_demo_predicts_what_the_simulator_does(demo, lightbin):
+    simulated = lightbin("sim", "--byzantine", "hijack:2", "--seed", "7")
+    assert simulated.summary["peers"][0]["seed"] == demo.summary["peers"][0]["seed"]
+    assert simulated.predictions == demo.predictions
+
+
+def test_a_run_on_tls_with_fewer_sealers_predicts_what_the_simulator_does(lightbin):
+    options = [*SMALL, "--peers", "7", "--tolerate", "1", "--byzantine", "random:2"]
+    real = lightbin("testnet", "run", "--transport", "tls", *options)
+    assert real.status == 0
+    predictions = real.predictions
+    assert lightbin("sim", *options).predictions == predictions
+
+
+def test_a_silent_peer_is_tolerated(lightbin, transport):
+    result = lightbin("testnet", "run", *SMALL, "--transport", transport, "--byzantine", "silent:1")
+    assert result.status == 0
+    assert "all 3 honest peers agree" in result.output
+    assert lightbin("verify", result.folder).status == 0
+
+
+def test_too_many_silent_peers_end_in_one_clear_message_and_a_report(lightbin):
+    result = lightbin("testnet", "run", *SMALL, "--transport", "tls", "--byzantine", "silent:2")
+    assert result.status == 2
+    assert result.complaint.count("\n") == 1
+    assert "stalled" in result.complaint
+    assert "at most 1 may be Byzantine, and here they are p0003 and p0004" in result.complaint
+    assert result.summary["ok"] is False
+    assert "A check failed" in (result.folder / "report.html").read_text()
+
+
+def descendants(pid):
+    listing = subprocess.run(
+        ["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True
+    ).stdout
+    parents = dict(map(int, line.split()) for line in listing.splitlines())
+    children = [child for child, parent in parents.items() if parent == pid]
+    return children + [child for child, parent in parents.items() if parent in children]
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+@contextmanager
+def run_under_way(folder):
+    command = [sys.executable, "-m", "lightbin", "testnet", "run", "--peers=8", "--transport=tls"]
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell that runs tests in the background has them ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as launcher:
+        try:
+            assert any("sealed" in line for line in launcher.stdout)
+            processes = descendants(launcher.pid)
+            assert len(processes) == 1 + 8
+            yield launcher, processes
+        finally:
+            with suppress(ProcessLookupError):
+                launcher.kill()
+
+
+def test_ctrl_c_leaves_no_process_behind(tmp_path):
+    with run_under_way(tmp_path) as (launcher, processes):
+        os.killpg(launcher.pid, signal.SIGINT)
+        assert launcher.wait(PATIENCE_S) == 130
+        assert not any(map(is_running, processes))
+        assert launcher.stderr.read() == "lightbin: interrupted\n"
+
+
+def test_killing_the_launcher_leaves_no_process_behind(tmp_path):
+    with run_under_way(tmp_path) as (launcher, processes):
+        launcher.kill()
+        deadline = time.monotonic() + PATIENCE_S
+        while any(map(is_running, processes)):
+            assert time.monotonic() < deadline
+
+
+def test_a_peer_that_dies_fails_the_run_by_name(tmp_path):
+    with run_under_way(tmp_path) as (launcher, processes):
+        os.kill(processes[-1], signal.SIGKILL)
+        _, complaint = launcher.communicate(timeout=PATIENCE_S)
+    assert launcher.returncode == 1
+    assert "exited early" in complaint
+    assert (tmp_path / "lightbin-run" / "report.html").exists()
+
+
+@pytest.mark.parametrize("command", [["sim"], ["testnet", "run"]])
+def test_two_runs_cannot_share_a_folder(tmp_path, lightbin, command):
+    with run_under_way(tmp_path) as (launcher, _):
+        launcher.send_signal(signal.SIGSTOP)
+        assert "another run is using" in lightbin(*command).complaint

@@ -1,0 +1,96 @@
+"""A member that abuses its links, over real sockets. Rounds must keep closing."""
+
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import pytest
+from groups import make_homes, until
+
+from lightbin import Timing
+from lightbin.node.board import Board
+from lightbin.node.transports import Address, load_transport
+from lightbin.protocol.board.messages import Flood, Status, write_frames
+from lightbin.protocol.limits import MAX_FRAME_MESSAGES, MAX_POST_BYTES
+
+
+def framed(*messages):
+    return b"".join(len(frame).to_bytes(4) + frame for frame in write_frames(messages))
+
+
+@pytest.fixture
+def siege(tmp_path, transport):
+    """Three honest boards, and a stream to the first from the fourth member."""
+
+    @asynccontextmanager
+    async def open_siege():
+        *homes, own = make_homes(tmp_path, transport=transport, timing=Timing(1000))
+        group = own.group()
+        async with AsyncExitStack() as stack:
+            boards = [Board(home, group, [0.2] * 100) for home in homes]
+            for board in boards:
+                await stack.enter_async_context(board.running())
+            for board in boards:
+                board.add_addresses({f"m{i}": str(other.address) for i, other in enumerate(boards)})
+            listen = load_transport(transport)(
+                group, own.identity(), Address("127.0.0.1", 0), print
+            )
+            stream = await (await stack.enter_async_context(listen)).dial(0, boards[0].address)
+            stack.push_async_callback(stream.close)
+            yield boards, stream
+
+    return open_siege
+
+
+async def play_round(boards, number, body=b""):
+    await asyncio.gather(*(board.publish(number, body) for board in boards))
+    sealed = await asyncio.gather(*(board.sealed(number) for board in boards))
+    assert len({round_.block_hash for round_ in sealed}) == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"),
+    [
+        (b"\xff\xff\xff\xff", "a frame of 4,294,967,295 bytes"),
+        ((100_000).to_bytes(4) + b"\x91" * 100_000, "malformed frame"),
+        (framed(bytes(100)), "malformed post"),
+    ],
+    ids=["huge", "nested", "junk post"],
+)
+async def test_bad_bytes_end_the_link(siege, caplog, data, complaint):
+    async with siege() as (boards, stream):
+        await stream.write(data)
+        with suppress(OSError):
+            while await stream.read():
+                pass
+        assert f"dropped 'm3': {complaint}" in caplog.text
+        await play_round(boards, 0)
+
+
+async def test_rounds_close_under_a_torrent_of_valid_frames(siege):
+    async with siege() as (boards, stream):
+
+        async def spam():
+            while True:
+                await stream.write(framed(*[Flood(99)] * MAX_FRAME_MESSAGES))
+                await asyncio.sleep(0)
+
+        spamming = asyncio.create_task(spam())
+        await play_round(boards, 0)
+        assert "m3" in boards[0].status().linked
+        spamming.cancel()
+
+
+async def test_a_member_that_asks_but_never_reads_is_dropped(siege, transport):
+    async with siege() as (boards, stream):
+        await play_round(boards, 0, body=bytes(MAX_POST_BYTES - 200))
+        request = framed(Status(0, 0, (0,) * 4, tuple(boards[0].replica.ledger.posts)))
+        await stream.write(request)
+        await until(lambda: "m3" in boards[0].status().linked)
+        with suppress(OSError):
+            for _ in range(2000):
+                await stream.write(request)
+                await asyncio.sleep(0.01)
+                if "m3" not in boards[0].status().linked:
+                    break
+        assert "m3" not in boards[0].status().linked
+        await play_round(boards, 1)

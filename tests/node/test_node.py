@@ -1,0 +1,146 @@
+"""The library as an application uses it."""
+
+import asyncio
+import itertools
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from groups import OBJECTS, introduce, likes, make_homes, open_nodes, score_all, until
+
+import lightbin
+
+
+def test_the_public_names():
+    assert [getattr(lightbin, name).__name__ for name in lightbin.__all__] == [
+        *["Home", "InputError", "LightbinError", "Node", "Score", "Scores", "Status", "Timing"],
+        "new_group",
+    ]
+
+
+def test_the_example_runs_quietly():
+    example = Path(__file__).parents[2] / "examples" / "embed.py"
+    result = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
+    assert "right about 200 of 200" in result.stdout
+    assert result.stderr == ""
+
+
+async def test_nodes_on_one_loop_each_learn_every_opinion(tmp_path, transport):
+    tasks_before = asyncio.all_tasks()
+    async with open_nodes(make_homes(tmp_path, transport=transport)) as nodes:
+        assert nodes[0].reputation() == {"m0": 1, "m1": 0, "m2": 0, "m3": 0}
+        results = await score_all(nodes)
+        assert all(0 < score <= 1 for score in nodes[0].reputation().values())
+    assert asyncio.all_tasks() == tasks_before
+    assert len({(scores.board_hash, scores.seed) for scores in results}) == 1
+    for scores in results:
+        assert {name: score.value for name, score in scores.items()} == {
+            o: likes(o) for o in OBJECTS
+        }
+        assert sum(score.probed for score in scores.values()) == 30
+
+
+async def test_probes_may_be_async_or_blocking_and_budgets_may_differ(tmp_path):
+    calls = Counter()
+
+    async def asynchronous(name):
+        calls["async"] += 1
+        return likes(name)
+
+    def blocking(name):
+        assert threading.current_thread() is not threading.main_thread()
+        calls["blocking"] += 1
+        return int(likes(name))
+
+    def passing(name):
+        calls["passing"] += 1
+
+    probes = [(asynchronous, 40), (blocking, 30), (passing, 3), (lambda o: asynchronous(o), 10)]
+    async with open_nodes(make_homes(tmp_path)) as nodes:
+        await asyncio.gather(*(node.score(*job) for node, job in zip(nodes, probes, strict=True)))
+    assert calls == {"async": 50, "blocking": 30, "passing": 3}
+
+
+async def test_a_probe_that_raises_is_spent_and_the_next_call_goes_on(tmp_path):
+    asked = []
+
+    def fails_once(name):
+        asked.append(name)
+        if len(asked) == 5:
+            raise KeyError(name)
+        return likes(name)
+
+    async with open_nodes(make_homes(tmp_path, 1)) as (node,):
+        with pytest.raises(KeyError):
+            await node.score(fails_once, 30)
+        with pytest.raises(lightbin.InputError, match="began with a budget of 30"):
+            await node.score(fails_once, 31)
+        scores = await node.score(fails_once, 30)
+        assert dict(await node.score(fails_once, 30)) == dict(scores)
+    assert len(asked) == len(set(asked)) == 30
+
+
+@pytest.mark.parametrize(("probe", "budget"), [(likes, 0), (likes, 2.5), (lambda _: "yes", 9)])
+async def test_a_bad_budget_or_answer_is_an_input_error(tmp_path, probe, budget):
+    async with open_nodes(make_homes(tmp_path, 1)) as (node,):
+        with pytest.raises(lightbin.InputError):
+            await node.score(probe, budget)
+
+
+async def test_a_node_that_is_not_open_says_so(tmp_path):
+    with pytest.raises(lightbin.LightbinError, match="not open"):
+        await lightbin.Node(make_homes(tmp_path, 1)[0]).score(likes, 5)
+
+
+async def test_cancelling_and_reopening_every_node_resumes_the_run(tmp_path, transport):
+    homes = make_homes(tmp_path, transport=transport)
+    asked = []
+
+    async def take_part():
+        async with open_nodes(homes) as nodes:
+            first = nodes[0].score(lambda name: asked.append(name) or likes(name), 30)
+            return await asyncio.gather(first, *(node.score(likes, 30) for node in nodes[1:]))
+
+    interrupted = asyncio.create_task(take_part())
+    await until(lambda: len(asked) > 16)
+    interrupted.cancel()
+    await asyncio.wait([interrupted])
+    assert len({scores.board_hash for scores in await take_part()}) == 1
+    assert len(asked) == len(set(asked)) <= 30
+
+
+async def test_a_member_that_comes_after_the_run_catches_up_from_one_peer(tmp_path):
+    homes = make_homes(tmp_path, timing=lightbin.Timing(100, 1000, 1000))
+    async with open_nodes(homes[:3]) as nodes:
+        (expected, *_) = await score_all(nodes)
+    async with open_nodes([homes[0], homes[3]]) as (_, late):
+        scores = await late.score(likes, 30)
+    assert scores.board_hash == expected.board_hash
+    assert sum(score.probed for score in scores.values()) == 30
+
+
+async def test_without_a_quorum_peers_say_whom_they_cannot_hear_and_keep_trying(tmp_path, caplog):
+    homes = make_homes(tmp_path, timing=lightbin.Timing(100, 500, 500))
+    async with open_nodes(homes[:2]) as present:
+        scoring = asyncio.ensure_future(score_all(present))
+        await until(lambda: present[0].status().unheard_sealers == ("m2", "m3"))
+        await until(lambda: "no vote from ['m2', 'm3']" in caplog.text)
+        assert present[0].status() == lightbin.Status(0, ("m1",), ("m2", "m3"), ("m2", "m3"))
+        async with open_nodes(homes[2:]) as others:
+            introduce([*present, *others])
+            results = [*await score_all(others), *await scoring]
+    assert len({scores.board_hash for scores in results}) == 1
+
+
+async def test_a_wall_clock_that_jumps_changes_nothing(tmp_path, monkeypatch, caplog):
+    jumps = itertools.cycle([0.0, 4e9, 1e9])
+    monkeypatch.setattr(time, "time", lambda: next(jumps))
+    async with open_nodes(make_homes(tmp_path)) as nodes:
+        results = await score_all(nodes)
+    assert len({scores.board_hash for scores in results}) == 1
+    assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []

@@ -1,0 +1,77 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from groups import likes, make_homes, open_nodes, score_all
+from signers import Signers
+
+from lightbin import InputError, LightbinError, Node
+from lightbin.node.store import BoardStore
+from lightbin.protocol.board.votes import Kind
+
+SIGNERS = Signers()
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as sql, sql:
+        sql.execute(statement)
+
+
+def test_what_is_saved_is_loaded_until_a_finalization_makes_it_moot(tmp_path):
+    post = SIGNERS.post(1)
+    block = SIGNERS.block([post])
+    early, late = SIGNERS.vote(0, Kind.NOTARIZE, block), SIGNERS.vote(0, Kind.NULLIFY, 2)
+    finalization = SIGNERS.certificate(Kind.FINALIZE, block)
+    with closing(BoardStore(tmp_path / "board.db")) as store:
+        store.save([post, block, early, late])
+        assert store.load(SIGNERS.group) == [post, block, early, late]
+        store.save([finalization])
+        assert store.load(SIGNERS.group) == [post, block, finalization, late]
+
+
+def test_a_torn_last_write_is_dropped_whole(tmp_path):
+    first, second, third = SIGNERS.posts([0, 1, 2])
+    (live := tmp_path / "live").mkdir()
+    with closing(BoardStore(live / "board.db")) as store:
+        store.save([first])
+        store.save([second, third])
+        shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
+    log = tmp_path / "crashed" / "board.db-wal"
+    log.write_bytes(log.read_bytes()[:-100])
+    with closing(BoardStore(tmp_path / "crashed" / "board.db")) as store:
+        assert store.load(SIGNERS.group) == [first]
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        ("UPDATE posts SET raw = zeroblob(90) WHERE round = 7", "post by m0 in round 7 is damaged"),
+        ("DELETE FROM posts WHERE round = 7", r"block 8 \(round 7\): post \w+ is missing"),
+        ("DELETE FROM blocks WHERE slot = 5", "from block 4 to slot 5"),
+        ("UPDATE finalizations SET raw = zeroblob(9) WHERE slot = 5", "slot 5 is damaged"),
+    ],
+)
+async def test_damage_in_the_middle_is_refused_by_name(tmp_path, damage, complaint):
+    (home,) = make_homes(tmp_path, 1)
+    async with open_nodes([home]) as nodes:
+        await score_all(nodes)
+    execute(home.board_file, damage)
+    with pytest.raises(LightbinError, match=complaint):
+        await Node(home).__aenter__()
+
+
+def test_a_store_from_a_later_version_is_refused(tmp_path):
+    BoardStore(tmp_path / "board.db").close()
+    execute(tmp_path / "board.db", "PRAGMA user_version = 2")
+    with pytest.raises(InputError, match="has format 2"):
+        BoardStore(tmp_path / "board.db")
+
+
+async def test_the_secret_stays_out_of_the_board(tmp_path):
+    (home,) = make_homes(tmp_path, 1)
+    async with open_nodes([home]) as (node,):
+        await node.score(likes, 32)
+    with closing(sqlite3.connect(home.journal_file)) as sql:
+        (secret,) = sql.execute("SELECT secret FROM epochs").fetchone()
+    assert secret not in home.board_file.read_bytes()
