@@ -63,7 +63,8 @@ class Signers:
 class Subject:
     """Member 0's replica, linked to the last member, with a disk and a clock."""
 
-    def __init__(self, signers):
+    def __init__(self, signers, rounds=100):
+        self._durations_s = [ROUND_S] * rounds
         self.signers = signers
         self.peer = len(signers.keys) - 1
         self.now = 0.0
@@ -72,7 +73,7 @@ class Subject:
 
     def restart(self, **options):
         group, key = self.signers.group, self.signers.keys[0]
-        self.replica = Replica(group, key, [ROUND_S] * 100, list(self.disk), **options)
+        self.replica = Replica(group, key, self._durations_s, list(self.disk), **options)
         self.rounds, self.sent = [], []
         self.replica.link_up(self.peer)
         self.hear(Status(0, 0, (0,) * len(group.members), ()))

@@ -65,12 +65,16 @@ class Board:
         finally:
             self._stopped = self._stopped or LightbinError("the node is closed")
             self._wake.set()
-            await asyncio.shield(task)
+            await _outlast(task)
 
     async def publish(self, round_number: int, body: bytes) -> None:
         """Returns once the post is on disk, or is found to be needless."""
         self._raise_if_stopped()
         self.replica.publish(round_number, body, self._loop.time())
+        if self.replica.pool.next_round_of(self.replica.me) <= round_number:
+            excluded = self.replica.me in self.replica.ledger.tip.exposed
+            why = "this member's feed forked" if excluded else "too many of its posts are unsealed"
+            log.warning("nothing was posted in round %d: %s", round_number, why)
         self._wake.set()
         turn = self._turns_begun + 1
         await self._until(lambda: self._turns_done >= turn)
@@ -146,6 +150,7 @@ class Board:
         # Only a store that was lost gets this number. It is too large to be an earlier one.
         incarnation = store.begin(2**32 + secrets.randbelow(2**52))
         store.bind(self.group)
+        store.check_nothing_is_lost()
         stored = store.load(self.group)
         try:
             identity = self._home.identity()
@@ -185,3 +190,15 @@ class Board:
     def _raise_if_stopped(self) -> None:
         if self._stopped:
             raise self._stopped
+
+
+async def _outlast(task: asyncio.Task[None]) -> None:
+    """Wait even if cancelled: the home must stay locked until the last write is done."""
+    cancelled = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        raise cancelled

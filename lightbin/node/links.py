@@ -8,7 +8,7 @@ from typing import Protocol
 
 from lightbin.node.transports import Address, Stream, Transport
 from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_LINK_QUEUE_BYTES
+from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_QUEUED_BYTES
 from lightbin.protocol.wire import Violation
 
 log = logging.getLogger("lightbin")
@@ -33,14 +33,12 @@ class Link:
         self.dialler = dialler
         self.ended = asyncio.Event()
         self.flushed = asyncio.Event()
+        self.backlog_bytes = 0
         self._queue = bytearray()
         self._queued = asyncio.Event()
 
     def send(self, frame: bytes) -> None:
-        if len(self._queue) > MAX_LINK_QUEUE_BYTES:
-            # The peer reads too slowly. It can catch up by repair on a new link.
-            self.ended.set()
-            return
+        self.backlog_bytes += _LENGTH_BYTES + len(frame)
         self._queue += len(frame).to_bytes(_LENGTH_BYTES)
         self._queue += frame
         self._queued.set()
@@ -54,6 +52,7 @@ class Link:
             self._queued.clear()
             data, self._queue = self._queue, bytearray()
             await self.stream.write(bytes(data))
+            self.backlog_bytes -= len(data)
 
     async def read_frames(self, receiver: Receiver, silence_s: float) -> None:
         buffer = bytearray()
@@ -111,8 +110,15 @@ class Links:
         self._start_keepers()
 
     def send(self, peer: int, frame: bytes) -> None:
-        if link := self._links.get(peer):
-            link.send(frame)
+        link = self._links.get(peer)
+        if not link or link.ended.is_set():
+            return
+        link.send(frame)
+        if link.backlog_bytes > MAX_QUEUED_BYTES // len(self._links):
+            live = [other for other in self._links.values() if not other.ended.is_set()]
+            if sum(other.backlog_bytes for other in live) > MAX_QUEUED_BYTES:
+                # The slowest reader goes. It can catch up by repair on a new link.
+                max(live, key=lambda other: other.backlog_bytes).ended.set()
 
     def accept(self, stream: Stream) -> None:
         self._adopt(Link(stream, dialler=stream.peer))

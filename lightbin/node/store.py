@@ -1,5 +1,6 @@
 """A replica's disk: `board.db`. All of it is public, so any peer's copy can be verified."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from lightbin.protocol.wire import Violation, decode, encode
 FORMAT_VERSION = 1
 _SCHEMA = """
 CREATE TABLE origin (incarnation INTEGER NOT NULL, genesis BLOB) STRICT;
+CREATE TABLE saves (count INTEGER NOT NULL) STRICT;
+INSERT INTO saves VALUES (0);
 CREATE TABLE posts (author INTEGER, round INTEGER, hash BLOB, raw BLOB) STRICT;
 CREATE TABLE blocks (slot INTEGER, hash BLOB, raw BLOB) STRICT;
 CREATE TABLE finalizations (slot INTEGER, hash BLOB, raw BLOB) STRICT;
@@ -32,6 +35,7 @@ class BoardStore:
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
+        self._mark = path.with_name(f"{path.name}-mark")
         self._database = Database(path, _SCHEMA, FORMAT_VERSION, read_only=read_only)
 
     def close(self) -> None:
@@ -42,6 +46,7 @@ class BoardStore:
         with self._database.transaction() as sql:
             if row := sql.execute("SELECT incarnation FROM origin").fetchone():
                 return int(row[0])
+            self._mark.unlink(missing_ok=True)
             sql.execute("INSERT INTO origin VALUES (?, NULL)", (incarnation,))
             return incarnation
 
@@ -73,6 +78,19 @@ class BoardStore:
                     sql.execute("DELETE FROM pending WHERE slot <= ?", (item.slot,))
                 elif isinstance(item, Certificate | Vote):
                     sql.execute("INSERT INTO pending VALUES (?, ?, ?)", _row(item.slot, item))
+            (count,) = sql.execute("UPDATE saves SET count = count + 1 RETURNING count").fetchone()
+        self._leave_mark(count)
+
+    def check_nothing_is_lost(self) -> None:
+        """SQLite takes damage in its log for a torn tail, and silently drops the later commits."""
+        with self._database.transaction() as sql:
+            (count,) = sql.execute("SELECT count FROM saves").fetchone()
+        marked = int.from_bytes(self._mark.read_bytes()) if self._mark.exists() else 0
+        if count < marked:
+            raise StoreError(
+                f"{self.path} has lost its last {marked - count} saves: its log is damaged, "
+                "or it is an old copy"
+            )
 
     def load(self, group: Group) -> list[Stored]:
         """Everything saved. A row that differs from what was saved is refused by name."""
@@ -86,6 +104,14 @@ class BoardStore:
         destination.unlink(missing_ok=True)
         with self._database.transaction() as sql:
             sql.execute("VACUUM INTO ?", (str(destination),))
+
+    def _leave_mark(self, count: int) -> None:
+        # Never ahead of the store, so it needs no sync of its own.
+        try:
+            with open(os.open(self._mark, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as mark:
+                mark.write(count.to_bytes(8))
+        except OSError as error:
+            raise StoreError(f"{self._mark}: {error.strerror}") from error
 
     def _load_posts(self, group: Group) -> Iterator[Post]:
         query = "SELECT rowid, author, round, hash, CAST(raw AS BLOB) FROM posts ORDER BY rowid"

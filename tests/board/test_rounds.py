@@ -1,7 +1,9 @@
 """Closing rounds, late posts and forks."""
 
+import pytest
 from signers import DELAY_S, ROUND_S, Signers, Subject
 
+from lightbin.protocol.board.posts import NO_HASH, Entry, sign_post
 from lightbin.protocol.board.votes import Kind
 
 
@@ -58,7 +60,8 @@ def test_an_absent_member_is_awaited_again_only_after_a_post_of_its_is_sealed(si
 def test_a_timely_post_of_a_member_that_was_not_expected_must_be_included_too(signers, subject):
     first = signers.posts([0, 1, 2])
     parent = signers.block(first, closes=True)
-    subject.hear(*signers.finalized(parent), *first, signers.post(3, round_number=1))
+    subject.hear(*signers.finalized(parent), *first)
+    subject.hear(signers.post(3, round_number=1))
     subject.wait(5 * DELAY_S)
     second = [signers.post(post.entry.author, 1, after=post) for post in first]
     subject.hear(*second, signers.block(second, slot=2, parent=parent, closes=True))
@@ -103,10 +106,38 @@ def test_a_fork_proof_that_rounds_leave_out_is_taken_to_the_guardians():
     signers = Signers(16)
     subject = Subject(signers)
     subject.hear(signers.post(15), signers.post(15, body=b"the other story"))
-    guardians, block, posts = set(range(1, 7)), None, [None] * 15
+    guardians, block, posts = set(range(1, 12)), None, [None] * 15
     for number in range(2):
         assert not guardians <= subject.links
         posts = [signers.post(author, number, after=post) for author, post in enumerate(posts)]
         block = signers.block(posts, slot=number + 1, parent=block, closes=True)
         subject.hear(*signers.finalized(block), *posts)
     assert guardians <= subject.links
+
+
+def test_an_early_post_cannot_shut_out_its_authors_post_for_the_open_round(signers, subject):
+    early = sign_post(signers.group, signers.keys[3], Entry(0, 3, 9, 0, NO_HASH, 1, b""))
+    due = signers.post(3)
+    subject.hear(early, due)
+    assert due.hash in subject.replica.pool.posts
+
+
+@pytest.mark.parametrize("closes", [False, True])
+def test_no_post_is_sealed_after_the_last_round(signers, closes):
+    subject = Subject(signers, rounds=1)
+    posts = signers.posts()
+    last = signers.block(posts, closes=True)
+    subject.hear(*signers.finalized(last), *posts)
+    extra = [signers.post(author, 1, after=posts[author]) for author in (2, 3)]
+    subject.hear(signers.block(extra, slot=2, parent=last, closes=closes), *extra)
+    subject.wait(10 * ROUND_S)
+    assert subject.votes(Kind.NOTARIZE) == []
+
+
+def test_members_without_a_seat_cannot_start_the_run_among_themselves():
+    signers = Signers(8, sealers=[0, 1, 2, 3])
+    subject = Subject(signers)
+    posts = signers.posts([1, 4, 5, 6, 7])
+    subject.hear(*posts, signers.block(posts, closes=True))
+    subject.wait(10 * ROUND_S)
+    assert subject.disk == []

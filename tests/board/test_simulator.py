@@ -61,3 +61,10 @@ def test_a_peer_whose_neighbours_are_all_byzantine_is_never_left_out():
     world = World(Plan(5, 16, tuple(range(16)), dict.fromkeys(neighbours, "blackhole")))
     world.run(timely_rounds=8)
     assert all(0 in {entry.author for entry in sealed.entries} for sealed in world.promises.log)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_number_of_members_without_a_seat_cannot_keep_a_post_from_the_sealers(seed):
+    world = World(Plan(seed, 12, (0, 1, 2, 3), dict.fromkeys(range(3, 11), "gatekeeper")))
+    world.run()
+    assert all({0, 1, 2, 11} <= {e.author for e in sealed.entries} for sealed in world.promises.log)

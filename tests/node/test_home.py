@@ -1,10 +1,13 @@
+import asyncio
 import stat
+import threading
 
 import pytest
-from groups import make_homes, open_nodes
+from groups import likes, make_homes, open_nodes, until
 
 import lightbin
 from lightbin import Home, InputError, LightbinError, Node, new_group
+from lightbin.node.store import BoardStore
 
 
 def test_a_home_and_its_key_are_private(tmp_path):
@@ -71,3 +74,28 @@ async def test_a_broken_file_is_named(tmp_path, file, content, complaint):
 def test_a_group_that_cannot_work_is_refused(tmp_path, objects, options, complaint):
     with pytest.raises(InputError, match=complaint):
         new_group({"ann": Home.create(tmp_path).public_key}, objects, **options)
+
+
+async def test_a_home_stays_locked_until_its_last_write_even_if_closing_is_cancelled(
+    tmp_path, monkeypatch
+):
+    (home,) = make_homes(tmp_path, 1)
+    writing, may_finish = threading.Event(), threading.Event()
+    monkeypatch.setattr(BoardStore, "save", lambda *_: (writing.set(), may_finish.wait()))
+
+    async def take_part():
+        async with Node(home) as node:
+            await node.score(likes, 10)
+
+    task = asyncio.create_task(take_part())
+    try:
+        await until(writing.is_set)
+        for _ in range(5):
+            task.cancel()
+            await asyncio.sleep(0)
+        with pytest.raises(LightbinError, match="another node"):
+            await Node(home).__aenter__()
+    finally:
+        may_finish.set()
+    await asyncio.wait([task])
+    assert task.cancelled()

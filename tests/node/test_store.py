@@ -75,3 +75,19 @@ async def test_the_secret_stays_out_of_the_board(tmp_path):
     with closing(sqlite3.connect(home.journal_file)) as sql:
         (secret,) = sql.execute("SELECT secret FROM epochs").fetchone()
     assert secret not in home.board_file.read_bytes()
+
+
+def test_damage_in_the_middle_of_the_write_ahead_log_is_refused(tmp_path):
+    (live := tmp_path / "live").mkdir()
+    with closing(BoardStore(live / "board.db")) as store:
+        for slot in range(1, 30):
+            store.save([SIGNERS.vote(0, Kind.NULLIFY, slot)])
+        store.check_nothing_is_lost()
+        shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
+    log = tmp_path / "crashed" / "board.db-wal"
+    content = bytearray(log.read_bytes())
+    content[len(content) // 2] ^= 1
+    log.write_bytes(content)
+    store = BoardStore(tmp_path / "crashed" / "board.db")
+    with closing(store), pytest.raises(LightbinError, match=r"has lost its last \d+ saves"):
+        store.check_nothing_is_lost()

@@ -1,6 +1,7 @@
 """Getting round neighbours that keep a peer's news from the sealers, or the board from the peer.
 
-Every member has f + 1 sealers as guardians, so one of them is honest. A link to them costs a
+Every member has 2f + 1 sealers as guardians. So every quorum has an honest guardian of each member,
+and no round closes without a post that has reached its author's guardians. A link to them costs a
 handshake, so it is made only on a sign of trouble, by whichever end sees the sign.
 """
 
@@ -50,7 +51,8 @@ class EclipseGuard:
             awaited = self._rounds.awaited(round_)
             wards = (member for member in awaited if self._me in overlay.guardians(member))
             overlay.fall_back_on(wards, round_.number)
-        if self._round_is_overdue(round_, duration_s) or self._proof_is_overdue(round_):
+        is_ignored = self._proof_is_overdue(round_) or self._pool.has_stale_posts(self._me)
+        if is_ignored or self._round_is_overdue(round_, duration_s):
             overlay.fall_back_on(overlay.guardians(self._me), round_.number)
 
     def _round_is_overdue(self, round_: OpenRound, duration_s: float) -> bool:

@@ -51,8 +51,8 @@ class Overlay:
         self._fallback_until.update(dict.fromkeys(peers, open_round + _FALLBACK_ROUNDS))
 
     def guardians(self, member: int) -> list[int]:
-        """The f + 1 sealers that stand in for a member's neighbours."""
-        sealers, count = self._group.sealers, self._group.tolerance + 1
+        """The 2f + 1 sealers that stand in for a member's neighbours."""
+        sealers, count = self._group.sealers, 2 * self._group.tolerance + 1
         seat = sealers.index(member) if self._group.is_sealer(member) else member
         return [sealers[(seat + step) % len(sealers)] for step in range(1, count + 1)]
 

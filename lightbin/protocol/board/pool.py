@@ -28,6 +28,11 @@ class Pool:
         head = self.head(author)
         return head.entry.round + 1 if head else 0
 
+    def has_stale_posts(self, author: int) -> bool:
+        """Whether a whole round has passed over a post of the author's that was already late."""
+        feed = self.feeds.get(author)
+        return bool(feed and feed[0].entry.round < len(self._ledger.rounds) - 1)
+
     def has_room(self, author: int, round_number: int) -> bool:
         ledger = self._ledger
         return (
@@ -37,10 +42,14 @@ class Pool:
         )
 
     def accepts(self, post: Post) -> bool:
-        entry = post.entry
+        entry, head = post.entry, self.head(post.entry.author)
+        # An early post must not take the place of one for the open round, which others may hold.
+        is_early = entry.round > len(self._ledger.rounds)
+        if is_early and not (entry.sequence and head and head.entry.round == entry.round - 1):
+            return False
         return (
             self.has_room(entry.author, entry.round)
-            and post.follows(self.head(entry.author))
+            and post.follows(head)
             and post.position not in self._ledger.post_at
         )
 

@@ -60,7 +60,8 @@ class Relay:
         )
         round_ = tip.next_round
         branch = self._overlay.branch(self._group.proposer(tip.slot + 1), round_.expected)
-        if branch and not round_.heard and round_.number > self._flooded_round:
+        is_healthy = not round_.heard and not any(map(self._pool.has_stale_posts, self._pool.feeds))
+        if branch and is_healthy and round_.number > self._flooded_round:
             self._gossip.follow(branch, holding=bool(self._pool.posts))
         else:
             self._gossip.flood()

@@ -36,7 +36,6 @@ class _Exchange:
     asked_with: Status | None = None
     claimed_height: int = 0
     unanswered: Status | None = None
-    answer_at: float = 0.0
     may_have_news: bool = True
 
 
@@ -57,6 +56,8 @@ class Repair:
         self._gossip = gossip
         self._clock = clock
         self._exchanges: dict[int, _Exchange] = {}
+        # Kept across links, or redialling would lift the limit.
+        self._answer_at: dict[int, float] = {}
         self._just_heard: set[int] = set()
         self._height = -1
         self._check_delays = _FIRST_CHECK_DELAYS
@@ -125,7 +126,7 @@ class Repair:
         )
 
     def _answer(self, peer: int, exchange: _Exchange) -> bool:
-        if not (exchange.unanswered and self._clock.reached(exchange.answer_at)):
+        if not (exchange.unanswered and self._clock.reached(self._answer_at.get(peer, 0))):
             return False
         answer, size = [], 0
         for message in self._missing_from(exchange.unanswered):
@@ -137,7 +138,7 @@ class Repair:
         if answer:
             self._gossip.send(peer, *answer)
         rest_s = max(1 / MAX_REPAIRS_PER_S, size / MAX_REPAIR_BYTES_PER_S)
-        exchange.unanswered, exchange.answer_at = None, self._clock.now + rest_s
+        exchange.unanswered, self._answer_at[peer] = None, self._clock.now + rest_s
         return True
 
     def _missing_from(self, status: Status) -> Iterator[Message]:

@@ -14,7 +14,7 @@ from lightbin.protocol.board.blocks import Block
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.pool import Pool
-from lightbin.protocol.board.tip import OpenRound, Tip
+from lightbin.protocol.board.tip import OpenRound, Tip, has_begun
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_BLOCK_POSTS
 
@@ -45,9 +45,9 @@ class RoundKeeper:
         return round_.expected - self.posted(round_) - self._pool.forks.keys()
 
     def started_at(self, round_: OpenRound) -> float:
-        """A round's time runs once more than f members have posted, so an idle group rests."""
+        """A round's time runs once it has begun, so an idle group rests."""
         if round_.number not in self._started_at:
-            if len(self.posted(round_)) <= self._group.tolerance:
+            if not has_begun(self._group, round_.number, self.posted(round_)):
                 return math.inf
             self._started_at.pop(round_.number - 2, None)
             self._started_at[round_.number] = self._clock.now
@@ -60,16 +60,22 @@ class RoundKeeper:
             return False
         return self.awaited(round_) <= parent.exposed or self._time_is_up(round_)
 
-    def approves_closing(self, tip: Tip) -> bool:
+    def approves(self, tip: Tip) -> bool:
         """`tip` is the state after the block in question."""
+        if tip.round.number >= len(self._durations_s):
+            # After the last round, a block can only carry its parent to finalization.
+            return not tip.round.heard
+        return not tip.closes or self.approves_closing(tip)
+
+    def approves_closing(self, tip: Tip) -> bool:
         everyone_posted = tip.round.expected - tip.exposed <= tip.round.punctual
         return (everyone_posted or self._time_is_up(tip.round)) and not self.leaves_out_a_post(tip)
 
     def leaves_out_a_post(self, tip: Tip) -> bool:
         timely = self._clock.now - _INCLUSION_DELAYS * self._clock.delay_s
         return self._gossip.flooding_since <= timely and any(
-            post.entry.round == tip.round.number and self._pool.held_since[post.hash] <= timely
-            for author in self.posted(tip.round) - tip.round.punctual - tip.exposed
+            post.entry.round <= tip.round.number and self._pool.held_since[post.hash] <= timely
+            for author in self._pool.feeds.keys() - tip.round.punctual - tip.exposed
             for post in self._pool.continuation(author, tip.heads[author])
         )
 
@@ -90,7 +96,7 @@ class RoundKeeper:
         }
         closes = (
             not left_over
-            and len(punctual) > self._group.tolerance
+            and has_begun(self._group, round_.number, punctual)
             and (
                 round_.expected - parent.exposed - forks.keys() <= punctual
                 or self._time_is_up(round_)

@@ -74,7 +74,7 @@ class Sealer:
         tip = self._tree.resolve(candidate.signed.hash)
         if not (parent and tip and self._simplex.may_extend(parent)):
             return None
-        if tip.closes and not self._rounds.approves_closing(tip):
+        if not self._rounds.approves(tip):
             return None
         return self._vote(Kind.NOTARIZE, slot, tip.hash)
 

@@ -4,7 +4,7 @@ Nothing here depends on time or on what a peer happens to hold, so anyone can re
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,6 +15,14 @@ from lightbin.protocol.limits import MAX_UNSEALED_POSTS_PER_AUTHOR
 from lightbin.protocol.wire import Violation
 
 NOBODY: frozenset[int] = frozenset()
+
+
+def has_begun(group: Group, round_number: int, authors: Set[int]) -> bool:
+    """Whether enough have posted. It takes an honest sealer to start an epoch, or others could
+    hold the election among themselves.
+    """
+    counted = authors if round_number else set(filter(group.is_sealer, authors))
+    return len(counted) > group.tolerance
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +85,7 @@ class Tip:
             heads[author] = post
             if post.entry.round == block.round:
                 punctual.add(author)
-        if block.closes and len(punctual) <= group.tolerance:
+        if block.closes and not has_begun(group, block.round, punctual):
             raise Violation("the block closes a round in which too few members have posted")
 
         after = OpenRound(

@@ -10,7 +10,7 @@ from lightbin.crypto.keys import SIGNATURE_BYTES, Identity
 from lightbin.protocol.board.blocks import Block, Proposal, SignedBlock, read_block, sign_block
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Message, Status, read_frame, write_frames
-from lightbin.protocol.board.posts import NO_HASH, Post, read_post, sign_post
+from lightbin.protocol.board.posts import NO_HASH, Entry, Post, read_post, sign_post
 from lightbin.protocol.board.replica import Ready, Replica
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
 from lightbin.protocol.group import Group
@@ -115,20 +115,24 @@ class Equivocator(Byzantine):
 
 
 class Forger(Byzantine):
-    """Tells half of its links that another block of its own was finalized."""
+    """Tells each half of its links that a different block of its own was finalized."""
 
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
-        if not ((block := self.own_block(message)) and self.is_in_second_half(peer)):
+        if not (isinstance(message, Proposal) and (block := self.own_block(message))):
             return [message]
-        rival = self.rival_block(block)
-        own = sign_vote(self.group, self._identity, Kind.FINALIZE, block.slot, rival.hash).signature
+        shown = (
+            self.rival_block(block)
+            if self.is_in_second_half(peer)
+            else read_block(self.group, message)
+        )
+        own = sign_vote(self.group, self._identity, Kind.FINALIZE, block.slot, shown.hash).signature
         forgeries = [
             [(self.me, own)],
             [(self.me, own)] * self.group.quorum,
             [(sealer, self.random.randbytes(SIGNATURE_BYTES)) for sealer in self.group.sealers],
         ]
         signatures = tuple(self.random.choice(forgeries))
-        return [rival.proposal, Certificate(Kind.FINALIZE, block.slot, rival.hash, signatures)]
+        return [shown.proposal, Certificate(Kind.FINALIZE, block.slot, shown.hash, signatures)]
 
 
 class Rusher(Byzantine):
@@ -185,14 +189,23 @@ class Forker(Byzantine):
 
 
 class Shapeshifter(Byzantine):
-    """Shows each link a new feed, as if it kept losing its store. That proves no fork."""
+    """Shows each link a new feed, for this round or the next. That proves no fork."""
 
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         if not (post := self.own_post(message)):
             return [message]
-        feed = 2**32 + post.entry.round * len(self.group.members) + peer
-        entry = structs.replace(post.entry, incarnation=feed, sequence=0, previous=NO_HASH)
+        round_number = post.entry.round + self.random.choice([0, 0, 1])
+        feed = 2**32 + (2 * post.entry.round + round_number) * len(self.group.members) + peer
+        entry = Entry(0, self.me, feed, 0, NO_HASH, round_number, post.entry.body)
         return [sign_post(self.group, self._identity, entry).raw]
+
+
+class Gatekeeper(Byzantine):
+    """Relays everything but its victim's posts."""
+
+    def _take_post(self, post: Post, source: int | None) -> None:
+        if post.entry.author != self.victim or self.tree.awaiting(post):
+            super()._take_post(post, source)
 
 
 class Boaster(Byzantine):

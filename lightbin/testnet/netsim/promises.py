@@ -33,7 +33,8 @@ class Promises:
         self._seen: set[Message] = set()
         self._signed: dict[tuple[int, str, object], bytes] = {}
         self._in_circulation: dict[Position, bytes] = {}
-        self._forkers: set[int] = set()
+        self._forked: set[Position] = set()
+        self._sealed_positions: set[Position] = set()
 
     def sealed(self, member: int, sealed: SealedRound) -> None:
         if sealed.number > len(self.log):
@@ -41,6 +42,9 @@ class Promises:
         if sealed.number == len(self.log):
             self._check_new_round(sealed)
             self.log.append(sealed)
+            self._sealed_positions |= {
+                Position(e.author, e.incarnation, e.sequence) for e in sealed.entries
+            }
         elif sealed != self.log[sealed.number]:
             raise BrokenPromise("agreement", f"{member} sealed another round {sealed.number}")
         self.sealed_by[member] = sealed.number + 1
@@ -51,7 +55,7 @@ class Promises:
     def crashed(self, member: int, *, lost_store: bool) -> None:
         # What a peer had only heard may be gone, and with it one half of a fork.
         self._in_circulation.clear()
-        self._forkers.clear()
+        self._forked.clear()
         self._seen = {message for message in self._seen if not isinstance(message, bytes)}
         if lost_store:
             self.sealed_by[member] = 0
@@ -77,8 +81,16 @@ class Promises:
                 self._seen.add(message)
                 self._inspect(message)
 
-    def unpunished_forkers(self) -> set[int]:
-        return self._forkers - self.log[-1].excluded if self.log else self._forkers
+    def outstanding(self) -> BrokenPromise | None:
+        """What the log must come to hold if the run goes on, but does not hold yet."""
+        last = self.log[-1]
+        # Once one branch is sealed, whoever holds the other sees both.
+        forkers = {position.author for position in self._forked & self._sealed_positions}
+        if forkers := forkers - last.excluded:
+            return BrokenPromise("exclusion", f"{min(forkers)} forked and was never excluded")
+        if shut_out := self._punctual - {entry.author for entry in last.entries}:
+            return BrokenPromise("inclusion", f"{min(shut_out)} never got back into the rounds")
+        return None
 
     def _inspect(self, message: Message) -> None:
         match message:
@@ -86,7 +98,7 @@ class Promises:
                 post = read_post(self._group, message)
                 self._note_signature(post.entry.author, "post", post.position, post.hash)
                 if self._in_circulation.setdefault(post.position, post.hash) != post.hash:
-                    self._forkers.add(post.entry.author)
+                    self._forked.add(post.position)
             case Proposal():
                 signed = read_block(self._group, message)
                 slot = signed.block.slot

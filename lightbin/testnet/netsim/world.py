@@ -20,6 +20,7 @@ _DIAL_INTERVAL_S = 0.5
 # Long enough for the storm's last frames to land, and for every link to exchange a status.
 _SETTLING_S = 40.0
 _PATIENCE_S = 3000.0
+_GRACE_ROUNDS = 20
 
 
 class _RememberingGroup(Group):
@@ -75,7 +76,7 @@ class World:
         timeline.after(0, self._tend_links)
 
     def run(self, timely_rounds: int = 3) -> None:
-        """Until each honest peer has sealed that many rounds in the calm, and forks are exposed."""
+        """Until each honest peer has sealed that many rounds in the calm, and nothing is owed."""
         promises = self.promises
         while self.timeline.now < self._calm_s + _PATIENCE_S:
             self.timeline.step()
@@ -83,12 +84,10 @@ class World:
                 continue
             goal = promises.first_timely_round + timely_rounds
             if len(promises.log) >= goal and min(promises.sealed_by.values()) >= goal:
-                if not promises.unpunished_forkers():
+                if not (outstanding := promises.outstanding()):
                     return
-                if len(promises.log) > goal + 2 * self.plan.members:
-                    raise BrokenPromise(
-                        "exclusion", f"{promises.unpunished_forkers()} forked freely"
-                    )
+                if len(promises.log) > goal + _GRACE_ROUNDS:
+                    raise outstanding
         raise BrokenPromise("progress", f"rounds sealed by each peer: {promises.sealed_by}")
 
     def _begin_calm(self) -> None:
