@@ -3,9 +3,11 @@ import inspect
 from importlib.util import find_spec
 
 import pytest
-from groups import PATIENCE_S
 from hypothesis import settings
 
+from lightbin.testnet.workers import use_one_thread
+
+use_one_thread()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -31,7 +33,7 @@ def pytest_pyfunc_call(pyfuncitem):
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: unhandled.append(context)
         )
-        await asyncio.wait_for(pyfuncitem.obj(**arguments), PATIENCE_S)
+        await asyncio.wait_for(pyfuncitem.obj(**arguments), timeout=120)
 
     asyncio.run(run())
     assert unhandled == []

@@ -1,6 +1,5 @@
 """`lightbin fuzz`."""
 
-import os
 import secrets
 import time
 from argparse import Namespace
@@ -19,7 +18,7 @@ def fuzz(options: Namespace) -> int:
     if options.trace:
         trials = (try_seed(seed, say) for seed in seeds)
     else:
-        trials = (trial for trial in try_seeds(seeds, options.jobs or os.cpu_count() or 1))
+        trials = (trial for trial in try_seeds(seeds, options.jobs))
 
     started = reported = time.monotonic()
     sizes: set[int] = set()

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from lightbin.cli.terminal import EXIT_BAD_INPUT, EXIT_CHECK_FAILED, EXIT_INTERRUPTED, complain
 from lightbin.errors import InputError, LightbinError
+from lightbin.testnet.workers import use_one_thread
 
 _LARGEST_NUMBER = 2**63 - 1
 
@@ -24,6 +25,7 @@ class _ShowVersion(argparse.Action):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    use_one_thread()
     try:
         options = _parser().parse_args(arguments)
         module, function = options.command
@@ -77,25 +79,41 @@ def _parser() -> argparse.ArgumentParser:
     add("--trace", action="store_true", help="print what each host does")
     fuzz.set_defaults(command=("fuzz", "fuzz"))
 
-    experiment = commands.add_parser("experiment", help="measure a part of the protocol")
-    election = experiment.add_subparsers(metavar="NAME", required=True).add_parser(
-        "election", help="the chance of an honest leader against the best adversary"
-    )
+    _add_experiments(commands.add_parser("experiment", help="measure a part of the protocol"))
+    return parser
+
+
+def _add_experiments(parser: argparse.ArgumentParser) -> None:
+    experiments = parser.add_subparsers(metavar="NAME", required=True)
+    election = experiments.add_parser("election", help="the chance of an honest leader")
     add = election.add_argument
     add("--peers", type=_at_least(2), metavar="N", help="one case instead of the usual four")
     add("--dishonest", type=_at_least(0), metavar="D", help="default: as many as are tolerated")
     add("--trials", type=_at_least(1), default=4000, metavar="T", help="default: 4000")
     add("--seed", type=_at_least(0), default=0, metavar="S", help="default: 0")
-    election.set_defaults(command=("experiments", "election"))
-    return parser
+    election.set_defaults(command=("election_experiment", "election"))
+
+    scoring = experiments.add_parser("scoring", help="errors, with and without liars")
+    add = scoring.add_argument
+    tables = ["accuracy", "attacks", "shares", "reputation", "search"]
+    add("--only", choices=tables, action="append", help="repeatable (default: all but search)")
+    add("--data", type=Path, metavar="FOLDER", help="real tables to include: see the docs")
+    add("--seeds", type=_at_least(1), default=5, metavar="N", help="runs of each case (default: 5)")
+    add("--jobs", type=_at_least(1), metavar="J", help="processes (default: one a core)")
+    add("--out", type=Path, default=Path("lightbin-scoring"), metavar="DIR", help="for results")
+    scoring.set_defaults(command=("scoring_experiment", "scoring"))
 
 
 def _add_scenario_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, metavar="FILE", help="true opinions, a row a player")
+    add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the data are ratings")
     add("--peers", type=_at_least(1), metavar="N", help="the first N players (default: all, or 16)")
     add(
-        "--budget", type=_at_least(1), metavar="K", help="most probes a peer (default: objects / 4)"
+        "--budget",
+        type=_budgets,
+        metavar="K",
+        help="most probes a peer (default: objects / 4); players take K1/K2/... in turn",
     )
     add(
         "--byzantine",
@@ -103,18 +121,21 @@ def _add_scenario_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME:COUNT",
-        help="make the last COUNT players silent, random or hijack; repeatable",
+        help="make the last COUNT players silent, random, hijack or the like; repeatable",
     )
     add(
         "--tolerate", type=_at_least(0), metavar="F", help="have 3F + 1 sealers (default: all seal)"
     )
-    add("--strategy", choices=["adaptive"], default="adaptive", help="how to score")
+    add("--strategy", choices=["adaptive", "paper"], default="adaptive", help="how to score")
     add("--mechanism", metavar="NAME", help="hybrid (default), hitting-time or shortest-path")
     _add_run_options(parser, out="lightbin-run")
     add = parser.add_argument_group("generated opinions, without --data").add_argument
     add("--objects", type=_at_least(1), metavar="M", help="how many objects (default: 1000)")
     add("--clusters", type=_at_least(1), metavar="C", help="how many tastes (default: 2)")
     add("--flips", type=_at_least(0), metavar="D", help="a peer's own deviations (default: 8)")
+    add = parser.add_argument_group("with --strategy paper").add_argument
+    add("--constants", choices=["scaled", "printed"], help="which set (default: scaled)")
+    add("--constant", action="append", default=[], metavar="NAME=VALUE", help="such as b=2")
 
 
 def _add_run_options(parser: argparse.ArgumentParser, out: str) -> None:
@@ -135,6 +156,10 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _budgets(text: str) -> list[int]:
+    return list(map(_at_least(1), text.split("/")))
 
 
 def _adversary(text: str) -> tuple[str, int]:

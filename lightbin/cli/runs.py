@@ -5,6 +5,8 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
+
 from lightbin.cli.tables import read_table
 from lightbin.cli.terminal import (
     EXIT_BAD_INPUT,
@@ -17,8 +19,10 @@ from lightbin.cli.terminal import (
 )
 from lightbin.errors import InputError
 from lightbin.node.transports import default_transport
+from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.paper_constants import PRINTED, SCALED, PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM
-from lightbin.protocol.schedule import Schedule
+from lightbin.protocol.scale import Scale
 from lightbin.testnet.checker import judge
 from lightbin.testnet.folder import PREDICTIONS_FILE, REPORT_FILE, SUMMARY_FILE, claim_folder
 from lightbin.testnet.ideal import simulate
@@ -34,7 +38,7 @@ _PEERS, _OBJECTS, _CLUSTERS, _FLIPS = 16, 1000, 2, 8
 def demo(options: Namespace) -> int:
     seed = _seed(options)
     table = planted(_PEERS, _OBJECTS, _CLUSTERS, _FLIPS, seed)
-    return _launch(Scenario(table, budget=250, seed=seed, byzantine=[("hijack", 2)]), options)
+    return _launch(Scenario(table, budgets=[250], seed=seed, byzantine=[("hijack", 2)]), options)
 
 
 def testnet(options: Namespace) -> int:
@@ -64,7 +68,7 @@ def _launch(scenario: Scenario, options: Namespace) -> int:
 def _conduct(
     scenario: Scenario, how: str, folder: Path, start: Callable[[Callable[[int], None]], Run]
 ) -> int:
-    phases = Schedule(scenario.group).phases
+    phases = PublicState(scenario.group).phases
     with claim_folder(folder):
         liars = ", ".join(f"{count} {name}" for name, count in scenario.byzantine) or "all honest"
         say(f"{scenario.peers} peers ({liars}), {how}; seed {scenario.seed}")
@@ -81,15 +85,34 @@ def _conduct(
         return EXIT_OK
     failed = next(check for check in verdict.checks if not check.ok)
     complain(run.failure or f"the {failed.name} check failed: {failed.detail}")
-    return EXIT_BAD_INPUT if run.overwhelmed else EXIT_CHECK_FAILED
+    return EXIT_BAD_INPUT if run.was_impossible else EXIT_CHECK_FAILED
 
 
 def _scenario(options: Namespace) -> Scenario:
-    seed = _seed(options)
+    seed, paper = _seed(options), _paper_constants(options)
     table = _table(options, seed)
-    budget = options.budget or max(1, len(table.objects) // 4)
+    budgets = options.budget or [max(1, len(table.objects) // (1 if paper else 4))]
     mechanism = options.mechanism or DEFAULT_MECHANISM
-    return Scenario(table, budget, seed, options.byzantine, options.tolerate, mechanism)
+    return Scenario(table, budgets, seed, options.byzantine, options.tolerate, mechanism, paper)
+
+
+def _paper_constants(options: Namespace) -> PaperConstants | None:
+    if options.strategy != "paper":
+        if options.constants or options.constant:
+            raise InputError("--constants and --constant are for --strategy paper")
+        return None
+    values = msgspec.structs.asdict(PRINTED if options.constants == "printed" else SCALED)
+    for setting in options.constant:
+        name, _, text = setting.partition("=")
+        if name.lower() not in values:
+            raise InputError(f"unknown constant {name!r}; choose from {', '.join(values)}")
+        values[name.lower()] = text
+        try:
+            constants = msgspec.convert(list(values.values()), PaperConstants, strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(f"--constant {setting}: {str(error).partition(' - ')[0]}") from None
+        values = msgspec.structs.asdict(constants)
+    return PaperConstants(**values)
 
 
 def _table(options: Namespace, seed: int) -> Table:
@@ -98,7 +121,12 @@ def _table(options: Namespace, seed: int) -> Table:
             raise InputError(
                 "--objects, --clusters and --flips are for generated opinions, not --data"
             )
-        return read_table(options.data, options.peers)
+        scale = Scale(*options.scale) if options.scale else None
+        if scale:
+            scale.check()
+        return read_table(options.data, options.peers, scale)
+    if options.scale:
+        raise InputError("--scale is for the ratings of --data")
     peers, objects = options.peers or _PEERS, options.objects or _OBJECTS
     flips = min(_FLIPS, objects) if options.flips is None else options.flips
     return planted(peers, objects, options.clusters or min(_CLUSTERS, peers), flips, seed)

@@ -13,7 +13,12 @@ EXIT_INTERRUPTED = 130
 
 def say(text: str = "", file: TextIO | None = None) -> None:
     shown = (c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    print("".join(shown), file=file, flush=True)
+    file = file or sys.stdout
+    print(
+        "".join(shown).encode(file.encoding, "backslashreplace").decode(file.encoding),
+        file=file,
+        flush=True,
+    )
 
 
 def say_rows(rows: Sequence[tuple[str, str]]) -> None:

@@ -30,7 +30,7 @@ def verify(options: Namespace) -> int:
     if not public.finished:
         raise BoardFault(
             f"{path} is sound as far as it goes, but ends after {public.round} "
-            f"of the run's {len(public.schedule)} rounds"
+            f"of the run's {len(public.phases)} rounds"
         )
     if (options.folder / SUMMARY_FILE).exists():
         _compare_with_summary(board, options.folder / SUMMARY_FILE)

@@ -60,7 +60,7 @@ class Board:
         # The work has a task of its own, so a failure reaches callers as an error, not a cancel.
         task = asyncio.create_task(self._run())
         try:
-            await self._until(lambda: self._turns_done > 0)
+            await self.until(lambda: self._turns_done > 0)
             yield
         finally:
             self._stopped = self._stopped or LightbinError("the node is closed")
@@ -77,10 +77,10 @@ class Board:
             log.warning("nothing was posted in round %d: %s", round_number, why)
         self._wake.set()
         turn = self._turns_begun + 1
-        await self._until(lambda: self._turns_done >= turn)
+        await self.until(lambda: self._turns_done >= turn)
 
     async def sealed(self, round_number: int) -> SealedRound:
-        await self._until(lambda: round_number < len(self.rounds))
+        await self.until(lambda: round_number < len(self.rounds))
         return self.rounds[round_number]
 
     async def on_disk_thread(self, function: Callable[..., T], *arguments: object) -> T:
@@ -181,7 +181,7 @@ class Board:
         self._links.want(ready.links)
         self.rounds += ready.rounds
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
+    async def until(self, condition: Callable[[], bool]) -> None:
         while not condition():
             self._raise_if_stopped()
             self._changed.clear()

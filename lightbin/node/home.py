@@ -19,6 +19,7 @@ from lightbin.node.store import BoardStore
 from lightbin.node.transports import Address, TransportName, default_transport
 from lightbin.protocol.board.replica import FOUNDING_INCARNATION
 from lightbin.protocol.group import Group, Member, Timing
+from lightbin.protocol.scale import Scale
 
 
 class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -141,6 +142,7 @@ def new_group(
     *,
     sealers: Sequence[str] | None = None,
     timing: Timing | None = None,
+    scale: tuple[float, float] | None = None,
 ) -> bytes:
     """The genesis of a group, from its members' names and public keys. By default, all seal."""
     ids = {name: member for member, name in enumerate(members)}
@@ -152,6 +154,7 @@ def new_group(
         [ids[name] for name in (members if sealers is None else sealers)],
         objects,
         timing or Timing(),
+        Scale(*map(float, scale)) if scale else None,
     ).genesis
 
 

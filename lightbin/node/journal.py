@@ -7,13 +7,12 @@ from pathlib import Path
 
 from lightbin.errors import InputError
 from lightbin.node.database import Database
-from lightbin.protocol.script import Opinion
 
 FORMAT_VERSION = 1
 _SCHEMA = """
 CREATE TABLE epochs (epoch INTEGER PRIMARY KEY, secret BLOB, budget INTEGER) STRICT;
 CREATE TABLE probes (
-    epoch INTEGER, object INTEGER, opinion INTEGER, PRIMARY KEY (epoch, object)
+    epoch INTEGER, object INTEGER, grade INTEGER, PRIMARY KEY (epoch, object)
 ) STRICT, WITHOUT ROWID;
 """
 
@@ -37,13 +36,13 @@ class Journal:
             raise InputError(f"this run began with a budget of {first_budget}, not {budget}")
         return bytes(secret)
 
-    def probes(self) -> dict[int, Opinion]:
-        """Every probe spent. One that was cut short found no opinion."""
+    def probes(self) -> dict[int, int]:
+        """The grade of each object probed. A probe that was cut short found no opinion."""
         with self._database.transaction() as sql:
-            rows = sql.execute("SELECT object, opinion FROM probes WHERE epoch = ?", (self._epoch,))
-            return {item: None if opinion is None else bool(opinion) for item, opinion in rows}
+            rows = sql.execute("SELECT object, grade FROM probes WHERE epoch = ?", (self._epoch,))
+            return dict(rows)
 
-    def write(self, probes: dict[int, Opinion]) -> None:
+    def write(self, probes: dict[int, int]) -> None:
         with self._database.transaction() as sql:
-            rows = [(self._epoch, item, opinion) for item, opinion in probes.items()]
+            rows = [(self._epoch, item, grade) for item, grade in probes.items()]
             sql.executemany("INSERT OR REPLACE INTO probes VALUES (?, ?, ?)", rows)

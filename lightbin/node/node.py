@@ -18,10 +18,10 @@ from lightbin.node.scores import Scores
 from lightbin.protocol.epoch import PublicState, take_part
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.protocol.moves import Move
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
-from lightbin.protocol.schedule import Schedule
-from lightbin.protocol.scoring.adaptive import Outcome
-from lightbin.protocol.script import Opinion, Probe, Publish, Script, resume
+from lightbin.protocol.scoring.strategy import Outcome
+from lightbin.protocol.script import Probe, Publish, Script, resume
 from lightbin.protocol.wire import encode
 
 log = logging.getLogger("lightbin")
@@ -88,15 +88,37 @@ class Node:
                 probe, budget, board, journal, await board.on_disk_thread(journal.probes)
             )
             public = PublicState(self._group)
-            outcome = await _play(self._script(public, secret, budget), public, board, prober)
-            self._view = outcome.view.tolist()
-            return Scores(public, outcome, board.rounds[public.round - 1].block_hash)
+            script = take_part(public, self._me, secret, budget, self._mechanism)
+            outcome = await self._play(script, public, board, prober)
+            return await asyncio.to_thread(self._conclude, public, outcome, board)
+
+    async def _play(
+        self, script: Script[Outcome], public: PublicState, board: Board, prober: Prober
+    ) -> Outcome:
+        """Drive the script. It computes on a thread, so that the loop stays free to seal."""
+        answer: list[int] | None = None
+        while True:
+            match await asyncio.to_thread(resume, script, answer):
+                case Probe(objects):
+                    answer = await prober.grades(objects)
+                case Publish(move):
+                    await self._publish(move, public, board)
+                    await _wait_for_round(board, public)
+                    log.info("round %d (%s) is sealed", public.round, public.phase)
+                    await asyncio.to_thread(public.absorb, board.rounds[public.round])
+                    answer = None
+                case outcome:
+                    return outcome
+
+    async def _publish(self, move: Move, public: PublicState, board: Board) -> None:
+        await board.publish(public.round, encode(move))
+
+    def _conclude(self, public: PublicState, outcome: Outcome, board: Board) -> Scores:
+        self._view = outcome.view.tolist()
+        return Scores(public, outcome, board.rounds[public.round - 1].block_hash)
 
     def _new_board(self, home: Home, group: Group) -> Board:
-        return Board(home, group, Schedule(group).durations_s)
-
-    def _script(self, public: PublicState, secret: bytes, budget: int) -> Script[Outcome]:
-        return take_part(public, self._me, secret, budget, self._mechanism)
+        return Board(home, group, PublicState(group).durations_s)
 
     def _open_board(self) -> Board:
         if self._board is None:
@@ -104,29 +126,10 @@ class Node:
         return self._board
 
 
-async def _play(
-    script: Script[Outcome], public: PublicState, board: Board, prober: Prober
-) -> Outcome:
-    """Drive the script. It computes on a thread, so that the loop stays free to seal."""
-    answer: list[Opinion] | None = None
-    while True:
-        match await asyncio.to_thread(resume, script, answer):
-            case Probe(objects):
-                answer = await prober.answer(objects)
-            case Publish(move):
-                await board.publish(public.round, encode(move))
-                await _wait_for_round(board, public)
-                log.info("round %d (%s) is sealed", public.round, public.phase)
-                await asyncio.to_thread(public.absorb, board.rounds[public.round])
-                answer = None
-            case outcome:
-                return outcome
-
-
 async def _wait_for_round(board: Board, public: PublicState) -> None:
     while True:
         try:
-            async with asyncio.timeout(2 * public.schedule.durations_s[public.round]):
+            async with asyncio.timeout(2 * public.durations_s[public.round]):
                 await board.sealed(public.round)
                 return
         except TimeoutError:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from lightbin.protocol.epoch import PublicState
-from lightbin.protocol.scoring.adaptive import Outcome
+from lightbin.protocol.scoring.strategy import Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,8 @@ class Score:
     probability: float
     """That it likes the object."""
     probed: bool
+    rating: float | None = None
+    """On the group's scale, if it has one."""
 
 
 class Scores(Mapping[str, Score]):
@@ -27,7 +29,13 @@ class Scores(Mapping[str, Score]):
         """The first shared seed."""
         self.distrusted = tuple(map(group.name, outcome.distrusted))
         """Members of this peer's cluster whose reports it all but ignored."""
-        columns = outcome.likes.tolist(), outcome.probabilities.tolist(), outcome.probed.tolist()
+        self.expected_error = outcome.expected_error
+        """The share of unprobed objects that this peer expects to have wrong."""
+        self.are_guesses = outcome.is_guessing
+        """Whether nobody is like this peer, so that its predictions are close to coin tosses."""
+        columns = [outcome.likes.tolist(), outcome.probabilities.tolist(), outcome.probed.tolist()]
+        if group.scale and outcome.grades is not None:
+            columns.append(group.scale.ratings(outcome.grades).tolist())
         self._scores = dict(zip(group.objects, map(Score, *columns), strict=True))
 
     def __getitem__(self, name: str) -> Score:

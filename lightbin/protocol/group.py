@@ -11,10 +11,11 @@ from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity, is_signed_by, is_strong_key
 from lightbin.errors import InputError
 from lightbin.protocol.limits import MAX_MEMBERS, MAX_NAME_CHARS, MAX_OBJECTS
+from lightbin.protocol.paper_constants import PaperConstants
+from lightbin.protocol.scale import Scale
 from lightbin.protocol.wire import Count, Record, Violation, decode, encode
 
 Milliseconds = Annotated[int, Meta(ge=1, lt=2**53)]
-Strategy = Literal["adaptive"]
 
 
 class Member(Record, frozen=True):
@@ -39,7 +40,9 @@ class Genesis(Record, frozen=True):
     members: tuple[Member, ...]
     sealers: tuple[Count, ...]
     objects: tuple[str, ...]
-    strategy: Strategy
+    scale: Scale | None
+    paper: PaperConstants | None
+    """Given if the group uses the paper's strategy in place of the default."""
     timing: Timing
 
 
@@ -61,6 +64,8 @@ class Group:
         self.members = terms.members
         self.sealers = terms.sealers
         self.objects = terms.objects
+        self.scale = terms.scale
+        self.paper = terms.paper
         self.timing = terms.timing
         self.tolerance = (len(self.sealers) - 1) // 3
         # Not 2f + 1: with 6 sealers, two sets of 3 need not meet at all.
@@ -77,9 +82,11 @@ class Group:
         sealers: Sequence[int],
         objects: Sequence[str],
         timing: Timing,
+        scale: Scale | None = None,
+        paper: PaperConstants | None = None,
     ) -> Self:
         terms = Genesis(
-            1, nonce, tuple(members), tuple(sealers), tuple(objects), "adaptive", timing
+            1, nonce, tuple(members), tuple(sealers), tuple(objects), scale, paper, timing
         )
         return cls(encode(terms))
 
@@ -113,6 +120,10 @@ def _check(terms: Genesis) -> None:
     for member in terms.members:
         if not is_strong_key(member.key):
             raise InputError(f"the key of {member.name!r} is not a valid Ed25519 public key")
+    if terms.scale:
+        terms.scale.check()
+        if terms.paper:
+            raise InputError("the paper's strategy takes only likes and dislikes, not a scale")
     seats = set(terms.sealers)
     if not seats or len(seats) < len(terms.sealers) or max(seats) >= len(terms.members):
         raise InputError("the sealers must be one or more distinct members")

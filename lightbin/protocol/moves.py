@@ -6,8 +6,10 @@ from msgspec import Meta
 from msgspec.msgpack import Decoder
 
 from lightbin.protocol.limits import MAX_REPORT_OBJECTS, MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
+from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.wire import Count, Hash, Record, Violation, decode
 
+Grade = Annotated[int, Meta(ge=-TOP_GRADE, le=TOP_GRADE)]
 TrustWeight = Annotated[int, Meta(ge=1, le=MAX_TRUST_WEIGHT)]
 
 
@@ -30,10 +32,10 @@ class Present(Record, frozen=True, tag="present"):
 
 
 class Report(Record, frozen=True, tag="report"):
-    """Probe results, by increasing object number. `None` is no opinion."""
+    """Probe results, by increasing object number. See `scale` for what a grade is."""
 
     objects: Annotated[tuple[Count, ...], Meta(max_length=MAX_REPORT_OBJECTS)]
-    values: Annotated[tuple[bool | None, ...], Meta(max_length=MAX_REPORT_OBJECTS)]
+    grades: Annotated[tuple[Grade, ...], Meta(max_length=MAX_REPORT_OBJECTS)]
 
 
 class Trust(Record, frozen=True, tag="trust"):
@@ -42,7 +44,13 @@ class Trust(Record, frozen=True, tag="trust"):
     edges: Annotated[tuple[tuple[Count, TrustWeight], ...], Meta(max_length=MAX_TRUST_EDGES)]
 
 
-Move = Join | Reveal | Present | Report | Trust
+class Vectors(Record, frozen=True, tag="vectors"):
+    """The paper's outputs: for each topic, one bit an object."""
+
+    by_topic: dict[str, bytes]
+
+
+Move = Join | Reveal | Present | Report | Trust | Vectors
 
 _MOVE: Decoder[Move] = Decoder(Move)
 

@@ -1,6 +1,6 @@
 """A peer's private part of the protocol is a generator, and these are the steps that it yields.
 
-Whoever drives it, a node or a simulator, answers `Probe` with the opinions found, and resumes it
+Whoever drives it, a node or a simulator, answers `Probe` with the grades found, and resumes it
 after `Publish` once that round is sealed and the public state has absorbed it.
 """
 
@@ -11,8 +11,6 @@ from typing import Any, TypeVar
 from lightbin.protocol.moves import Move
 
 T = TypeVar("T")
-
-Opinion = bool | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +26,7 @@ class Publish:
 Script = Generator[Probe | Publish, Any, T]
 
 
-def resume(script: Script[T], answer: list[Opinion] | None) -> Probe | Publish | T:
+def resume(script: Script[T], answer: list[int] | None) -> Probe | Publish | T:
     """The script's next step, or its result when it ends."""
     try:
         return script.send(answer)

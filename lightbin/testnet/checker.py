@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lightbin.crypto.stream import RandomStream
-from lightbin.protocol.scoring.adaptive import Outcome
-from lightbin.protocol.scoring.arrays import Flags, Floats, Ints, Opinions
-from lightbin.protocol.scoring.survey import Survey
+from lightbin.protocol.scale import Scale
+from lightbin.protocol.scoring.adaptive.player import Adaptive
+from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.arrays import Flags, Floats, Grades, Ints
+from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.run import Run
 from lightbin.testnet.wording import listing
 
@@ -37,10 +39,12 @@ class Errors:
 @dataclass(frozen=True)
 class Accuracy:
     lightbin: Errors
-    plain_majority: Errors
+    plain_majority: Errors | None
     """The same reports and the peer's own probes, with every cluster mate's vote counted alike."""
     alone: Errors
     """The budget spent at random, and the peer's more frequent answer guessed for the rest."""
+    rating_error: float | None
+    """Where there is a scale: the mean absolute error, in its units."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,10 @@ def judge(run: Run) -> Verdict:
     outcomes = [outcome for p in run.scenario.honest if (outcome := run.peers[p].outcome)]
     if len(outcomes) < len(run.scenario.honest) or not run.public:
         return Verdict(_checks(run), None, [], [])
-    survey = run.public.survey
+    strategy = run.public.strategy
+    if not isinstance(strategy, Adaptive):
+        return Verdict(_checks(run), _accuracy(run, None, outcomes), [], [])
+    survey = strategy.survey
     lost_trust = _lost_trust(survey, outcomes)
     views = np.array([outcome.view for outcome in outcomes])
     np.fill_diagonal(views, 0)
@@ -73,11 +80,11 @@ def _checks(run: Run) -> list[Check]:
     scenario = run.scenario
     honest = [run.peers[player] for player in scenario.honest]
     spenders = [
-        scenario.group.name(p) for p, r in enumerate(run.peers) if r.probes > scenario.budget
+        scenario.group.name(p) for p, r in enumerate(run.peers) if r.probes > scenario.budget(p)
     ]
     checks = [
         Check("finished", not run.failure, run.failure or "every honest peer finished"),
-        Check("budget", not spenders, f"{listing(spenders)} went over {scenario.budget} probes"),
+        Check("budget", not spenders, f"{listing(spenders)} went over budget"),
     ]
     if not run.failure:
         seed = run.public.beacon.seeds[0].hex() if run.public and run.public.beacon.seeds else None
@@ -105,27 +112,44 @@ def _agreement(name: str, reported: set[str | None], recomputed: str | None) -> 
     return Check(name, True, f"every honest peer has {recomputed[:16]}")
 
 
-def _accuracy(run: Run, survey: Survey, outcomes: list[Outcome]) -> Accuracy:
+def _accuracy(run: Run, survey: Survey | None, outcomes: list[Outcome]) -> Accuracy:
     scenario = run.scenario
     truth = scenario.table.cells[: len(outcomes)]
     stream = RandomStream("baselines", scenario.seed)
+    alone = []
+    for player, row in enumerate(truth):
+        probed = np.zeros(len(row), bool)
+        probed[stream.permutation(len(row))[: scenario.budget(player)]] = True
+        alone.append(np.where(probed, row > 0, np.sign(row[probed]).sum() >= 0))
+    return Accuracy(
+        errors_of(truth, [outcome.likes for outcome in outcomes]),
+        errors_of(truth, _plain_majorities(truth, survey, outcomes, stream)) if survey else None,
+        errors_of(truth, alone),
+        _rating_error(truth, scenario.table.scale, outcomes) if scenario.table.scale else None,
+    )
+
+
+def _plain_majorities(
+    truth: Grades, survey: Survey, outcomes: list[Outcome], stream: RandomStream
+) -> list[Flags]:
     coins = stream.words(truth.shape[1]) % 2 == 1
     majorities = {}
     for label in np.unique(survey.cluster_of):
         margins = survey.reports[survey.cluster_of == label].sum(axis=0)
         majorities[label] = np.where(margins == 0, coins, margins > 0)
-
-    plain, alone = [], []
-    for row, outcome, label in zip(truth, outcomes, survey.cluster_of, strict=False):
-        plain.append(np.where(outcome.probed, row > 0, majorities[label]))
-        probed = np.zeros(len(row), bool)
-        probed[stream.permutation(len(row))[: scenario.budget]] = True
-        alone.append(np.where(probed, row > 0, row[probed].sum() >= 0))
-    likes = [outcome.likes for outcome in outcomes]
-    return Accuracy(_errors(truth, likes), _errors(truth, plain), _errors(truth, alone))
+    return [
+        np.where(outcome.probed, row > 0, majorities[label])
+        for row, outcome, label in zip(truth, outcomes, survey.cluster_of, strict=False)
+    ]
 
 
-def _errors(truth: Opinions, likes: list[Flags]) -> Errors:
+def _rating_error(truth: Grades, scale: Scale, outcomes: list[Outcome]) -> float:
+    predicted = np.array([outcome.grades for outcome in outcomes])
+    gaps = np.abs(scale.ratings(predicted) - scale.ratings(truth.astype(np.float64)))[truth != 0]
+    return float(gaps.mean()) if len(gaps) else 0.0
+
+
+def errors_of(truth: Grades, likes: list[Flags]) -> Errors:
     known = truth != 0
     return Errors(((np.array(likes) != (truth > 0)) & known).sum(axis=1), known.sum(axis=1))
 

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lightbin.node.board import Status
-from lightbin.protocol.scoring.adaptive import Outcome
-from lightbin.protocol.scoring.arrays import Opinions
-from lightbin.testnet.adversaries import Adversary
+from lightbin.protocol.scoring.arrays import Grades
+from lightbin.protocol.scoring.strategy import Outcome
+from lightbin.testnet.adversaries.base import Adversary
 
 
 @dataclass(frozen=True)
 class Brief:
     home: Path
     log_file: Path
-    row: Opinions
+    row: Grades
     budget: int
     mechanism: str
     adversary: Adversary | None
@@ -51,6 +51,7 @@ class Finished:
 @dataclass(frozen=True)
 class Failed:
     reason: str
+    is_bad_input: bool
 
 
 Order = Brief | Addresses | Start | None

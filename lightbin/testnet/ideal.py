@@ -8,36 +8,54 @@ from lightbin.crypto.hashing import digest
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.posts import NO_HASH, Entry
 from lightbin.protocol.epoch import PublicState, take_part
+from lightbin.protocol.moves import Move
 from lightbin.protocol.reputation.mechanisms import mechanism_named
-from lightbin.protocol.scoring.adaptive import Outcome
-from lightbin.protocol.scoring.arrays import Opinions
-from lightbin.protocol.script import Probe, Publish, Script, resume
+from lightbin.protocol.scoring.strategy import Outcome
+from lightbin.protocol.script import Probe, Publish, resume
 from lightbin.protocol.wire import encode
+from lightbin.testnet.adversaries.base import Situation
+from lightbin.testnet.adversaries.seed_capture import capture_seeds
 from lightbin.testnet.run import PeerRecord, Run
 from lightbin.testnet.scenario import Scenario
-from lightbin.testnet.table import opinion_of
 
 
 def simulate(scenario: Scenario, on_round: Callable[[int], None] = lambda _: None) -> Run:
     started = time.monotonic()
-    public = PublicState(scenario.group)
+    public, mechanism = PublicState(scenario.group), mechanism_named(scenario.mechanism)
+    if (choices := scenario.seed_choices) > 1:
+        capture_seeds(public, scenario.plot, choices)
     records = [PeerRecord(os.getpid()) for _ in range(scenario.peers)]
-    scripts = {player: _script(scenario, public, player) for player in scenario.speakers}
+    scripts = {
+        player: take_part(
+            public, player, scenario.secret(player), scenario.budget(player), mechanism
+        )
+        for player in scenario.speakers
+    }
 
     def advance(player: int) -> Publish | Outcome:
-        return _advance(scripts[player], scenario.table.cells[player], records[player])
+        step = resume(scripts[player], None)
+        while isinstance(step, Probe):
+            records[player].probes += len(step.objects)
+            step = resume(scripts[player], scenario.row(player)[step.objects].tolist())
+        return step
 
     board_hash = NO_HASH
     while not public.finished:
-        entries = []
+        moves: dict[int, Move] = {}
+        situation = Situation(scenario.plot, public, overheard=moves)
+        # The adversaries are the last players, so they have heard all the others.
         for player in scripts:
-            step = advance(player)
+            step, adversary = advance(player), scenario.adversaries.get(player)
             assert isinstance(step, Publish)
-            entries.append(
-                Entry(0, player, 0, public.round, NO_HASH, public.round, encode(step.move))
+            moves[player] = (
+                adversary.rewrite(step.move, public.phase, situation) if adversary else step.move
             )
+        number = public.round
+        entries = tuple(
+            Entry(0, p, 0, number, NO_HASH, number, encode(m)) for p, m in moves.items()
+        )
         board_hash = digest("ideal round", board_hash, encode(entries))
-        public.absorb(SealedRound(public.round, tuple(entries)))
+        public.absorb(SealedRound(number, entries))
         on_round(public.round)
 
     for player in scripts:
@@ -46,18 +64,3 @@ def simulate(scenario: Scenario, on_round: Callable[[int], None] = lambda _: Non
         record.outcome = outcome
         record.board_hash, record.seed = board_hash.hex(), public.beacon.seeds[0].hex()
     return Run(scenario, "sim", records, public, board_hash.hex(), time.monotonic() - started)
-
-
-def _script(scenario: Scenario, public: PublicState, player: int) -> Script[Outcome]:
-    mechanism = mechanism_named(scenario.mechanism)
-    script = take_part(public, player, scenario.secret(player), scenario.budget, mechanism)
-    adversary = scenario.adversaries.get(player)
-    return adversary.corrupt(script, public) if adversary else script
-
-
-def _advance(script: Script[Outcome], row: Opinions, record: PeerRecord) -> Publish | Outcome:
-    step = resume(script, None)
-    while isinstance(step, Probe):
-        record.probes += len(step.objects)
-        step = resume(script, [opinion_of(cell) for cell in row[step.objects].tolist()])
-    return step

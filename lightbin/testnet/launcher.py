@@ -14,7 +14,7 @@ from lightbin.node.journal import Journal
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import TransportName, check_installed
 from lightbin.protocol.board.overlay import Overlay
-from lightbin.protocol.schedule import Schedule
+from lightbin.protocol.epoch import PublicState
 from lightbin.testnet import peer
 from lightbin.testnet.control import (
     Addresses,
@@ -48,6 +48,8 @@ class _Broken(Exception):
 
 def check_launchable(scenario: Scenario, transport: TransportName) -> None:
     check_installed(transport)
+    if scenario.seed_choices > 1:
+        raise InputError("no real peer can choose the seeds; try this adversary in `lightbin sim`")
     if scenario.peers > MAX_PROCESSES:
         raise InputError(
             f"a testnet has at most {MAX_PROCESSES} peers, not {scenario.peers}: "
@@ -81,12 +83,13 @@ def launch(
 def _prepare(scenario: Scenario, transport: TransportName, folder: Path, player: int) -> Brief:
     label = re.sub(r"[^A-Za-z0-9_-]", "_", scenario.group.name(player))[:32]
     path = folder / PEERS_FOLDER / f"{player + 1:03d}-{label}"
+    budget = scenario.budget(player)
     home = Home.create(path, scenario.identity(player))
     home.join(scenario.group.genesis, transport=transport)
     with closing(Journal(home.journal_file, scenario.group.epoch)) as journal:
-        journal.begin(scenario.secret(player), scenario.budget)
-    row, adversary = scenario.table.cells[player], scenario.adversaries.get(player)
-    return Brief(path, path / "peer.log", row, scenario.budget, scenario.mechanism, adversary)
+        journal.begin(scenario.secret(player), budget)
+    row, adversary = scenario.row(player), scenario.adversaries.get(player)
+    return Brief(path, path / "peer.log", row, budget, scenario.mechanism, adversary)
 
 
 def _collect_board(run: Run, honest_home: Home, destination: Path) -> None:
@@ -129,9 +132,12 @@ class _Watch:
             raise _Broken(f"the peers did not link up within {start_s} s")
         self._tell_all(Start())
 
-        schedule, delay_s = Schedule(self._group), self._group.timing.gossip_delay_ms / 1000
-        while (open_round := self._round) < len(schedule):
-            patience_s = schedule.durations_s[open_round] + _STALL_DELAYS * delay_s
+        durations_s, delay_s = (
+            PublicState(self._group).durations_s,
+            self._group.timing.gossip_delay_ms / 1000,
+        )
+        while (open_round := self._round) < len(durations_s):
+            patience_s = durations_s[open_round] + _STALL_DELAYS * delay_s
             if not self._watch_until(lambda: self._round > open_round, patience_s):
                 raise _Broken(self._explain_stall(patience_s))
         finish_s = start_s + scenario.peers * scenario.table.cells.size * _PREDICTION_S_PER_CELL
@@ -178,6 +184,9 @@ class _Watch:
             case Finished():
                 record.outcome, record.probes = news.outcome, news.probes
                 record.board_hash, record.seed = news.board_hash, news.seed
+            case Failed(is_bad_input=True):
+                self._run.was_impossible = True
+                raise _Broken(news.reason)
             case Failed() | None:
                 what = f"failed: {news.reason}" if news else "exited early"
                 raise _Broken(f"{name} {what} (see {self._briefs[player].log_file})")
@@ -187,7 +196,7 @@ class _Watch:
         message = f"the run stalled: round {self._round} was not sealed in {patience_s:.0f} s"
         byzantine = [group.name(sealer) for sealer in group.sealers if sealer in roles]
         if len(byzantine) > group.tolerance:
-            self._run.overwhelmed = True
+            self._run.was_impossible = True
             return (
                 f"{message}. Of {len(group.sealers)} sealers, at most {group.tolerance} may be "
                 f"Byzantine, and here they are {listing(byzantine)}"

@@ -17,7 +17,8 @@ from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
-_ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1")
+from lightbin.testnet.workers import ONE_THREAD
+
 _SPARE_FILES = 256
 
 
@@ -35,7 +36,7 @@ def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list["Connection[
             [sys.executable, "-P", "-m", __name__, ",".join(modules), *map(str, descriptors)],
             stdin=subprocess.PIPE,
             pass_fds=descriptors,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
             # Ctrl-C is for the launcher alone.
             start_new_session=True,
         )

@@ -17,15 +17,15 @@ def write_predictions(run: Run, path: Path) -> None:
     table = run.scenario.table
     objects = [_csv_cell(name) for name in table.objects]
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write("player,object,value,probability,probed\n")
+        file.write(f"player,object,value,probability,probed{',rating' if table.scale else ''}\n")
         for player in run.scenario.honest:
             if outcome := run.peers[player].outcome:
-                name = _csv_cell(table.players[player])
-                columns = outcome.likes, outcome.probabilities, outcome.probed
+                row = _csv_cell(table.players[player]).replace("%", "%%") + ",%s,%d,%.6f,%d"
+                columns = [outcome.likes, outcome.probabilities, outcome.probed]
+                if table.scale and outcome.grades is not None:
+                    row, columns = row + ",%.5g", [*columns, table.scale.ratings(outcome.grades)]
                 rows = zip(objects, *(column.tolist() for column in columns), strict=True)
-                file.writelines(
-                    f"{name},{o},{v:d},{p:.6f},{probed:d}\n" for o, v, p, probed in rows
-                )
+                file.write("\n".join(map(row.__mod__, rows)) + "\n")
 
 
 def _csv_cell(name: str) -> str:
@@ -42,13 +42,17 @@ def write_summary(run: Run, verdict: Verdict, path: Path) -> None:
         "ok": verdict.ok,
         "driver": run.driver,
         "run_seed": scenario.seed,
-        "budget": scenario.budget,
+        "strategy": "paper" if scenario.paper else "adaptive",
         "seconds": round(run.seconds, 2),
         "rounds": public.round if public else 0,
         "mean_error": accuracy and accuracy.lightbin.rates.mean(),
         "max_error": accuracy and accuracy.lightbin.rates.max(),
-        "mean_error_plain_majority": accuracy and accuracy.plain_majority.rates.mean(),
+        "mean_error_plain_majority": accuracy
+        and accuracy.plain_majority
+        and accuracy.plain_majority.rates.mean(),
         "mean_error_alone": accuracy and accuracy.alone.rates.mean(),
+        "mean_absolute_error": accuracy and accuracy.rating_error,
+        "guessing": _guessing(run),
         "leaders": [name(leader) for leader in public.election.leaders] if public else [],
         "lost_trust": [name(member) for member in verdict.lost_trust],
         "never_trusted": [name(member) for member in verdict.never_trusted],
@@ -58,6 +62,7 @@ def write_summary(run: Run, verdict: Verdict, path: Path) -> None:
                 "player": name(player),
                 "honest": player not in scenario.roles,
                 "adversary": scenario.roles.get(player),
+                "budget": scenario.budget(player),
                 "probes": record.probes,
                 "pid": record.pid,
                 "board_hash": record.board_hash,
@@ -85,14 +90,26 @@ def findings(run: Run, verdict: Verdict) -> list[tuple[str, str]]:
     trust = with_roles(verdict.lost_trust)
     if verdict.never_trusted:
         trust += f"; never had any: {with_roles(verdict.never_trusted)}"
-    objects = len(scenario.table.objects)
-    return [
-        ("Probes", f"at most {probes} a peer, of {objects} objects (budget {scenario.budget})"),
+    objects, budgets = len(scenario.table.objects), "/".join(map(str, scenario.budgets))
+    lines = [
+        ("Probes", f"at most {probes} a peer, of {objects} objects (budget {budgets})"),
         ("Errors", f"{_errors(accuracy.lightbin)} with lightbin"),
-        ("", f"{_errors(accuracy.plain_majority)} with the cluster's plain majority"),
-        ("", f"{_errors(accuracy.alone)} probing alone"),
-        ("Boards", boards if agree else "the honest peers do NOT agree"),
-        ("Lost trust", trust),
+    ]
+    if accuracy.plain_majority:
+        lines.append(("", f"{_errors(accuracy.plain_majority)} with the cluster's plain majority"))
+    lines.append(("", f"{_errors(accuracy.alone)} probing alone"))
+    if accuracy.rating_error is not None:
+        lines.append(("Ratings", f"off by {accuracy.rating_error:.3g} on average"))
+    if guessing := _guessing(run):
+        lines.append(("Guessing", f"{listing(guessing)}, who found nobody of like taste"))
+    lines.append(("Boards", boards if agree else "the honest peers do NOT agree"))
+    return lines if scenario.paper else [*lines, ("Lost trust", trust)]
+
+
+def _guessing(run: Run) -> list[str]:
+    outcomes = ((player, run.peers[player].outcome) for player in run.scenario.honest)
+    return [
+        run.scenario.group.name(p) for p, outcome in outcomes if outcome and outcome.is_guessing
     ]
 
 

@@ -3,21 +3,24 @@
 import asyncio
 import logging
 import os
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
 import numpy as np
 
+from lightbin.errors import InputError
 from lightbin.node.board import Board
 from lightbin.node.home import Home
 from lightbin.node.node import Node
+from lightbin.node.prober import Answer
+from lightbin.protocol.board.messages import Flood
 from lightbin.protocol.board.replica import Ready
 from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.group import Group
-from lightbin.protocol.schedule import Schedule
-from lightbin.protocol.scoring.adaptive import Outcome
-from lightbin.protocol.script import Opinion, Script
-from lightbin.testnet.adversaries import Adversary
+from lightbin.protocol.moves import Move, read_move
+from lightbin.protocol.scoring.strategy import Outcome, Phase
+from lightbin.testnet.adversaries.base import Adversary, Plot, Situation
 from lightbin.testnet.control import (
     Addresses,
     Brief,
@@ -29,7 +32,6 @@ from lightbin.testnet.control import (
     Progress,
     Start,
 )
-from lightbin.testnet.table import opinion_of
 
 log = logging.getLogger("lightbin")
 
@@ -48,17 +50,38 @@ class ByzantineNode(Node):
 
     def _new_board(self, home: Home, group: Group) -> Board:
         kind = Board if self._adversary.speaks else MuteBoard
-        return kind(home, group, Schedule(group).durations_s)
+        return kind(home, group, PublicState(group).durations_s)
 
-    def _script(self, public: PublicState, secret: bytes, budget: int) -> Script[Outcome]:
-        return self._adversary.corrupt(super()._script(public, secret, budget), public)
+    async def _publish(self, move: Move, public: PublicState, board: Board) -> None:
+        adversary, overheard = self._adversary, {}
+        if adversary.listens and public.phase is Phase.WORK:
+            overheard = await _overhear(adversary.plot, public, board)
+        situation = Situation(adversary.plot, public, overheard)
+        await super()._publish(adversary.rewrite(move, public.phase, situation), public, board)
+
+
+async def _overhear(plot: Plot, public: PublicState, board: Board) -> dict[int, Move]:
+    """Wait for the victims' posts, for as long as this peer can still be in time with its own."""
+    pool, victims = board.replica.pool, set(plot.victims.tolist())
+    board.replica.relay.take_flood(Flood(public.round), source=None)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(public.durations_s[public.round] / 2):
+            await board.until(lambda: victims <= pool.authors_of_round[public.round])
+    entries = (post.entry for post in pool.posts.values() if post.entry.round == public.round)
+    return {entry.author: move for entry in entries if (move := read_move(entry.body))}
 
 
 class Peer:
     def __init__(self, brief: Brief, launcher: "Connection[News, Order]") -> None:
         self._brief = brief
         self._launcher = launcher
-        self._cells = dict(zip(Home(brief.home).group().objects, brief.row.tolist(), strict=True))
+        group = Home(brief.home).group()
+        self._scale = scale = group.scale
+        answers = scale.ratings(brief.row.astype(np.float64)) if scale else brief.row > 0
+        self._answers: dict[str, Answer] = {
+            name: answer if grade else None
+            for name, answer, grade in zip(group.objects, answers.tolist(), brief.row, strict=True)
+        }
         self._probes = 0
         self._node = (
             ByzantineNode(brief, brief.adversary)
@@ -79,9 +102,9 @@ class Peer:
             for job in jobs:
                 job.cancel()
 
-    async def _probe(self, name: str) -> Opinion:
+    async def _probe(self, name: str) -> Answer:
         self._probes += 1
-        return opinion_of(self._cells[name])
+        return self._answers[name]
 
     async def _score(self) -> None:
         try:
@@ -90,11 +113,13 @@ class Peer:
             _report_failure(self._launcher, error)
             return
         view = self._node.reputation()
+        ratings = np.array([score.rating for score in scores.values()])
         outcome = Outcome(
             np.array([score.probability for score in scores.values()]),
             np.array([score.probed for score in scores.values()]),
             np.array(list(view.values())),
             [member for member, name in enumerate(view) if name in scores.distrusted],
+            self._scale.exact_grades(ratings) if self._scale else None,
         )
         log.info("finished with %d probes; board %s", self._probes, scores.board_hash)
         self._launcher.send(Finished(outcome, scores.board_hash, scores.seed, self._probes))
@@ -123,4 +148,4 @@ def main(launcher: "Connection[News, Order]") -> None:
 
 def _report_failure(launcher: "Connection[News, Order]", error: Exception) -> None:
     log.error("failed", exc_info=error)
-    launcher.send(Failed(str(error) or type(error).__name__))
+    launcher.send(Failed(str(error) or type(error).__name__, isinstance(error, InputError)))

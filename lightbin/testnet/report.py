@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lightbin.protocol.scoring.survey import SAMPLE_DEAL
+from lightbin.protocol.scoring.adaptive.player import Adaptive
+from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL
 from lightbin.testnet.checker import Verdict
 from lightbin.testnet.outputs import findings
 from lightbin.testnet.run import Run
@@ -63,12 +64,12 @@ def _players_to_draw(run: Run) -> list[int]:
 
 def _row(run: Run, verdict: Verdict, player: int) -> _Row:
     scenario, record = run.scenario, run.peers[player]
-    sample = work = cluster = 0
-    if run.public:
-        dealt_in = run.public.survey.dealt_in[player]
+    sample, work, cluster = 0, record.probes, 0
+    if run.public and isinstance(strategy := run.public.strategy, Adaptive):
+        dealt_in = np.abs(strategy.survey.dealt_in[player])
         sample = min(record.probes, int(np.count_nonzero(dealt_in == SAMPLE_DEAL)))
         work = min(record.probes - sample, int(np.count_nonzero(dealt_in > SAMPLE_DEAL)))
-        cluster = int(run.public.survey.cluster_of[player]) + 1
+        cluster = int(strategy.survey.cluster_of[player]) + 1
     judged = verdict.accuracy if player in scenario.honest else None
     return _Row(
         player,

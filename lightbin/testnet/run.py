@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lightbin.protocol.epoch import PublicState
-from lightbin.protocol.scoring.adaptive import Outcome
+from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.scenario import Scenario
 
 
@@ -29,7 +29,7 @@ class Run:
     seconds: float = 0.0
     failure: str | None = None
     """Why the run ended early."""
-    overwhelmed: bool = False
-    """It stalled with more Byzantine sealers than the group tolerates."""
+    was_impossible: bool = False
+    """The scenario is at fault, as with more Byzantine sealers than the group tolerates."""
     board_fault: str | None = None
     """Why the stored board does not verify."""

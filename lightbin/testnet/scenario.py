@@ -9,25 +9,31 @@ from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
-from lightbin.testnet.adversaries import ADVERSARIES, Adversary, Plot
+from lightbin.protocol.scoring.arrays import Grades
+from lightbin.testnet.adversaries import ADVERSARIES
+from lightbin.testnet.adversaries.base import Adversary, Plot
 from lightbin.testnet.table import Table
 
 
 @dataclass(frozen=True)
 class Scenario:
     table: Table
-    budget: int
+    budgets: Sequence[int]
+    """Players take these in turn."""
     seed: int
     byzantine: Sequence[tuple[str, int]] = ()
     """Adversaries' names and counts. Each takes the last players not yet taken."""
     tolerate: int | None = None
     mechanism: str = DEFAULT_MECHANISM
+    paper: PaperConstants | None = None
 
     def __post_init__(self) -> None:
         mechanism_named(self.mechanism)
-        if not 1 <= self.budget <= MAX_OBJECTS:
-            raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {self.budget}")
+        for budget in self.budgets:
+            if not 1 <= budget <= MAX_OBJECTS:
+                raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {budget}")
         for name, _ in self.byzantine:
             if name not in ADVERSARIES:
                 raise InputError(
@@ -56,11 +62,16 @@ class Scenario:
         return range(self.peers - len(self.roles))
 
     @cached_property
+    def plot(self) -> Plot:
+        return Plot(self.table.cells, list(self.roles), self.seed)
+
+    @cached_property
     def adversaries(self) -> dict[int, Adversary]:
-        if not self.roles:
-            return {}
-        plot = Plot.against_first_player(self.table.cells, list(self.roles))
-        return {p: ADVERSARIES[name](p, plot, self.seed) for p, name in self.roles.items()}
+        return {player: ADVERSARIES[name](player, self.plot) for player, name in self.roles.items()}
+
+    @property
+    def seed_choices(self) -> int:
+        return max((adversary.seed_choices for adversary in self.adversaries.values()), default=1)
 
     @cached_property
     def speakers(self) -> list[int]:
@@ -75,7 +86,19 @@ class Scenario:
             for player, name in enumerate(self.table.players)
         ]
         nonce = digest("testnet group", self.seed)
-        return Group.found(nonce, members, self._sealers(), self.table.objects, self._timing())
+        objects, scale = self.table.objects, self.table.scale
+        return Group.found(
+            nonce, members, self._sealers(), objects, self._timing(), scale, self.paper
+        )
+
+    def budget(self, player: int) -> int:
+        return self.budgets[player % len(self.budgets)]
+
+    def row(self, player: int) -> Grades:
+        """What the player's probes return."""
+        adversary = self.adversaries.get(player)
+        row: Grades = adversary.row if adversary else self.table.cells[player]
+        return row
 
     def identity(self, player: int) -> Identity:
         return Identity(digest("testnet key", self.seed, player))
@@ -94,6 +117,6 @@ class Scenario:
         """All peers share this machine, so each step takes longer the more there are of them."""
         cells = self.table.cells.size
         delay_ms = 250 + 15 * self.peers
-        short_round_ms = 1000 + 8 * delay_ms + cells // 1000
-        probes = self.peers * min(self.budget, len(self.table.objects))
+        short_round_ms = 1000 + 8 * delay_ms + self.peers * cells // 20_000
+        probes = self.peers * min(max(self.budgets), len(self.table.objects))
         return Timing(delay_ms, short_round_ms, 2 * short_round_ms + probes)

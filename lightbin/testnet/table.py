@@ -7,8 +7,8 @@ import numpy as np
 from lightbin.crypto.stream import RandomStream
 from lightbin.errors import InputError
 from lightbin.protocol.limits import MAX_MEMBERS, MAX_OBJECTS
-from lightbin.protocol.scoring.arrays import Opinions
-from lightbin.protocol.script import Opinion
+from lightbin.protocol.scale import TOP_GRADE, Scale
+from lightbin.protocol.scoring.arrays import Grades
 
 MAX_CELLS = 2**27
 
@@ -17,11 +17,8 @@ MAX_CELLS = 2**27
 class Table:
     players: list[str]
     objects: list[str]
-    cells: Opinions
-
-
-def opinion_of(cell: int) -> Opinion:
-    return None if cell == 0 else bool(cell > 0)
+    cells: Grades
+    scale: Scale | None = None
 
 
 def check_size(players: int, objects: int) -> None:
@@ -40,7 +37,7 @@ def planted(players: int, objects: int, clusters: int, flips: int, seed: int) ->
     if clusters > players:
         raise InputError(f"{players} peers cannot fill {clusters} clusters")
     stream = RandomStream("planted", seed)
-    centres = (stream.words(clusters * objects) % 2 * 2 - 1).astype(np.int8)
+    centres = (stream.words(clusters * objects) % 2 * 2 - 1).astype(np.int8) * TOP_GRADE
     cells = centres.reshape(clusters, objects)[np.arange(players) % clusters]
     for row in cells:
         flipped: set[int] = set()

@@ -51,7 +51,7 @@ def verify_board(path: Path) -> VerifiedBoard:
     except LightbinError as error:
         raise BoardFault(str(error)) from None
     public = PublicState(group)
-    for sealed in ledger.rounds[: len(public.schedule)]:
+    for sealed in ledger.rounds[: len(public.phases)]:
         public.absorb(sealed)
     return VerifiedBoard(ledger, public, signatures)
 

@@ -15,7 +15,7 @@ from lightbin.protocol.board.messages import Flood, Status, read_frame, write_fr
 from lightbin.protocol.board.posts import NO_HASH, Entry, read_post, sign_post
 from lightbin.protocol.board.votes import Kind
 from lightbin.protocol.group import Group, Member, Timing
-from lightbin.protocol.moves import Join, Report, Trust, read_move
+from lightbin.protocol.moves import Join, Report, Trust, Vectors, read_move
 from lightbin.protocol.wire import Violation, encode
 
 SIGNERS = Signers()
@@ -180,7 +180,12 @@ def test_the_genesis_decoder_gives_other_bytes_another_id_or_refuses(genesis):
         assert (Group(genesis).id == SIGNERS.group.id) == (genesis == SIGNERS.group.genesis)
 
 
-MOVES = [Join(NO_HASH, NO_HASH, 5), Report((1, 2), (True, None)), Trust(((1, 2),))]
+MOVES = [
+    Join(NO_HASH, NO_HASH, 5),
+    Report((1, 2), (100, 0)),
+    Trust(((1, 2),)),
+    Vectors({"0/1": b"x"}),
+]
 
 
 @given(corruptions([encode(move) for move in MOVES]))

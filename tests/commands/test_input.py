@@ -3,6 +3,7 @@
 import pytest
 
 from lightbin.cli.tables import read_table
+from lightbin.protocol.scale import Scale
 
 CLEAN = "player,a,b,c\nann,1,0,\nbob,0,0,1\n"
 
@@ -19,13 +20,20 @@ CLEAN = "player,a,b,c\nann,1,0,\nbob,0,0,1\n"
         CLEAN.replace("\n", ",,\n"),
         "Votes of 2026,,,\n\n" + CLEAN.replace("\n", "\n,,,\n"),
         '"","a","b","c"\n"ann",Yes,NO,NA\n"bob",false,0.0,TRUE',
+        "a,b,Player,c\n1E+00,0,ann,\n0,0,bob,1\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "table.csv").write_bytes(text.encode())
     table = read_table(tmp_path / "table.csv")
     assert (table.players, table.objects) == (["ann", "bob"], ["a", "b", "c"])
-    assert table.cells.tolist() == [[1, -1, 0], [-1, -1, 1]]
+    assert table.cells.tolist() == [[100, -100, 0], [-100, -100, 100]]
+
+
+def test_ratings_are_read_on_their_scale_with_a_point_or_a_comma(tmp_path):
+    (tmp_path / "table.csv").write_text("player;a;b;c;d\nann;-10;2,5;;0.0\n")
+    table = read_table(tmp_path / "table.csv", scale=Scale(-10, 10))
+    assert table.cells.tolist() == [[-100, 25, 0, -1]]
 
 
 def assert_refused(result, complaint):
@@ -71,12 +79,20 @@ def test_a_malformed_table_gets_one_clear_message(lightbin, tmp_path, content, c
         ("--peers many", "--peers"),
         ("--peers 5000", "too many"),
         ("--byzantine hijack", "NAME:COUNT"),
-        ("--byzantine hijak:1", "choose from silent, random, hijack"),
+        ("--byzantine hijak:1", "choose from silent, random, invert"),
         ("--byzantine silent:9 --byzantine random:7", "leave none of the 16 honest"),
         ("--tolerate 6", "takes 19 sealers"),
         ("--mechanism karma", "unknown mechanism"),
         ("--objects 5 --flips 6", "cannot flip"),
         ("--out table.csv", "not a folder"),
+        ("--budget 1,000", "--budget"),
+        ("--scale 1 5", "--scale is for the ratings of --data"),
+        ("--data table.csv --scale 5 1", "from low to high"),
+        ("--data table.csv --scale 1 5", "'0' is not a rating from 1 to 5"),
+        ("--data table.csv --scale 0 1 --strategy paper", "only likes and dislikes"),
+        ("--constant b=2", "for --strategy paper"),
+        ("--strategy paper --constant c=2", "unknown constant"),
+        ("--strategy paper --constant b=0", "--constant b=0: Expected `int` >= 1"),
         ("--colour", "unrecognized"),
     ],
 )

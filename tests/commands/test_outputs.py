@@ -53,7 +53,7 @@ def test_the_report_has_pictures_and_needs_no_other_file(demo):
     [("probes", 21, "budget"), ("board_hash", "00", "board hash"), ("seed", "00", "seed")],
 )
 def test_each_check_can_fail(field, value, check):
-    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budget=20, seed=0))
+    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budgets=[20], seed=0))
     setattr(run.peers[2], field, value)
     assert [failed.name for failed in judge(run).checks if not failed.ok] == [check]
 
@@ -86,3 +86,16 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     subprocess.run(run, cwd=tmp_path, check=True, capture_output=True)
     where = [sys.executable, "-c", "import lightbin; print(lightbin.__file__)"]
     assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(tmp_path))
+
+
+def test_the_scoring_experiment_writes_each_runs_figures_and_a_plot(
+    lightbin, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("lightbin.testnet.experiments.scoring.LIAR_COUNTS", (2, 9))
+    monkeypatch.setattr("lightbin.testnet.experiments.scoring._LIARS", ["hijack"])
+    result = lightbin(
+        "experiment", "scoring", "--only", "shares", "--seeds", "2", "--out", "figures"
+    )
+    assert "9 hijack" in result.output
+    assert (tmp_path / "figures" / "shares.csv").read_text().count("victims wrong") == 4
+    assert "hijack" in (tmp_path / "figures" / "shares.svg").read_text()

@@ -135,3 +135,59 @@ def test_two_runs_cannot_share_a_folder(tmp_path, lightbin, command):
     with run_under_way(tmp_path) as (launcher, _):
         launcher.send_signal(signal.SIGSTOP)
         assert "another run is using" in lightbin(*command).complaint
+
+
+def real_and_simulated(lightbin, *options):
+    real = lightbin("testnet", "run", "--transport", "tls", *options)
+    assert real.status == 0
+    predictions = real.predictions
+    assert lightbin("verify", real.folder).status == 0
+    return predictions, lightbin("sim", *options).predictions
+
+
+def test_an_adversary_that_posts_last_does_on_real_processes_what_it_does_in_the_simulator(
+    lightbin,
+):
+    real, simulated = real_and_simulated(lightbin, *SMALL, "--peers", "6", "--byzantine", "echo:1")
+    assert real == simulated
+
+
+def test_ratings_and_unequal_budgets_on_real_processes(lightbin, tmp_path):
+    rows = [["player", *range(30)], *([p, *((p + o) % 5 + 1 for o in range(30))] for p in range(4))]
+    (tmp_path / "stars.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    options = ["--data", "stars.csv", "--scale", "1", "5", "--budget", "10/25", "--seed", "1"]
+    real, simulated = real_and_simulated(lightbin, *options)
+    assert real == simulated
+    probed = [row for row in real if row["probed"] == "1"]
+    assert len(probed) == 2 * (10 + 25)
+    for row in probed:
+        assert float(row["rating"]) == pytest.approx(
+            (int(row["player"]) + int(row["object"])) % 5 + 1, abs=0.03
+        )
+
+
+PAPER = [
+    "--strategy",
+    "paper",
+    "--constant",
+    "b=1",
+    "--peers",
+    "12",
+    "--clusters",
+    "1",
+    "--flips",
+    "1",
+]
+
+
+def test_the_papers_strategy_on_real_processes(lightbin):
+    real, simulated = real_and_simulated(lightbin, *PAPER, "--objects", "600", "--seed", "1")
+    assert real == simulated
+    assert any(row["probed"] == "0" for row in real)
+
+
+@pytest.mark.parametrize("command", [["sim"], ["testnet", "run", "--transport", "tls"]])
+def test_the_papers_strategy_says_when_the_budget_is_too_small(lightbin, command):
+    result = lightbin(*command, *PAPER, "--budget", "20")
+    assert result.status == 2
+    assert "needs more than the budget of 20 probes" in result.complaint

@@ -144,3 +144,18 @@ async def test_a_wall_clock_that_jumps_changes_nothing(tmp_path, monkeypatch, ca
         results = await score_all(nodes)
     assert len({scores.board_hash for scores in results}) == 1
     assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
+
+
+async def test_a_group_with_a_scale_takes_and_gives_ratings(tmp_path):
+    async with open_nodes(make_homes(tmp_path, scale=(1, 5))) as nodes:
+        (scores, *_) = await score_all(nodes, lambda name: 4.5 if likes(name) else 2)
+    for name, score in scores.items():
+        assert score.rating == pytest.approx(4.5 if likes(name) else 2, abs=0.5)
+        assert score.value == likes(name)
+
+
+async def test_a_peer_with_nobody_like_it_is_told_that_it_is_guessing(tmp_path):
+    async with open_nodes(make_homes(tmp_path, 1)) as (node,):
+        scores = await node.score(lambda name: int(name[1:]) % 2 == 0, 40)
+    assert scores.are_guesses
+    assert scores.expected_error > 0.35

@@ -9,27 +9,30 @@ from hypothesis import strategies as st
 
 from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Join, Report, Trust
-from lightbin.protocol.schedule import Phase
-from lightbin.protocol.scoring import clusters
-from lightbin.protocol.scoring.survey import Survey
-from lightbin.testnet.adversaries import ADVERSARIES, Adversary
+from lightbin.protocol.scale import Scale
+from lightbin.protocol.scoring.adaptive import clusters
+from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries import ADVERSARIES
+from lightbin.testnet.adversaries.base import Adversary, Mimic
 from lightbin.testnet.checker import judge
+from lightbin.testnet.experiments import metrics, populations
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.scenario import Scenario
 from lightbin.testnet.table import Table, planted
 
 
 def demo(seed=0, byzantine=(("hijack", 2),)):
-    return Scenario(planted(16, 1000, 2, 8, seed), 250, seed, byzantine)
+    return Scenario(planted(16, 1000, 2, 8, seed), [250], seed, byzantine)
 
 
 def outcomes(run):
     return [run.peers[player].outcome for player in run.scenario.honest]
 
 
-def table_of(cells):
+def table_of(cells, scale=None):
     players, objects = ([str(i) for i in range(size)] for size in cells.shape)
-    return Table(players, objects, cells.astype(np.int8))
+    return Table(players, objects, (100 * cells).astype(np.int8), scale)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -54,7 +57,7 @@ def test_nobody_loses_trust_when_all_are_honest():
 
 
 def test_the_reputation_view_saves_a_cluster_in_which_liars_are_the_majority():
-    run = simulate(Scenario(planted(20, 400, 1, 2, seed=0), 200, 0, [("hijack", 12)]))
+    run = simulate(Scenario(planted(20, 400, 1, 2, seed=0), [200], 0, [("hijack", 12)]))
     accuracy = judge(run).accuracy
     assert accuracy.plain_majority.wrong.mean() > 100
     assert accuracy.lightbin.wrong.mean() < 5
@@ -65,7 +68,9 @@ def test_changing_cells_that_nobody_probed_changes_no_prediction():
     scenario = demo(byzantine=[])
     before = outcomes(simulate(scenario))
     probed = np.array([outcome.probed for outcome in before])
-    changed = replace(scenario.table, cells=np.where(probed, 1, -1) * scenario.table.cells)
+    changed = replace(
+        scenario.table, cells=np.where(probed, scenario.table.cells, -scenario.table.cells)
+    )
     after = outcomes(simulate(replace(scenario, table=changed)))
     assert all(
         (a.probabilities == b.probabilities).all() for a, b in zip(before, after, strict=True)
@@ -79,7 +84,7 @@ def test_the_budget_is_hard_and_probed_cells_are_right(players, objects, budget,
     cells = random.choice([-1, 1], (players, objects)) * (
         random.random((players, objects)) >= blank_share
     )
-    run = simulate(Scenario(table_of(cells), budget, seed=0))
+    run = simulate(Scenario(table_of(cells), [budget], seed=0))
     assert judge(run).ok
     for row, record in zip(cells, run.peers, strict=True):
         outcome = record.outcome
@@ -91,13 +96,14 @@ def test_the_budget_is_hard_and_probed_cells_are_right(players, objects, budget,
 def test_tastes_on_a_continuum_are_predicted_better_than_by_their_cluster():
     random = np.random.default_rng(0)
     cells = np.sign(random.normal(size=(60, 2)) @ random.normal(size=(2, 600)))
-    accuracy = judge(simulate(Scenario(table_of(cells), 100, seed=0))).accuracy
+    accuracy = judge(simulate(Scenario(table_of(cells), [100], seed=0))).accuracy
     assert accuracy.lightbin.rates.mean() < 0.8 * accuracy.plain_majority.rates.mean()
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 5, 8])
 def test_clusters_are_found_without_being_told_their_number(count):
-    sample = planted(64, 32, count, flips=1, seed=count).cells
+    sample = np.sign(planted(64, 32, count, flips=0, seed=count).cells)
+    sample[np.arange(32), np.arange(32)] *= -1
     labels = clusters.nearest(sample, clusters.find_centres(sample))
     assert len(set(labels)) == count
     assert (labels == labels[np.arange(64) % count]).all()
@@ -107,16 +113,16 @@ def test_only_the_objects_that_were_dealt_can_be_reported():
     survey = Survey(members=1, objects=100)
     survey.enrol(0, budget=20)
     survey.deal(b"seed", present=[0])
-    survey.record(0, 1, Report(tuple(range(100)), (True,) * 100))
+    survey.record(0, 1, Report(tuple(range(100)), (100,) * 100))
     assert np.flatnonzero(survey.reports[0]).tolist() == survey.sample.tolist()
 
 
 @pytest.mark.parametrize(
     "lie",
     [
-        Report((10**12,), (True,)),
-        Report((3, 3), (True, False)),
-        Report((1, 2), (True,)),
+        Report((10**12,), (100,)),
+        Report((3, 3), (100, -100)),
+        Report((1, 2), (100,)),
         Trust(((10**12, 1), (15, 9), (15, 9))),
         Join(bytes(32), bytes(32), 2**52),
     ],
@@ -124,13 +130,13 @@ def test_only_the_objects_that_were_dealt_can_be_reported():
 )
 def test_a_nonsensical_move_harms_nobody(monkeypatch, lie):
     class Liar(Adversary):
-        def rewrite(self, move, public):
+        def rewrite(self, move, phase, situation):
             return lie if isinstance(move, type(lie)) else move
 
     monkeypatch.setitem(ADVERSARIES, "liar", Liar)
     run = simulate(demo(byzantine=[("liar", 1)]))
     assert judge(run).accuracy.lightbin.wrong.mean() < 12
-    assert np.count_nonzero(run.public.survey.dealt_in[15]) <= 250
+    assert np.count_nonzero(run.public.strategy.survey.dealt_in[15]) <= 250
 
 
 def test_nothing_posted_after_a_seed_can_be_known_changes_its_deal(monkeypatch):
@@ -139,7 +145,7 @@ def test_nothing_posted_after_a_seed_can_be_known_changes_its_deal(monkeypatch):
     leaders = simulate(scenario).public.election.leaders
     monkeypatch.undo()
     liar = min(set(range(16)) - set(leaders))
-    work = PublicState(scenario.group).schedule.phases.index(Phase.WORK)
+    work = PublicState(scenario.group).phases.index(Phase.WORK)
     report = next(entry for entry in log[work].entries if entry.author == liar)
 
     def without_liar(sealed, *extra):
@@ -149,9 +155,73 @@ def test_nothing_posted_after_a_seed_can_be_known_changes_its_deal(monkeypatch):
         public = PublicState(scenario.group)
         for sealed in [*log[:work], without_liar(log[work]), seed_round]:
             public.absorb(sealed)
-        return public.survey.dealt_in
+        return public.strategy.survey.dealt_in
 
     seed_round = log[work + 1]
     assert (
         deal_after(without_liar(seed_round)) == deal_after(without_liar(seed_round, report))
     ).all()
+
+
+def infiltrated(adversary, seed=0):
+    return simulate(Scenario(populations.infiltrated(64, 5, seed), [192], seed, [(adversary, 5)]))
+
+
+@pytest.mark.parametrize("adversary", [name for name in ADVERSARIES if name != "silent"])
+def test_five_liars_inside_a_cluster_of_sixteen_cost_it_little(adversary):
+    harm = metrics.harm(infiltrated(adversary))
+    assert harm["victims wrong"] <= 16
+    assert harm["worst peer"] <= 32
+
+
+@pytest.mark.parametrize(
+    "adversary", [name for name, kind in ADVERSARIES.items() if issubclass(kind, Mimic)]
+)
+def test_each_mimic_gets_into_the_cluster_and_lies_there(adversary):
+    run = simulate(demo(byzantine=[(adversary, 2)]))
+    survey, centre = run.public.strategy.survey, np.sign(run.scenario.plot.centre)
+    assert survey.cluster_of[14] == survey.cluster_of[0]
+    assert np.count_nonzero(survey.reports[14:] * centre < 0) >= 4
+
+
+@pytest.mark.parametrize("adversary", ["push", "lone"])
+def test_an_honest_minority_forms_a_camp_of_its_own(adversary):
+    run = simulate(Scenario(populations.equal_clusters(64, 0), [192], 0, [(adversary, 21)]))
+    assert metrics.harm(run)["victims wrong"] <= 20
+
+
+def test_with_sparse_overlaps_witnesses_do_better_than_direct_trust():
+    run = simulate(Scenario(populations.infiltrated(512, 42, 0), [48], 0, [("hijack", 42)]))
+    wrong = metrics.weighings(run)
+    assert wrong["full view"] < wrong["direct trust"] < wrong["plain majority"]
+
+
+def test_loners_are_told_that_they_are_guessing_and_nobody_else_is():
+    run = simulate(Scenario(populations.with_loners(32, 0), [256], 0))
+    assert [outcome.is_guessing for outcome in outcomes(run)] == [False] * 24 + [True] * 8
+
+
+def test_probabilities_are_calibrated_on_noisy_tastes():
+    random = np.random.default_rng(0)
+    leanings = random.normal(size=(100, 3)) @ random.normal(size=(3, 400))
+    run = simulate(
+        Scenario(table_of(np.sign(leanings + random.logistic(size=leanings.shape))), [80], 0)
+    )
+    assert metrics.calibration_error(run) < 0.03
+
+
+def test_ratings_on_a_scale_are_predicted_better_than_by_the_trusted_server():
+    random = np.random.default_rng(0)
+    tastes = random.normal(size=(80, 3)) @ random.normal(size=(3, 200))
+    cells = np.clip(tastes / 5 + random.normal(0, 0.1, tastes.shape), -1, 1)
+    run = simulate(Scenario(table_of(cells, Scale(1, 5)), [40], 0))
+    assert judge(run).accuracy.rating_error < metrics.baseline(run.scenario, budget_factor=1)
+
+
+def test_peers_with_small_budgets_gain_from_those_with_large_ones():
+    def wrong_of_the_small(budgets):
+        run = simulate(Scenario(planted(24, 1000, 2, 8, seed=0), budgets, 0))
+        assert [record.probes for record in run.peers[:3]] == budgets
+        return judge(run).accuracy.lightbin.wrong[::3].mean()
+
+    assert wrong_of_the_small([40, 40, 400]) < 20 < 200 < wrong_of_the_small([40, 40, 40])

@@ -51,7 +51,7 @@ def test_the_page_is_enough_to_check_the_vectors():
 def test_a_replica_seals_the_vectors_and_derives_their_leaders_seed_and_sample():
     group = Group(GENESIS)
     public = PublicState(group)
-    replica = Replica(group, Identity(KEYS[0]), public.schedule.durations_s)
+    replica = Replica(group, Identity(KEYS[0]), public.durations_s)
     replica.link_up(1)
     for frame in FRAMES:
         assert list(write_frames(read_frame(frame))) == [frame]
@@ -60,7 +60,7 @@ def test_a_replica_seals_the_vectors_and_derives_their_leaders_seed_and_sample()
         public.absorb(sealed)
     assert public.election.leaders == VECTORS["leaders"]
     assert public.beacon.seeds[0].hex() == VECTORS["first_seed"]
-    assert public.survey.sample.tolist() == VECTORS["sample"]
+    assert public.strategy.survey.sample.tolist() == VECTORS["sample"]
     assert [sorted(Overlay(group, m).neighbours(m)) for m in range(4)] == VECTORS["neighbours"]
 
 

@@ -4,7 +4,7 @@ One honest leader makes a seed unpredictable. It does not make it unbiased: a di
 see the result and withhold its link. It can do that once, because it is then dropped.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from lightbin.crypto.hashing import digest
 from lightbin.protocol.election.commitments import honoured
@@ -13,18 +13,14 @@ from lightbin.protocol.election.commitments import honoured
 class Beacon:
     def __init__(self) -> None:
         self.seeds: list[bytes] = []
-        self._links: dict[int, bytes] = {}
-
-    @property
-    def leaders(self) -> Collection[int]:
-        """Those who have revealed every link so far."""
-        return self._links.keys()
+        self.links: dict[int, bytes] = {}
+        """The latest link of each leader that has revealed them all, in the order of the races."""
 
     def appoint(self, anchors: Mapping[int, bytes]) -> None:
-        self._links = dict(anchors)
+        self.links = dict(anchors)
 
     def draw(self, revealed: Mapping[int, bytes]) -> bytes:
-        self._links = honoured(self._links, revealed)
+        self.links = honoured(self.links, revealed)
         previous = self.seeds[-1] if self.seeds else b""
-        self.seeds.append(digest("seed", previous, *self._links.values()))
+        self.seeds.append(digest("seed", previous, *self.links.values()))
         return self.seeds[-1]

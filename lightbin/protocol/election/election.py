@@ -50,7 +50,8 @@ class Election:
 
     @property
     def leaders(self) -> list[int]:
-        return list(self._links) if self.finished else []
+        winners = (side.member for sides in self.races for side in sides)
+        return list(dict.fromkeys(winners)) if self.finished else []
 
     def is_standing(self, member: int) -> bool:
         return member in self._links

@@ -1,5 +1,4 @@
 """Collaborative scoring (Gilbert, Guerraoui, Malakouti Rad and Zadimoghaddam, 2010).
 
-Start at `adaptive`. What peers must agree on (`survey`, `clusters`, `weights`, `dealing`) is
-integer arithmetic. Floating point is kept to what each peer concludes for itself.
+`paper` is the algorithm as published, and `adaptive` is the default. `strategy` is what they share.
 """

@@ -1,14 +1,13 @@
 """Searching fault schedules for one that breaks a promise."""
 
-import signal
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from multiprocessing import Pool
 
 from lightbin.testnet.netsim.plan import Plan, draw_plan
 from lightbin.testnet.netsim.promises import BrokenPromise
 from lightbin.testnet.netsim.world import World
+from lightbin.testnet.workers import worker_pool
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,9 @@ def try_seed(seed: int, on_event: Callable[[str], None] | None = None) -> Trial:
     return Trial(world.plan, len(world.promises.log), failure)
 
 
-def try_seeds(seeds: range, jobs: int) -> Iterator[Trial]:
+def try_seeds(seeds: range, jobs: int | None) -> Iterator[Trial]:
     if jobs == 1 or len(seeds) == 1:
         yield from map(try_seed, seeds)
         return
-    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    with worker_pool(jobs) as pool:
         yield from pool.imap(try_seed, seeds, chunksize=4)

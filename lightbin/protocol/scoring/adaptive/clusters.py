@@ -12,6 +12,7 @@ from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, Opinions, log2
 MAX_CLUSTERS = 64
 _THRESHOLDS_IN_32NDS = (0, 1, 2, 3, 4, 6, 8, 11, 32)
 _REFINEMENTS = 3
+_SEPARATION = 12
 
 
 def find_centres(sample: Opinions) -> Opinions:
@@ -26,6 +27,7 @@ def find_centres(sample: Opinions) -> Opinions:
         # The smallest clusters are often strays, so also try without them.
         candidates += [centres[:count] for count in range(1, len(centres) + 1)]
     best = min(candidates, key=lambda centres: _description_bits(sample, centres))
+    best = _without_near_twins(sample, best)
     for _ in range(_REFINEMENTS):
         labels = nearest(sample, best)
         best = _majorities(sample, [labels == label for label in np.unique(labels)])
@@ -35,6 +37,21 @@ def find_centres(sample: Opinions) -> Opinions:
 def nearest(sample: Opinions, centres: Opinions) -> Ints:
     labels: Ints = _compare(sample, centres)[0].argmin(axis=1)
     return labels
+
+
+def _without_near_twins(sample: Opinions, centres: Opinions) -> Opinions:
+    """Drop centres that are hardly further from an earlier one than peers are from their own.
+
+    Each cluster has to cover all objects, which is wasted on a mere shade of another's taste.
+    """
+    # Only the closest two thirds count, so that liars cannot merge clusters by straying.
+    flips = np.sort(_compare(sample, centres)[0].min(axis=1))[: (2 * len(sample) + 2) // 3]
+    distances = _compare(centres, centres)[0]
+    kept = [0]
+    for index in range(1, len(centres)):
+        if len(flips) * distances[index, kept].min() > _SEPARATION * flips.sum():
+            kept.append(index)
+    return centres[kept]
 
 
 def _peel(neighbours: Flags) -> list[Flags]:

@@ -10,8 +10,8 @@ import numpy as np
 from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
 from lightbin.protocol.moves import Trust
 from lightbin.protocol.reputation.mechanisms import View
+from lightbin.protocol.scoring.adaptive.weights import PRIOR_COMPARISONS, PRIOR_ERROR, vote_weights
 from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions
-from lightbin.protocol.scoring.weights import PRIOR_COMPARISONS, PRIOR_ERROR, vote_weights
 
 _DISAGREEMENT_COST = 2
 _DEVIATIONS = 4
@@ -38,17 +38,17 @@ class Testimony:
         # The median by trust, so that it stays an honest one's where liars are the majority.
         order = np.argsort(self._rates, kind="stable")
         middle = np.searchsorted(view[order].cumsum(), view.sum() / 2)
-        self._typical = int(self._rates[order[middle]])
+        self.typical_error = int(self._rates[order[middle]])
 
     @property
     def weights(self) -> Ints:
-        return vote_weights(self._rates, self._typical)
+        return vote_weights(self._rates, self.typical_error)
 
     @property
     def discredited(self) -> Flags:
         """Those who count for little, on more evidence than bad luck would give."""
-        expected = self._compared * self._typical / ONE
+        expected = self._compared * self.typical_error / ONE
         unlucky = self._wrong <= expected + _DEVIATIONS * np.sqrt(expected + 1)
-        typical_weight = vote_weights(np.array([self._typical]), self._typical)
+        typical_weight = vote_weights(np.array([self.typical_error]), self.typical_error)
         flags: Flags = (4 * self.weights <= typical_weight) & ~unlucky
         return flags

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lightbin.protocol.scoring.arrays import ONE, Ints, log2, lower_median, sum_by
+from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, log2, lower_median, sum_by
 
 _ITERATIONS = 6
 # Until shown otherwise, a voter has been compared this often and erred at this rate.
@@ -25,6 +25,7 @@ class Votes:
     """A place in `members`, for each vote."""
     object: Ints
     value: Ints
+    deal: Ints
 
     def tally(self, weights: Ints) -> tuple[Ints, Ints]:
         """For each object: the weight of likes less dislikes, and of both together."""
@@ -33,6 +34,27 @@ class Votes:
             sum_by(self.object, cast * self.value, self.object_count),
             sum_by(self.object, cast, self.object_count),
         )
+
+    def among(self, voters: Flags) -> "Votes":
+        kept, places = voters[self.voter], voters.cumsum() - 1
+        voter = places[self.voter[kept]]
+        return Votes(
+            self.members[voters],
+            self.object_count,
+            voter,
+            self.object[kept],
+            self.value[kept],
+            self.deal[kept],
+        )
+
+
+@dataclass(frozen=True)
+class Camp:
+    """Voters who believe each other."""
+
+    votes: Votes
+    weights: Ints
+    error_rates: Ints
 
 
 def vote_weights(error_rates: Ints, typical_error: int) -> Ints:
@@ -45,18 +67,22 @@ def vote_weights(error_rates: Ints, typical_error: int) -> Ints:
     return weights
 
 
-def estimate_weights(votes: Votes) -> Ints:
-    """Judge each voter by the others' weighted vote, reweigh, and repeat."""
-    size = len(votes.members)
-    weights = np.full(size, PRIOR_WEIGHT)
+def error_rates(votes: Votes, against: Ints, compared: Ints) -> Ints:
+    """For each voter, from the weight against each vote and the weight it was compared with."""
+    size, prior = len(votes.members), PRIOR_COMPARISONS * PRIOR_WEIGHT
+    wrong = sum_by(votes.voter, against, size) * ONE + prior * PRIOR_ERROR
+    rates: Ints = wrong // (sum_by(votes.voter, compared, size) + prior)
+    return rates
+
+
+def weigh(votes: Votes) -> Camp:
+    """Judge each voter by the others' vote, reweigh, and repeat."""
+    weights = np.full(len(votes.members), PRIOR_WEIGHT)
     for _ in range(_ITERATIONS):
         margins, _ = votes.tally(weights)
         support = margins[votes.object] * votes.value - weights[votes.voter]
         # Being outvoted by a doubtful voter says less than by a sound one.
         evidence = np.minimum(np.abs(support), PRIOR_WEIGHT)
-        prior = PRIOR_COMPARISONS * PRIOR_WEIGHT
-        compared = sum_by(votes.voter, evidence, size) + prior
-        outvoted = sum_by(votes.voter, evidence * (support < 0), size)
-        rates = (outvoted * ONE + prior * PRIOR_ERROR) // compared
+        rates = error_rates(votes, evidence * (support < 0), evidence)
         weights = vote_weights(rates, lower_median(rates))
-    return weights
+    return Camp(votes, weights, rates)

@@ -1,4 +1,4 @@
-"""`lightbin experiment`."""
+"""`lightbin experiment election`."""
 
 import math
 from argparse import Namespace

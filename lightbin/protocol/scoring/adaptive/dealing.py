@@ -1,8 +1,9 @@
 """Who probes what (sections 6.3 and 6.6 of the paper), under a hard budget.
 
-A budget is spent in three parts: the sample that everyone shares, work for the cluster, and
-private probes. Work is dealt in shrinking rounds, so that each can mend what the last left in
-doubt, and a liar cannot know which of its reports will be checked.
+A budget goes to the sample that everyone shares, to work, and to private probes. Work comes in
+shrinking deals, so that each can mend what the last left in doubt, and a liar cannot know which of
+its reports will be checked. A peer is dealt objects while its cluster's vote needs them, and
+chooses the rest of its work itself.
 """
 
 import numpy as np
@@ -16,6 +17,10 @@ MIN_SAMPLE = 16
 MAX_SAMPLE = 32
 PRIVATE_SHARE = 16
 
+# In typical votes. An object is dealt no more when its vote is this certain, or this well attended.
+ENOUGH_CERTAINTY = 3
+ENOUGH_TURNOUT = 4
+
 # Each deal is three quarters of the one before.
 _DEAL_SHARES = [3**deal * 4 ** (WORK_DEALS - deal) for deal in range(WORK_DEALS)]
 _OBJECT_BITS = MAX_OBJECTS.bit_length()
@@ -23,13 +28,13 @@ _LOT_BITS = 16
 
 
 def draw_sample(stream: RandomStream, objects: int, budget: int) -> Ints:
-    size = min(max(MIN_SAMPLE, budget // 8), MAX_SAMPLE, (budget + 1) // 2)
+    size = min(max(MIN_SAMPLE, budget // 6), MAX_SAMPLE, (budget + 2) // 3)
     return np.sort(stream.permutation(objects)[:size])
 
 
-def hand_size(budget: int, dealt: int, work_deal: int) -> int:
-    """How many objects a peer gets in this deal, counted from 0, when it has had `dealt`."""
-    left = max(0, budget - budget // PRIVATE_SHARE - dealt)
+def work_size(budget: int, allotted: int, work_deal: int) -> int:
+    """A peer's probes in this deal, counted from 0, when it has had `allotted` before."""
+    left = max(0, budget - budget // PRIVATE_SHARE - allotted)
     rounded_up = -(-left * _DEAL_SHARES[work_deal] // sum(_DEAL_SHARES[work_deal:]))
     return min(rounded_up, MAX_REPORT_OBJECTS)
 

@@ -1,0 +1,54 @@
+"""Opinions as people give them, and as they travel.
+
+A grade is a whole number from -100 to 100: below zero is a dislike, above it a like, and zero is no
+opinion. A plain like or dislike is the end of that range.
+"""
+
+import math
+from numbers import Real
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightbin.errors import InputError
+from lightbin.protocol.wire import Record
+
+TOP_GRADE = 100
+NO_OPINION = 0
+
+Ratings = TypeVar("Ratings", float, NDArray[np.float64])
+
+
+class Scale(Record, frozen=True):
+    """Ratings run from `low` to `high`. Those above the middle are likes."""
+
+    low: float
+    high: float
+
+    def check(self) -> None:
+        if not (self.low < self.high and math.isfinite(self.high - self.low)):
+            raise InputError(f"a scale runs from low to high, not from {self.low} to {self.high}")
+
+    def exact_grades(self, ratings: Ratings) -> Ratings:
+        return TOP_GRADE * (2 * (ratings - self.low) / (self.high - self.low) - 1)
+
+    def grade(self, rating: float) -> int:
+        exact = self.exact_grades(rating)
+        return round(exact) or (1 if exact > 0 else -1)
+
+    def ratings(self, grades: NDArray[np.float64]) -> NDArray[np.float64]:
+        exact = self.low + (grades / TOP_GRADE + 1) / 2 * (self.high - self.low)
+        return np.clip(exact, self.low, self.high)
+
+
+def grade_of(answer: object, scale: Scale | None) -> int | None:
+    """The grade for what a probe returned, or `None` if that is no valid answer."""
+    if answer is None:
+        return NO_OPINION
+    if scale is None:
+        is_valid = isinstance(answer, Real | np.bool_) and answer in (0, 1)
+        return (TOP_GRADE if answer else -TOP_GRADE) if is_valid else None
+    if isinstance(answer, Real) and scale.low <= float(answer) <= scale.high:
+        return scale.grade(float(answer))
+    return None

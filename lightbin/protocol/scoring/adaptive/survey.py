@@ -1,0 +1,134 @@
+"""The public side of scoring: who was dealt what, and what they reported."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lightbin.crypto.stream import RandomStream
+from lightbin.protocol.moves import Report
+from lightbin.protocol.scoring.adaptive import clusters, dealing
+from lightbin.protocol.scoring.adaptive.camps import form_camps
+from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT, Camp, Votes
+from lightbin.protocol.scoring.arrays import Grades, Ints, Opinions, lower_median, read_report
+
+SAMPLE_DEAL = 1
+NO_CLUSTER = -1
+
+
+class Accepted(NamedTuple):
+    """The opinions of one report, dealt and chosen alike."""
+
+    member: int
+    objects: Ints
+    grades: Grades
+
+
+class Survey:
+    def __init__(self, members: int, objects: int) -> None:
+        self.dealt_in = np.zeros((members, objects), np.int8)
+        """The deal, counted from 1, in which a member got an object; negative if it chose it."""
+        self.reports: Opinions = np.zeros((members, objects), np.int8)
+        """Only on dealt objects. Chosen ones carry no vote, or liars would pile onto the same."""
+        self.free_choices: list[Ints] = []
+        """For each deal: how many objects each member may choose, beside those it was dealt."""
+        self.accepted: list[list[Accepted]] = []
+        """By the deal that was the latest when they were sealed."""
+        self.sample: Ints = np.zeros(0, np.int64)
+        self.cluster_of = np.full(members, NO_CLUSTER)
+        self._budgets = np.zeros(members, np.int64)
+        self._allotted = np.zeros(members, np.int64)
+        self._centres: Opinions | None = None
+
+    @property
+    def deals(self) -> int:
+        return len(self.free_choices)
+
+    def enrol(self, member: int, budget: int) -> None:
+        self._budgets[member] = min(budget, self.reports.shape[1])
+
+    def hand(self, member: int) -> Ints:
+        """The objects that a member got in the latest deal."""
+        return np.flatnonzero(self.dealt_in[member] == self.deals)
+
+    def record(self, member: int, deal: int, report: Report) -> None:
+        objects, grades = read_report(report, self.reports.shape[1])
+        earlier = self.dealt_in[member, objects]
+        dealt, new = earlier == deal, earlier == 0
+        chosen = new & (new.cumsum() <= self.free_choices[deal - 1][member])
+        self.reports[member, objects[dealt]] = np.sign(grades[dealt])
+        self.dealt_in[member, objects[chosen]] = -deal
+        counted = (dealt | chosen) & (grades != 0)
+        self.accepted[-1].append(Accepted(member, objects[counted], grades[counted]))
+
+    def deal(self, seed: bytes, present: Sequence[int]) -> None:
+        self.free_choices.append(np.zeros_like(self._budgets))
+        self.accepted.append([])
+        stream = RandomStream("deal", seed)
+        declared = np.sort(self._budgets[self._budgets > 0])
+        if not len(declared):
+            return
+        if self.deals == SAMPLE_DEAL:
+            self.sample = dealing.draw_sample(stream, self.reports.shape[1], lower_median(declared))
+            self.dealt_in[:, self.sample] = SAMPLE_DEAL
+            self._allotted += len(self.sample)
+            return
+        self._place_in_clusters()
+        # Nobody gets more of a say than a third of the members ask for, so liars cannot buy one.
+        budgets = np.zeros_like(self._budgets)
+        budgets[present] = np.minimum(self._budgets[present], declared[2 * len(declared) // 3])
+        for votes in self.votes_by_cluster():
+            for camp in form_camps(votes):
+                self._deal_work(stream, camp, budgets)
+                budgets[camp.votes.members] = 0
+
+    def votes_by_cluster(self) -> Iterator[Votes]:
+        for label in np.unique(self.cluster_of[self.cluster_of != NO_CLUSTER]):
+            members = np.flatnonzero(self.cluster_of == label)
+            work = self.reports[members]
+            work[:, self.sample] = 0
+            voter, objects = np.nonzero(work)
+            values = work[voter, objects].astype(np.int64)
+            yield Votes(
+                members,
+                work.shape[1],
+                voter,
+                objects,
+                values,
+                self.dealt_in[members[voter], objects].astype(np.int64),
+            )
+
+    def _place_in_clusters(self) -> None:
+        """Clusters form once. A member whose sample comes late joins the nearest."""
+        sample = self.reports[:, self.sample]
+        if self._centres is None:
+            self._centres = clusters.find_centres(sample[sample.any(axis=1)])
+        placed = sample.any(axis=1) | (self._budgets > 0)
+        self.cluster_of[placed] = clusters.nearest(sample[placed], self._centres)
+
+    def _deal_work(self, stream: RandomStream, camp: Camp, budgets: Ints) -> None:
+        votes, weights = camp.votes, camp.weights
+        typical = max(lower_median(weights), 1)
+        margins, turnouts = votes.tally(weights)
+        certainties = dealing.certainty(margins, turnouts)
+        # Or an object on which nobody has an opinion would be dealt to everybody.
+        unanswered = (self.dealt_in[votes.members] > 0) & (self.reports[votes.members] == 0)
+        certainties += unanswered.sum(axis=0) * (PRIOR_WEIGHT // 8)
+        for voter in stream.permutation(len(votes.members)):
+            member = votes.members[voter]
+            work_deal = self.deals - SAMPLE_DEAL - 1
+            size = dealing.work_size(int(budgets[member]), int(self._allotted[member]), work_deal)
+            if not size:
+                continue
+            needed = (certainties < dealing.ENOUGH_CERTAINTY * typical) & (
+                turnouts < dealing.ENOUGH_TURNOUT * typical
+            )
+            hand = dealing.least_certain(
+                stream, certainties, needed & (self.dealt_in[member] == 0), size
+            )
+            self.dealt_in[member, hand] = self.deals
+            self.free_choices[-1][member] = size - len(hand)
+            self._allotted[member] += size
+            # A distrusted voter settles little, so its objects are dealt again.
+            certainties[hand] += weights[voter]
+            turnouts[hand] += weights[voter]

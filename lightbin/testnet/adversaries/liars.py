@@ -1,0 +1,185 @@
+"""The built-in adversaries."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from lightbin.crypto.stream import RandomStream
+from lightbin.protocol.limits import (
+    MAX_OBJECTS,
+    MAX_REPORT_OBJECTS,
+    MAX_TRUST_EDGES,
+    MAX_TRUST_WEIGHT,
+)
+from lightbin.protocol.moves import Join, Move, Report, Trust
+from lightbin.protocol.scale import TOP_GRADE
+from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS
+from lightbin.protocol.scoring.arrays import Flags, Grades
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries.base import Adversary, Mimic, Situation, report_of
+
+
+class Silent(Adversary):
+    """Links up, then never posts, votes or relays."""
+
+    speaks = False
+
+
+class Random(Adversary):
+    """Reports coin tosses."""
+
+    @cached_property
+    def row(self) -> Grades:
+        coins = RandomStream("lies", self.plot.seed, self.me).words(self.plot.truth.shape[1]) % 2
+        return np.where(coins, TOP_GRADE, -TOP_GRADE).astype(np.int8)
+
+
+class Invert(Adversary):
+    """Reports the opposite of its own opinions."""
+
+    @property
+    def row(self) -> Grades:
+        return -super().row
+
+
+class Hijack(Mimic):
+    """Reports the opposite of the victims' opinions."""
+
+    def lies(self, situation: Situation) -> Flags:
+        return np.ones_like(self.row, bool)
+
+
+class Push(Mimic):
+    """Lies only about a tenth of the objects."""
+
+    percent: ClassVar[int] = 10
+
+    def lies(self, situation: Situation) -> Flags:
+        return 100 * self.plot.ranks < self.percent * len(self.row)
+
+
+class SlightPush(Push):
+    """Lies only about 3% of the objects."""
+
+    percent = 3
+
+
+class Sleeper(Mimic):
+    """Tells the truth until the last round."""
+
+    def lies(self, situation: Situation) -> Flags:
+        return np.full(len(self.row), situation.deals_left == 0)
+
+
+class Lone(Mimic):
+    """Lies only where no victim has reported."""
+
+    listens = True
+
+    def lies(self, situation: Situation) -> Flags:
+        return situation.unwitnessed
+
+
+class Copycat(Mimic):
+    """Earns trust by repeating what victims have reported, and lies elsewhere."""
+
+    listens = True
+
+    def lies(self, situation: Situation) -> Flags:
+        agreeing, dissenting = situation.witnesses
+        return agreeing <= dissenting
+
+    def preferred(self, situation: Situation) -> Flags:
+        return ~situation.unwitnessed
+
+
+class Echo(Mimic):
+    """Sides with every dissenter, and lies where no victim has reported."""
+
+    listens = True
+
+    def lies(self, situation: Situation) -> Flags:
+        return situation.unwitnessed | (situation.witnesses[1] > 0)
+
+
+class Sniper(Mimic):
+    """Is the first player's twin wherever that player has reported, and its opposite elsewhere."""
+
+    listens = True
+
+    @cached_property
+    def row(self) -> Grades:
+        return np.where(self.plot.truth[0], self.plot.truth[0], self.plot.centre)
+
+    def lies(self, situation: Situation) -> Flags:
+        unseen: Flags = ~situation.probed[0]
+        return unseen
+
+    def preferred(self, situation: Situation) -> Flags:
+        return self.lies(situation) ^ (situation.deals_left % 2 == 1)
+
+
+class Slander(Push):
+    """Earns some trust, then hands it all to accomplices and to peers of other tastes."""
+
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+        if not isinstance(move, Trust):
+            return super().rewrite(move, phase, situation)
+        others = np.setdiff1d(np.arange(len(self.plot.truth)), self.plot.victims)[::-1]
+        return Trust(tuple((int(peer), MAX_TRUST_WEIGHT) for peer in others[:MAX_TRUST_EDGES]))
+
+
+class Flood(Push):
+    """Claims a huge budget, and reports on every object in every round."""
+
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+        if isinstance(move, Join):
+            return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
+        if isinstance(move, Report) and phase is Phase.WORK:
+            claims = np.where(self.lies(situation), -self.row, self.row)
+            return report_of(np.arange(min(len(claims), MAX_REPORT_OBJECTS)), claims)
+        return super().rewrite(move, phase, situation)
+
+
+class Splitter(Hijack):
+    """Shifts its sample by degrees towards another taste, to split or merge clusters."""
+
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+        if not (isinstance(move, Report) and phase is Phase.SAMPLE):
+            return super().rewrite(move, phase, situation)
+        truth, sample = self.plot.truth, np.array(move.objects, np.int64)
+        differing = np.sign(truth[:, sample]) * np.sign(self.row[sample]) < 0
+        # First where victims stray themselves, so as to draw them along.
+        pull = (
+            differing[self.plot.victims].sum(axis=0) * 2 + differing[differing.sum(axis=1).argmax()]
+        )
+        steps = 1 + self.plot.accomplices.index(self.me) % 4
+        claims = self.row.copy()
+        claims[sample[np.argsort(-pull, kind="stable")[: steps * len(sample) // 16]]] *= -1
+        return report_of(sample, claims)
+
+
+class Tactician(Mimic):
+    """Lies at rates that `lightbin experiment scoring --only search` found to do the most harm."""
+
+    listens = True
+    policy: ClassVar[tuple[float, ...]] = (0.25,) * 12
+    """For early, middle and late deals: the share of objects to lie about when victims have not
+    reported, when they lean to the truth by one, when by more, and when they do not lean to it.
+    """
+
+    def lies(self, situation: Situation) -> Flags:
+        agreeing, dissenting = situation.witnesses
+        lead = agreeing - dissenting
+        kinds = np.select([situation.unwitnessed, lead == 1, lead > 1], [0, 1, 2], default=3)
+        deal = WORK_DEALS - 1 - situation.deals_left
+        shares = np.reshape(self.policy, (3, 4))[(deal >= 2) + (deal >= 5)]
+        flags: Flags = self.plot.ranks < shares[kinds] * len(self.row)
+        return flags
+
+
+class CapturedSeed(Lone):
+    """Also picks the worst of 32 seeds in each round, which only the simulator can allow."""
+
+    seed_choices = 32
