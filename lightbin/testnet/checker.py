@@ -53,8 +53,8 @@ class Verdict:
     accuracy: Accuracy | None
     lost_trust: list[int]
     """Members distrusted by most of their honest cluster mates."""
-    never_trusted: list[int]
-    """The others that score 0 in every honest view but their own."""
+    isolated: list[int]
+    """Members in no cluster with an honest peer, other than themselves."""
 
     @property
     def ok(self) -> bool:
@@ -69,11 +69,7 @@ def judge(run: Run) -> Verdict:
     if not isinstance(strategy, Adaptive):
         return Verdict(_checks(run), _accuracy(run, None, outcomes), [], [])
     survey = strategy.survey
-    lost_trust = _lost_trust(survey, outcomes)
-    views = np.array([outcome.view for outcome in outcomes])
-    np.fill_diagonal(views, 0)
-    never_trusted = [m for m in np.flatnonzero(~views.any(axis=0)).tolist() if m not in lost_trust]
-    return Verdict(_checks(run), _accuracy(run, survey, outcomes), lost_trust, never_trusted)
+    return Verdict(_checks(run), _accuracy(run, survey, outcomes), *_standing(survey, outcomes))
 
 
 def _checks(run: Run) -> list[Check]:
@@ -154,7 +150,12 @@ def errors_of(truth: Grades, likes: list[Flags]) -> Errors:
     return Errors(((np.array(likes) != (truth > 0)) & known).sum(axis=1), known.sum(axis=1))
 
 
-def _lost_trust(survey: Survey, outcomes: list[Outcome]) -> list[int]:
+def _standing(survey: Survey, outcomes: list[Outcome]) -> tuple[list[int], list[int]]:
+    """Who lost trust, and who is isolated."""
     doubters = Counter(member for outcome in outcomes for member in outcome.distrusted)
     honest_in = Counter(survey.cluster_of[: len(outcomes)].tolist())
-    return sorted(m for m, count in doubters.items() if 2 * count > honest_in[survey.cluster_of[m]])
+    mates = [honest_in[label] - (m < len(outcomes)) for m, label in enumerate(survey.cluster_of)]
+    return (
+        [member for member, count in enumerate(mates) if 2 * doubters[member] > count],
+        [member for member, count in enumerate(mates) if not count],
+    )

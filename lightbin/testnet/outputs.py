@@ -55,7 +55,7 @@ def write_summary(run: Run, verdict: Verdict, path: Path) -> None:
         "guessing": _guessing(run),
         "leaders": [name(leader) for leader in public.election.leaders] if public else [],
         "lost_trust": [name(member) for member in verdict.lost_trust],
-        "never_trusted": [name(member) for member in verdict.never_trusted],
+        "isolated": [name(member) for member in verdict.isolated],
         "checks": [asdict(check) for check in verdict.checks],
         "peers": [
             {
@@ -88,8 +88,8 @@ def findings(run: Run, verdict: Verdict) -> list[tuple[str, str]]:
         return listing([f"{scenario.group.name(m)} ({roles.get(m, 'honest')})" for m in members])
 
     trust = with_roles(verdict.lost_trust)
-    if verdict.never_trusted:
-        trust += f"; never had any: {with_roles(verdict.never_trusted)}"
+    if verdict.isolated:
+        trust += f"; in no honest cluster: {with_roles(verdict.isolated)}"
     objects, budgets = len(scenario.table.objects), "/".join(map(str, scenario.budgets))
     lines = [
         ("Probes", f"at most {probes} a peer, of {objects} objects (budget {budgets})"),

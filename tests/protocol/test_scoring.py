@@ -48,12 +48,12 @@ def test_hijackers_beat_the_plain_majority_but_not_the_weighted_vote(seed):
 def test_other_adversaries_earn_no_trust_and_do_no_harm(adversary):
     verdict = judge(simulate(demo(byzantine=[(adversary, 2)])))
     assert verdict.accuracy.lightbin.wrong.mean() < 12
-    assert sorted(verdict.lost_trust + verdict.never_trusted) == [14, 15]
+    assert sorted(verdict.lost_trust + verdict.isolated) == [14, 15]
 
 
 def test_nobody_loses_trust_when_all_are_honest():
     verdict = judge(simulate(demo(byzantine=[])))
-    assert verdict.lost_trust == verdict.never_trusted == []
+    assert verdict.lost_trust == verdict.isolated == []
 
 
 def test_the_reputation_view_saves_a_cluster_in_which_liars_are_the_majority():

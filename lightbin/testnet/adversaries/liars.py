@@ -164,7 +164,20 @@ class Tactician(Mimic):
     """Lies at rates that `lightbin experiment scoring --only search` found to do the most harm."""
 
     listens = True
-    policy: ClassVar[tuple[float, ...]] = (0.25,) * 12
+    policy: ClassVar[tuple[float, ...]] = (
+        1,
+        0.77,
+        0.31,
+        0.58,
+        0.5,
+        0.44,
+        0.78,
+        0.9,
+        0.62,
+        0.4,
+        0.38,
+        0.13,
+    )
     """For early, middle and late deals: the share of objects to lie about when victims have not
     reported, when they lean to the truth by one, when by more, and when they do not lean to it.
     """

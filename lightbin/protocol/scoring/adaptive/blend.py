@@ -11,6 +11,7 @@ from lightbin.protocol.scoring.arrays import Floats, Opinions
 
 _NEWTON_STEPS = 12
 _STIFFNESS = 4.0
+_CONVERGED = 0.01
 
 
 def blend(candidates: Floats, opinions: Opinions) -> Floats:
@@ -25,7 +26,10 @@ def blend(candidates: Floats, opinions: Opinions) -> Floats:
         curvature = (known.T * chances * (1 - chances)) @ known + _STIFFNESS * np.eye(len(shares))
         step = np.linalg.solve(curvature, slope)
         # Far from the optimum, a full Newton step can overshoot.
-        shares += step / max(1, 2 * np.abs(step).max())
+        length = np.abs(step).max()
+        shares += step / max(1, 2 * length)
+        if length < _CONVERGED:
+            break
     # Rounded, so that the last bits of a matrix product never decide a prediction.
     probabilities: Floats = expit(features @ shares).round(6)
     return probabilities

@@ -1,6 +1,6 @@
-"""Finding the honest members of a cluster in which liars are the majority.
+"""Finding the honest members of a cluster in which liars are half or more.
 
-The board alone cannot tell which side is honest, and need not. A minority that agrees far better
+The board alone cannot tell which side is honest, and need not. Any part that agrees far better
 with itself than with the rest is dealt work as a camp of its own, and its members believe it.
 """
 
@@ -8,21 +8,36 @@ import numpy as np
 
 from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT, Camp, Votes, error_rates, weigh
-from lightbin.protocol.scoring.arrays import Flags, lower_median
+from lightbin.protocol.scoring.arrays import ONE, Flags, lower_median, sum_by
 
 _SMALLEST_CAMP = 3
+_POWER_STEPS = 8
 
 
 def form_camps(votes: Votes) -> list[Camp]:
-    """The minority's camp if there is one, and then the whole cluster."""
-    whole = weigh(votes)
-    outvoted = 3 * whole.weights < lower_median(whole.weights)
-    for voters in (_vindicated(votes), outvoted):
-        if np.count_nonzero(voters) >= _SMALLEST_CAMP:
-            minority = weigh(votes.among(voters))
-            if 2 * lower_median(minority.error_rates) < lower_median(whole.error_rates[voters]):
-                return [minority, whole]
-    return [whole]
+    """A member belongs to the first camp that has it. The last is the whole cluster."""
+    whole, camps = weigh(votes), []
+    if len(votes.members) > _SMALLEST_CAMP:
+        side = _one_side(whole)
+        for voters in (_vindicated(votes), side, ~side):
+            if np.count_nonzero(voters) >= _SMALLEST_CAMP:
+                camp = weigh(votes.among(voters))
+                if 2 * lower_median(camp.error_rates) < lower_median(whole.error_rates[voters]):
+                    camps.append(camp)
+    return [*sorted(camps, key=lambda camp: -len(camp.votes.members)), whole]
+
+
+def _one_side(whole: Camp) -> Flags:
+    """Of the line along which the cluster disagrees most, found by power iteration."""
+    votes, size = whole.votes, len(whole.weights)
+    margins, turnouts = votes.tally(np.ones(size, np.int64))
+    surprises = votes.value * ONE - (margins * ONE // np.maximum(turnouts, 1))[votes.object]
+    places = whole.weights - lower_median(whole.weights)
+    for _ in range(_POWER_STEPS):
+        pulls = surprises * (places * ONE // max(np.abs(places).max(), 1))[votes.voter] // ONE
+        others = sum_by(votes.object, pulls, votes.object_count)[votes.object] - pulls
+        places = sum_by(votes.voter, surprises * others // ONE, size)
+    return places > 0
 
 
 def _vindicated(votes: Votes) -> Flags:

@@ -111,6 +111,8 @@ class Survey:
         typical = max(lower_median(weights), 1)
         margins, turnouts = votes.tally(weights)
         certainties = dealing.certainty(margins, turnouts)
+        # Among equals, prefer objects with fewer reports: a distrusted voter may yet be cleared.
+        certainties += np.bincount(votes.object, minlength=votes.object_count)
         # Or an object on which nobody has an opinion would be dealt to everybody.
         unanswered = (self.dealt_in[votes.members] > 0) & (self.reports[votes.members] == 0)
         certainties += unanswered.sum(axis=0) * (PRIOR_WEIGHT // 8)
@@ -130,5 +132,5 @@ class Survey:
             self.free_choices[-1][member] = size - len(hand)
             self._allotted[member] += size
             # A distrusted voter settles little, so its objects are dealt again.
-            certainties[hand] += weights[voter]
+            certainties[hand] += weights[voter] + 1
             turnouts[hand] += weights[voter]
