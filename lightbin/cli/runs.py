@@ -101,6 +101,8 @@ def _paper_constants(options: Namespace) -> PaperConstants | None:
         if options.constants or options.constant:
             raise InputError("--constants and --constant are for --strategy paper")
         return None
+    if options.mechanism:
+        raise InputError("--strategy paper uses no reputation, so it takes no --mechanism")
     values = msgspec.structs.asdict(PRINTED if options.constants == "printed" else SCALED)
     for setting in options.constant:
         name, _, text = setting.partition("=")
@@ -109,8 +111,11 @@ def _paper_constants(options: Namespace) -> PaperConstants | None:
         values[name.lower()] = text
         try:
             constants = msgspec.convert(list(values.values()), PaperConstants, strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(f"--constant {setting}: {str(error).partition(' - ')[0]}") from None
+        except msgspec.ValidationError:
+            wanted = (
+                "a whole number from 1" if name.lower() == "b" else "a number above 0, up to 1000"
+            )
+            raise InputError(f"--constant {setting}: needs {wanted}") from None
         values = msgspec.structs.asdict(constants)
     return PaperConstants(**values)
 

@@ -69,6 +69,8 @@ def _parse(text: str, most_players: int | None, scale: Scale | None) -> Table:
         rows[player] = _row(number, cells[: len(objects)], objects, grades)
     if not rows:
         raise InputError("there are no players below the header")
+    if not any(row.any() for row in rows.values()):
+        raise InputError("every cell is empty")
     if most_players and len(rows) < most_players:
         raise InputError(f"there are only {len(rows)} players, fewer than the {most_players} peers")
     return Table(list(rows), objects, np.array(list(rows.values())), scale)

@@ -32,7 +32,7 @@ class Scores(Mapping[str, Score]):
         self.expected_error = outcome.expected_error
         """The share of unprobed objects that this peer expects to have wrong."""
         self.are_guesses = outcome.is_guessing
-        """Whether nobody is like this peer, so that its predictions are close to coin tosses."""
+        """Whether its predictions are close to coin tosses, as when nobody is like it."""
         columns = [outcome.likes.tolist(), outcome.probabilities.tolist(), outcome.probed.tolist()]
         if group.scale and outcome.grades is not None:
             columns.append(group.scale.ratings(outcome.grades).tolist())

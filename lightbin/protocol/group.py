@@ -10,7 +10,7 @@ from msgspec.msgpack import Decoder
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity, is_signed_by, is_strong_key
 from lightbin.errors import InputError
-from lightbin.protocol.limits import MAX_MEMBERS, MAX_NAME_CHARS, MAX_OBJECTS
+from lightbin.protocol.limits import MAX_MEMBERS, MAX_NAME_CHARS, MAX_OBJECTS, MAX_REPORT_OBJECTS
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.scale import Scale
 from lightbin.protocol.wire import Count, Record, Violation, decode, encode
@@ -124,6 +124,8 @@ def _check(terms: Genesis) -> None:
         terms.scale.check()
         if terms.paper:
             raise InputError("the paper's strategy takes only likes and dislikes, not a scale")
+    if terms.paper and len(terms.objects) > MAX_REPORT_OBJECTS:
+        raise InputError(f"the paper's strategy takes at most {MAX_REPORT_OBJECTS:,} objects")
     seats = set(terms.sealers)
     if not seats or len(seats) < len(terms.sealers) or max(seats) >= len(terms.members):
         raise InputError("the sealers must be one or more distinct members")

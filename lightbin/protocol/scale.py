@@ -38,6 +38,8 @@ class Scale(Record, frozen=True):
         return round(exact) or (1 if exact > 0 else -1)
 
     def ratings(self, grades: NDArray[np.float64]) -> NDArray[np.float64]:
+        # Grade 0 is taken, so the very middle travels as -1.
+        grades = np.where(grades == -1, 0, grades)
         exact = self.low + (grades / TOP_GRADE + 1) / 2 * (self.high - self.low)
         return np.clip(exact, self.low, self.high)
 

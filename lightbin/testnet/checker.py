@@ -42,7 +42,7 @@ class Accuracy:
     plain_majority: Errors | None
     """The same reports and the peer's own probes, with every cluster mate's vote counted alike."""
     alone: Errors
-    """The budget spent at random, and the peer's more frequent answer guessed for the rest."""
+    """As many probes at random, and the peer's more frequent answer guessed for the rest."""
     rating_error: float | None
     """Where there is a scale: the mean absolute error, in its units."""
 
@@ -115,7 +115,7 @@ def _accuracy(run: Run, survey: Survey | None, outcomes: list[Outcome]) -> Accur
     alone = []
     for player, row in enumerate(truth):
         probed = np.zeros(len(row), bool)
-        probed[stream.permutation(len(row))[: scenario.budget(player)]] = True
+        probed[stream.permutation(len(row))[: run.peers[player].probes]] = True
         alone.append(np.where(probed, row > 0, np.sign(row[probed]).sum() >= 0))
     return Accuracy(
         errors_of(truth, [outcome.likes for outcome in outcomes]),

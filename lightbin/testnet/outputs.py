@@ -101,7 +101,9 @@ def findings(run: Run, verdict: Verdict) -> list[tuple[str, str]]:
     if accuracy.rating_error is not None:
         lines.append(("Ratings", f"off by {accuracy.rating_error:.3g} on average"))
     if guessing := _guessing(run):
-        lines.append(("Guessing", f"{listing(guessing)}, who found nobody of like taste"))
+        lines.append(
+            ("Guessing", f"{listing(guessing)}: too few reports come from peers like them")
+        )
     lines.append(("Boards", boards if agree else "the honest peers do NOT agree"))
     return lines if scenario.paper else [*lines, ("Lost trust", trust)]
 

@@ -34,6 +34,7 @@ def test_ratings_are_read_on_their_scale_with_a_point_or_a_comma(tmp_path):
     (tmp_path / "table.csv").write_text("player;a;b;c;d\nann;-10;2,5;;0.0\n")
     table = read_table(tmp_path / "table.csv", scale=Scale(-10, 10))
     assert table.cells.tolist() == [[-100, 25, 0, -1]]
+    assert table.scale.ratings(table.cells[0, [0, 1, 3]]).tolist() == [-10, 2.5, 0]
 
 
 def assert_refused(result, complaint):
@@ -48,6 +49,7 @@ def assert_refused(result, complaint):
     [
         (b"", "no header"),
         (b"player,a,b\n", "no players"),
+        (b"player,a\nann,\n", "every cell is empty"),
         (b"player,a,b\nann,1,-1\n", "line 2, column 'b': '-1' is not 1"),
         (b"player,a,b\nann,1\n", "line 2 has 1 opinions, but there are 2 objects"),
         (b"player,a,b\nann,1,0,1\n", "line 2 has 3 opinions"),
@@ -92,7 +94,7 @@ def test_a_malformed_table_gets_one_clear_message(lightbin, tmp_path, content, c
         ("--data table.csv --scale 0 1 --strategy paper", "only likes and dislikes"),
         ("--constant b=2", "for --strategy paper"),
         ("--strategy paper --constant c=2", "unknown constant"),
-        ("--strategy paper --constant b=0", "--constant b=0: Expected `int` >= 1"),
+        ("--strategy paper --constant b=0", "--constant b=0: needs a whole number"),
         ("--colour", "unrecognized"),
     ],
 )

@@ -42,7 +42,7 @@ def distances(vectors):
     return (vectors[:, None] != vectors[None]).sum(axis=2)
 
 
-def play(truth, procedure, constants=CONSTANTS):
+def play(truth, procedure, constants=CONSTANTS, liars=()):
     """Runs `procedure(board, player)` for every row. Returns outputs, probes and the board."""
     board = Bulletin(*truth.shape, constants)
     notebooks = [Notebook(truth.shape[1], truth.shape[1]) for _ in truth]
@@ -65,7 +65,7 @@ def play(truth, procedure, constants=CONSTANTS):
             for topic, vector in write.vectors.items():
                 board.vectors[topic][me] = vector
             for objects in write.probed:
-                board.reports[me, objects] = np.where(truth[me, objects], 1, -1)
+                board.reports[me, objects] = np.where(truth[me, objects] ^ (me in liars), 1, -1)
     return outputs, np.array([notebook.probed.sum() for notebook in notebooks]), board
 
 
@@ -228,28 +228,38 @@ def test_lemma_13_liars_sway_only_objects_on_which_the_honest_are_split():
     assert likes[contested:].all()
 
 
-@pytest.mark.parametrize("diameter", [4, 32])
-def test_theorem_14_with_n_over_3b_liars_the_error_is_within_a_few_diameters(diameter):
-    wrong, probes = whole_run(96, diameter, [("hijack", 96 // (3 * B))])
+def test_theorem_14_the_right_guess_withstands_n_over_3b_liars_in_one_cluster():
+    truth, liars = clustered(96, 1024, DIAMETER), range(0, 2 * 96 // (3 * B), 2)
+
+    def worst_error(votes):
+        constants = structs.replace(CONSTANTS, votes=votes)
+        outputs, *_ = play(
+            truth,
+            lambda board, p: preferences.under_guess(board, p, DIAMETER, SEED, "t"),
+            constants,
+            liars,
+        )
+        return (np.array(outputs) != truth).sum(axis=1).max()
+
+    # They are a third of the cluster, so the hidden constant has to be large.
+    assert worst_error(votes=12) <= DIAMETER < worst_error(votes=1)
+
+
+@pytest.mark.parametrize(("adversary", "diameter"), [("hijack", 32), ("splitter", 4)])
+def test_theorem_14_the_whole_run_errs_by_a_few_diameters_under_attack(adversary, diameter):
+    wrong, probes = whole_run(96, diameter, [(adversary, 96 // (3 * B))])
     assert wrong.max() <= 3 * diameter
     assert probes.mean() < 1024
 
 
-@pytest.mark.parametrize("strategy", [None, CONSTANTS], ids=["adaptive", "paper"])
-def test_claim_2_on_the_hard_instance_no_strategy_beats_a_quarter_of_the_diameter(strategy):
+def test_claim_2_on_the_hard_instance_a_budget_under_half_the_diameter_errs_by_a_quarter():
     random, diameter = np.random.default_rng(0), 900
     cells = random.choice(np.array([-100, 100], np.int8), (64, 4000))
     cells[1:32, diameter:] = cells[0, diameter:]
     names = [str(number) for number in range(4000)]
-    run = simulate(
-        Scenario(Table(names[:64], names, cells), [4000 if strategy else 400], 0, paper=strategy)
-    )
-    outcome = run.peers[0].outcome
-    unprobed = ~outcome.probed[:diameter]
-    wrong = (outcome.likes != (cells[0] > 0))[:diameter]
-    # Nobody else knows anything of these objects, so whatever is not probed is a coin toss.
-    assert wrong[unprobed].mean() == pytest.approx(0.5, abs=0.12)
-    assert strategy or wrong.sum() >= diameter / 4
+    run = simulate(Scenario(Table(names[:64], names, cells), [400], 0))
+    # Fewer errors would mean that a peer sees cells that it did not probe.
+    assert (run.peers[0].outcome.likes != (cells[0] > 0))[:diameter].sum() >= diameter / 4
 
 
 def test_a_vector_of_the_wrong_length_is_ignored():

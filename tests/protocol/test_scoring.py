@@ -136,7 +136,7 @@ def test_a_nonsensical_move_harms_nobody(monkeypatch, lie):
     monkeypatch.setitem(ADVERSARIES, "liar", Liar)
     run = simulate(demo(byzantine=[("liar", 1)]))
     assert judge(run).accuracy.lightbin.wrong.mean() < 12
-    assert np.count_nonzero(run.public.strategy.survey.dealt_in[15]) <= 250
+    assert np.count_nonzero(run.public.strategy.survey.dealt_in[15] > 0) <= 250
 
 
 def test_nothing_posted_after_a_seed_can_be_known_changes_its_deal(monkeypatch):
@@ -216,6 +216,7 @@ def test_ratings_on_a_scale_are_predicted_better_than_by_the_trusted_server():
     cells = np.clip(tastes / 5 + random.normal(0, 0.1, tastes.shape), -1, 1)
     run = simulate(Scenario(table_of(cells, Scale(1, 5)), [40], 0))
     assert judge(run).accuracy.rating_error < metrics.baseline(run.scenario, budget_factor=1)
+    assert all((outcome.likes == (outcome.grades > 0)).all() for outcome in outcomes(run))
 
 
 def test_peers_with_small_budgets_gain_from_those_with_large_ones():
@@ -225,3 +226,26 @@ def test_peers_with_small_budgets_gain_from_those_with_large_ones():
         return judge(run).accuracy.lightbin.wrong[::3].mean()
 
     assert wrong_of_the_small([40, 40, 400]) < 20 < 200 < wrong_of_the_small([40, 40, 40])
+
+
+def test_work_that_is_held_back_until_the_next_deal_has_no_vote():
+    survey = Survey(members=1, objects=100)
+    survey.enrol(0, budget=60)
+    for seed in (b"sample", b"first"):
+        survey.deal(seed, present=[0])
+    hand = survey.hand(0).tolist()
+    survey.deal(b"second", present=[0])
+    survey.record(0, 2, Report(tuple(hand), (100,) * len(hand)))
+    assert not survey.reports.any()
+    assert survey.accepted[-1][0].objects.tolist() == hand != []
+
+
+def test_a_peer_that_the_board_never_heard_from_still_learns_from_its_cluster(monkeypatch):
+    absorb = PublicState.absorb
+
+    def without_player_3(public, sealed):
+        absorb(public, replace(sealed, entries=tuple(e for e in sealed.entries if e.author != 3)))
+
+    monkeypatch.setattr(PublicState, "absorb", without_player_3)
+    run = simulate(Scenario(planted(24, 300, 4, 2, seed=0), [100], 0))
+    assert judge(run).accuracy.lightbin.wrong[3] < 10

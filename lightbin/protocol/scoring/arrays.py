@@ -27,7 +27,8 @@ def log2(number: int) -> int:
 
 
 def lower_median(values: Ints) -> int:
-    return int(np.sort(values)[(len(values) - 1) // 2])
+    """Of no values, it is 0."""
+    return int(np.sort(values)[(len(values) - 1) // 2]) if len(values) else 0
 
 
 def sum_by(keys: Ints, values: Ints, size: int) -> Ints:

@@ -90,7 +90,8 @@ class Situation:
 
     @property
     def unwitnessed(self) -> Flags:
-        return np.logical_not(self.probed.sum(axis=0))
+        flags: Flags = self.probed.sum(axis=0) == 0
+        return flags
 
 
 class Adversary:

@@ -12,7 +12,7 @@ from lightbin.protocol.limits import (
     MAX_TRUST_EDGES,
     MAX_TRUST_WEIGHT,
 )
-from lightbin.protocol.moves import Join, Move, Report, Trust
+from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS
 from lightbin.protocol.scoring.arrays import Flags, Grades
@@ -146,6 +146,8 @@ class Splitter(Hijack):
     """Shifts its sample by degrees towards another taste, to split or merge clusters."""
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+        if isinstance(move, Vectors):
+            return Vectors({t: bytes(b ^ 0x11 for b in v) for t, v in move.by_topic.items()})
         if not (isinstance(move, Report) and phase is Phase.SAMPLE):
             return super().rewrite(move, phase, situation)
         truth, sample = self.plot.truth, np.array(move.objects, np.int64)

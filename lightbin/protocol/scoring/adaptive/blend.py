@@ -7,29 +7,40 @@ eliminating all but one, and so yields probabilities.
 import numpy as np
 from scipy.special import expit
 
-from lightbin.protocol.scoring.arrays import Floats, Opinions
+from lightbin.protocol.scoring.arrays import Flags, Floats, Opinions
 
 _NEWTON_STEPS = 12
-_STIFFNESS = 4.0
+_STIFFNESS = 12.0
+_VOTES_SHARE, _MODEL_SHARE = 0.4, 0.6
 _CONVERGED = 0.01
+# The model already knows how much the peer tends to like, so the blend may add little to that.
+_LEANING = 0.4
 
 
 def blend(candidates: Floats, opinions: Opinions) -> Floats:
-    """The chance of liking each object, from a row of log-odds for each candidate."""
-    features = np.vstack([candidates, np.ones(len(opinions))]).T
+    """The chance of liking each object, from a row of log-odds for each vote and the model."""
+    features = np.vstack([candidates, np.full(len(opinions), _LEANING)]).T
     known, liked = features[opinions != 0], opinions[opinions != 0] > 0
-    equal_shares = np.append(np.full(len(candidates), 1 / len(candidates)), 0)
-    shares = equal_shares.copy()
+    votes = len(candidates) - 1
+    prior = np.array([*[_VOTES_SHARE / votes] * votes, _MODEL_SHARE, 0])
+    used = np.ones(len(prior), bool)
+    # A candidate that fails is dropped, never inverted: liars could steer its opposite too.
+    while (shares := _fit(known[:, used], liked, prior[used]))[:-1].min(initial=0) < 0:
+        used[np.flatnonzero(used)[shares[:-1].argmin()]] = False
+    # Rounded, so that the last bits of a matrix product never decide a prediction.
+    probabilities: Floats = expit(features[:, used] @ shares).round(6)
+    return probabilities
+
+
+def _fit(features: Floats, liked: Flags, prior: Floats) -> Floats:
+    shares, stiffness = prior.copy(), _STIFFNESS * np.eye(len(prior))
     for _ in range(_NEWTON_STEPS):
-        chances = expit(known @ shares)
-        slope = known.T @ (liked - chances) - _STIFFNESS * (shares - equal_shares)
-        curvature = (known.T * chances * (1 - chances)) @ known + _STIFFNESS * np.eye(len(shares))
-        step = np.linalg.solve(curvature, slope)
+        chances = expit(features @ shares)
+        slope = features.T @ (liked - chances) - stiffness @ (shares - prior)
+        step = np.linalg.solve((features.T * chances * (1 - chances)) @ features + stiffness, slope)
         # Far from the optimum, a full Newton step can overshoot.
         length = np.abs(step).max()
         shares += step / max(1, 2 * length)
         if length < _CONVERGED:
             break
-    # Rounded, so that the last bits of a matrix product never decide a prediction.
-    probabilities: Floats = expit(features @ shares).round(6)
-    return probabilities
+    return shares

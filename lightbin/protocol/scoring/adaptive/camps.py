@@ -12,6 +12,7 @@ from lightbin.protocol.scoring.arrays import ONE, Flags, lower_median, sum_by
 
 _SMALLEST_CAMP = 3
 _POWER_STEPS = 8
+_LEAST_GAIN = ONE // 64
 
 
 def form_camps(votes: Votes) -> list[Camp]:
@@ -22,7 +23,8 @@ def form_camps(votes: Votes) -> list[Camp]:
         for voters in (_vindicated(votes), side, ~side):
             if np.count_nonzero(voters) >= _SMALLEST_CAMP:
                 camp = weigh(votes.among(voters))
-                if 2 * lower_median(camp.error_rates) < lower_median(whole.error_rates[voters]):
+                inside, overall = map(lower_median, (camp.error_rates, whole.error_rates[voters]))
+                if 2 * inside + _LEAST_GAIN < overall:
                     camps.append(camp)
     return [*sorted(camps, key=lambda camp: -len(camp.votes.members)), whole]
 

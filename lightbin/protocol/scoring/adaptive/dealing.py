@@ -39,6 +39,11 @@ def work_size(budget: int, allotted: int, work_deal: int) -> int:
     return min(rounded_up, MAX_REPORT_OBJECTS)
 
 
+def hand_size(work: int, budget: int, voting_budget: int) -> int:
+    """The most of that work which may be dealt, and so carry votes."""
+    return work if budget <= voting_budget else -(-work * voting_budget // budget)
+
+
 def certainty(margins: Ints, turnouts: Ints) -> Ints:
     """Low where the weighted vote is thin, and also where it is heavy but split."""
     certainties: Ints = margins * margins // np.maximum(turnouts, 1)

@@ -25,7 +25,7 @@ class Cluster:
         self.members = votes.members
 
     def camp_of(self, member: int) -> Camp:
-        return next(camp for camp in self._camps if member in camp.votes.members)
+        return next((c for c in self._camps if member in c.votes.members), self._camps[-1])
 
     @cached_property
     def _camps(self) -> list[Camp]:
@@ -62,16 +62,6 @@ class Evidence:
         self._learn(self.survey.deals, _FINAL_ITERATIONS)
         return self._model
 
-    def cluster_of(self, member: int) -> Cluster:
-        """A member that the board never heard from is a cluster of one."""
-        for cluster in self._clusters:
-            if member in cluster.members:
-                return cluster
-        none = np.zeros(0, np.int64)
-        return Cluster(
-            Votes(np.array([member]), self.survey.reports.shape[1], none, none, none, none)
-        )
-
     @cached_property
     def trust_graph(self) -> TrustGraph:
         size = len(self.survey.reports)
@@ -84,7 +74,7 @@ class Evidence:
         return TrustGraph(size, edges)
 
     @cached_property
-    def _clusters(self) -> list[Cluster]:
+    def clusters(self) -> list[Cluster]:
         return [Cluster(votes) for votes in self.survey.votes_by_cluster()]
 
     @cached_property

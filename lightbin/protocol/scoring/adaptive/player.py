@@ -13,7 +13,7 @@ from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS, least_certain
 from lightbin.protocol.scoring.adaptive.evidence import Evidence
 from lightbin.protocol.scoring.adaptive.survey import Survey
 from lightbin.protocol.scoring.adaptive.witnesses import Testimony, trust_edges
-from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions
+from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions, lower_median
 from lightbin.protocol.scoring.strategy import Outcome, Phase, Player
 from lightbin.protocol.script import Publish, Script
 
@@ -63,11 +63,14 @@ class Adaptive:
 
         yield Publish(self._whom_i_trust(player))
 
-        cluster, model = evidence.cluster_of(me), evidence.final_model()
+        # By its own notes, since a peer that came late may have no sample on the board.
+        cluster = evidence.clusters[survey.nearest_cluster(notebook.opinions)]
+        model = evidence.final_model()
         view = player.mechanism(evidence.trust_graph, me)
         testimony = Testimony(view[cluster.members], *cluster.comparisons)
         camp = cluster.camp_of(me)
-        dissent = camp.error_rates[camp.votes.members == me][0]
+        own_rate = camp.error_rates[camp.votes.members == me]
+        dissent = lower_median(own_rate if len(own_rate) else camp.error_rates)
         candidates = np.array(
             [
                 weighted_vote(survey, camp.votes, camp.weights, dissent, me),
@@ -80,9 +83,11 @@ class Adaptive:
         probabilities = yield from self._select(player, candidates)
 
         distrusted = cluster.members[testimony.discredited & (cluster.members != me)].tolist()
-        grades = (
-            np.where(notebook.grades, notebook.grades, model.grades(me)) if self._graded else None
-        )
+        grades = None
+        if self._graded:
+            # Where the blend overrules the model on a like, the grade stops at the middle.
+            grades = np.where(notebook.grades, notebook.grades, model.grades(me))
+            grades = np.where(probabilities >= 0.5, np.maximum(grades, 1), np.minimum(grades, -1))
         return Outcome(probabilities, notebook.probed, view, distrusted, grades)
 
     def _whom_i_trust(self, player: Player) -> Trust:

@@ -56,7 +56,9 @@ class Survey:
         earlier = self.dealt_in[member, objects]
         dealt, new = earlier == deal, earlier == 0
         chosen = new & (new.cumsum() <= self.free_choices[deal - 1][member])
-        self.reports[member, objects[dealt]] = np.sign(grades[dealt])
+        # Work that waits for later deals knows what will be checked, so it only feeds the model.
+        if deal in (SAMPLE_DEAL, self.deals):
+            self.reports[member, objects[dealt]] = np.sign(grades[dealt])
         self.dealt_in[member, objects[chosen]] = -deal
         counted = (dealt | chosen) & (grades != 0)
         self.accepted[-1].append(Accepted(member, objects[counted], grades[counted]))
@@ -67,23 +69,30 @@ class Survey:
         stream = RandomStream("deal", seed)
         declared = np.sort(self._budgets[self._budgets > 0])
         if not len(declared):
-            return
+            declared = np.zeros(1, np.int64)
         if self.deals == SAMPLE_DEAL:
             self.sample = dealing.draw_sample(stream, self.reports.shape[1], lower_median(declared))
             self.dealt_in[:, self.sample] = SAMPLE_DEAL
             self._allotted += len(self.sample)
             return
         self._place_in_clusters()
-        # Nobody gets more of a say than a third of the members ask for, so liars cannot buy one.
-        budgets = np.zeros_like(self._budgets)
-        budgets[present] = np.minimum(self._budgets[present], declared[2 * len(declared) // 3])
+        # Nobody gets more votes than a third of the members ask for, so liars cannot buy any.
+        voting_budget = int(declared[2 * len(declared) // 3])
+        hand_sizes, work_deal = np.zeros_like(self._budgets), self.deals - SAMPLE_DEAL - 1
+        for member in present:
+            budget, allotted = int(self._budgets[member]), int(self._allotted[member])
+            size = dealing.work_size(budget, allotted, work_deal)
+            hand_sizes[member] = dealing.hand_size(size, budget, voting_budget)
+            self.free_choices[-1][member] = size
+        self._allotted += self.free_choices[-1]
         for votes in self.votes_by_cluster():
             for camp in form_camps(votes):
-                self._deal_work(stream, camp, budgets)
-                budgets[camp.votes.members] = 0
+                self._deal_work(stream, camp, hand_sizes)
+                hand_sizes[camp.votes.members] = 0
 
     def votes_by_cluster(self) -> Iterator[Votes]:
-        for label in np.unique(self.cluster_of[self.cluster_of != NO_CLUSTER]):
+        assert self._centres is not None
+        for label in range(len(self._centres)):
             members = np.flatnonzero(self.cluster_of == label)
             work = self.reports[members]
             work[:, self.sample] = 0
@@ -98,6 +107,10 @@ class Survey:
                 self.dealt_in[members[voter], objects].astype(np.int64),
             )
 
+    def nearest_cluster(self, opinions: Opinions) -> int:
+        assert self._centres is not None
+        return int(clusters.nearest(opinions[None, self.sample], self._centres)[0])
+
     def _place_in_clusters(self) -> None:
         """Clusters form once. A member whose sample comes late joins the nearest."""
         sample = self.reports[:, self.sample]
@@ -106,9 +119,10 @@ class Survey:
         placed = sample.any(axis=1) | (self._budgets > 0)
         self.cluster_of[placed] = clusters.nearest(sample[placed], self._centres)
 
-    def _deal_work(self, stream: RandomStream, camp: Camp, budgets: Ints) -> None:
-        votes, weights = camp.votes, camp.weights
-        typical = max(lower_median(weights), 1)
+    def _deal_work(self, stream: RandomStream, camp: Camp, hand_sizes: Ints) -> None:
+        votes, typical = camp.votes, max(lower_median(camp.weights), 1)
+        # Without the cap, the most trusted would be the least checked, and stay the most trusted.
+        weights = np.minimum(camp.weights, typical)
         margins, turnouts = votes.tally(weights)
         certainties = dealing.certainty(margins, turnouts)
         # Among equals, prefer objects with fewer reports: a distrusted voter may yet be cleared.
@@ -118,9 +132,7 @@ class Survey:
         certainties += unanswered.sum(axis=0) * (PRIOR_WEIGHT // 8)
         for voter in stream.permutation(len(votes.members)):
             member = votes.members[voter]
-            work_deal = self.deals - SAMPLE_DEAL - 1
-            size = dealing.work_size(int(budgets[member]), int(self._allotted[member]), work_deal)
-            if not size:
+            if not (size := int(hand_sizes[member])):
                 continue
             needed = (certainties < dealing.ENOUGH_CERTAINTY * typical) & (
                 turnouts < dealing.ENOUGH_TURNOUT * typical
@@ -129,8 +141,7 @@ class Survey:
                 stream, certainties, needed & (self.dealt_in[member] == 0), size
             )
             self.dealt_in[member, hand] = self.deals
-            self.free_choices[-1][member] = size - len(hand)
-            self._allotted[member] += size
+            self.free_choices[-1][member] -= len(hand)
             # A distrusted voter settles little, so its objects are dealt again.
             certainties[hand] += weights[voter] + 1
             turnouts[hand] += weights[voter]

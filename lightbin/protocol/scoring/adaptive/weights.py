@@ -6,7 +6,7 @@ import numpy as np
 
 from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, log2, lower_median, sum_by
 
-_ITERATIONS = 6
+_ITERATIONS = 8
 # Until shown otherwise, a voter has been compared this often and erred at this rate.
 PRIOR_COMPARISONS = 2
 PRIOR_ERROR = ONE // 8
@@ -78,11 +78,13 @@ def error_rates(votes: Votes, against: Ints, compared: Ints) -> Ints:
 def weigh(votes: Votes) -> Camp:
     """Judge each voter by the others' vote, reweigh, and repeat."""
     weights = np.full(len(votes.members), PRIOR_WEIGHT)
-    for _ in range(_ITERATIONS):
+    for iteration in range(_ITERATIONS):
         margins, _ = votes.tally(weights)
         support = margins[votes.object] * votes.value - weights[votes.voter]
         # Being outvoted by a doubtful voter says less than by a sound one.
         evidence = np.minimum(np.abs(support), PRIOR_WEIGHT)
         rates = error_rates(votes, evidence * (support < 0), evidence)
-        weights = vote_weights(rates, lower_median(rates))
+        # Half steps first, or two equal sides would discredit and clear each other for ever.
+        estimate = vote_weights(rates, lower_median(rates))
+        weights = (weights + estimate) // 2 if iteration < _ITERATIONS - 1 else estimate
     return Camp(votes, weights, rates)

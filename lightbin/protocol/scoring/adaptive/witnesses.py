@@ -15,6 +15,7 @@ from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions
 
 _DISAGREEMENT_COST = 2
 _DEVIATIONS = 4
+_REHEARINGS = 2
 
 
 def trust_edges(mates: Ints, their_reports: Opinions, my_opinions: Opinions) -> Trust:
@@ -31,6 +32,13 @@ class Testimony:
     """How often each cluster mate disagrees with witnesses, as far as a view trusts those."""
 
     def __init__(self, view: View, disagreements: Floats, overlaps: Floats) -> None:
+        self._hear(view, disagreements, overlaps)
+        # A liar may have earned some trust. Once discredited, it counts for less as a witness too.
+        for _ in range(_REHEARINGS):
+            credit = np.maximum(self.weights / max(self.weights.max(initial=0), 1), view == 1)
+            self._hear(view * credit, disagreements, overlaps)
+
+    def _hear(self, view: View, disagreements: Floats, overlaps: Floats) -> None:
         self._wrong, self._compared = view @ disagreements, view @ overlaps
         prior = PRIOR_COMPARISONS / 2
         rates = (self._wrong * ONE + prior * PRIOR_ERROR) / (self._compared + prior)
@@ -38,7 +46,7 @@ class Testimony:
         # The median by trust, so that it stays an honest one's where liars are the majority.
         order = np.argsort(self._rates, kind="stable")
         middle = np.searchsorted(view[order].cumsum(), view.sum() / 2)
-        self.typical_error = int(self._rates[order[middle]])
+        self.typical_error = int(self._rates[order[middle]]) if len(view) else PRIOR_ERROR
 
     @property
     def weights(self) -> Ints:
