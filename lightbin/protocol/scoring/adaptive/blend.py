@@ -10,9 +10,12 @@ from scipy.special import expit
 from lightbin.protocol.scoring.arrays import Flags, Floats, Opinions
 
 _NEWTON_STEPS = 12
+# The shares before any probe, and how firmly they are held.
 _STIFFNESS = 12.0
 _VOTES_SHARE, _MODEL_SHARE = 0.4, 0.6
 _CONVERGED = 0.01
+# What is left unprobed is what the candidates were surest of, rightly or not.
+_CAUTION = 0.9
 # The model already knows how much the peer tends to like, so the blend may add little to that.
 _LEANING = 0.4
 
@@ -28,7 +31,7 @@ def blend(candidates: Floats, opinions: Opinions) -> Floats:
     while (shares := _fit(known[:, used], liked, prior[used]))[:-1].min(initial=0) < 0:
         used[np.flatnonzero(used)[shares[:-1].argmin()]] = False
     # Rounded, so that the last bits of a matrix product never decide a prediction.
-    probabilities: Floats = expit(features[:, used] @ shares).round(6)
+    probabilities: Floats = expit(_CAUTION * features[:, used] @ shares).round(6)
     return probabilities
 
 

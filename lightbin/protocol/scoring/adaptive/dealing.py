@@ -32,16 +32,18 @@ def draw_sample(stream: RandomStream, objects: int, budget: int) -> Ints:
     return np.sort(stream.permutation(objects)[:size])
 
 
-def work_size(budget: int, allotted: int, work_deal: int) -> int:
-    """A peer's probes in this deal, counted from 0, when it has had `allotted` before."""
-    left = max(0, budget - budget // PRIVATE_SHARE - allotted)
-    rounded_up = -(-left * _DEAL_SHARES[work_deal] // sum(_DEAL_SHARES[work_deal:]))
-    return min(rounded_up, MAX_REPORT_OBJECTS)
+class Allowance:
+    """What is left of each member's work, and how much of it falls to each deal."""
 
+    def __init__(self, members: int) -> None:
+        self._spent = np.zeros(members, np.int64)
 
-def hand_size(work: int, budget: int, voting_budget: int) -> int:
-    """The most of that work which may be dealt, and so carry votes."""
-    return work if budget <= voting_budget else -(-work * voting_budget // budget)
+    def take(self, budgets: Ints, sample_size: int, work_deal: int) -> Ints:
+        left = np.maximum(0, budgets - budgets // PRIVATE_SHARE - sample_size - self._spent)
+        rounded_up = -(-left * _DEAL_SHARES[work_deal] // sum(_DEAL_SHARES[work_deal:]))
+        sizes: Ints = np.minimum(rounded_up, MAX_REPORT_OBJECTS)
+        self._spent += sizes
+        return sizes
 
 
 def certainty(margins: Ints, turnouts: Ints) -> Ints:

@@ -37,7 +37,7 @@ class Survey:
         self.sample: Ints = np.zeros(0, np.int64)
         self.cluster_of = np.full(members, NO_CLUSTER)
         self._budgets = np.zeros(members, np.int64)
-        self._allotted = np.zeros(members, np.int64)
+        self._work, self._votes = dealing.Allowance(members), dealing.Allowance(members)
         self._centres: Opinions | None = None
 
     @property
@@ -73,18 +73,14 @@ class Survey:
         if self.deals == SAMPLE_DEAL:
             self.sample = dealing.draw_sample(stream, self.reports.shape[1], lower_median(declared))
             self.dealt_in[:, self.sample] = SAMPLE_DEAL
-            self._allotted += len(self.sample)
             return
         self._place_in_clusters()
+        budgets, work_deal = np.zeros_like(self._budgets), self.deals - SAMPLE_DEAL - 1
+        budgets[present] = self._budgets[present]
+        self.free_choices[-1] = work = self._work.take(budgets, len(self.sample), work_deal)
         # Nobody gets more votes than a third of the members ask for, so liars cannot buy any.
-        voting_budget = int(declared[2 * len(declared) // 3])
-        hand_sizes, work_deal = np.zeros_like(self._budgets), self.deals - SAMPLE_DEAL - 1
-        for member in present:
-            budget, allotted = int(self._budgets[member]), int(self._allotted[member])
-            size = dealing.work_size(budget, allotted, work_deal)
-            hand_sizes[member] = dealing.hand_size(size, budget, voting_budget)
-            self.free_choices[-1][member] = size
-        self._allotted += self.free_choices[-1]
+        voting_budgets = np.minimum(budgets, declared[2 * len(declared) // 3])
+        hand_sizes = np.minimum(work, self._votes.take(voting_budgets, len(self.sample), work_deal))
         for votes in self.votes_by_cluster():
             for camp in form_camps(votes):
                 self._deal_work(stream, camp, hand_sizes)
