@@ -5,7 +5,7 @@ if grep -q 'gmp\.h' "$log"; then
     why="GMP's headers are missing (libgmp-dev on Debian)"
 elif grep -q 'Python\.h' "$log"; then
     why="Python's headers are missing (python3-dev on Debian)"
-elif grep -Eq "command '[^']*' failed|[Cc]ommand .* failed" "$log"; then
+elif grep -Eq 'Failed (building|to build)|Could not build' "$log"; then
     why="building it needs a working C compiler"
 else
     why="pip could not install it"
