@@ -14,6 +14,8 @@ import pytest
 from groups import OBJECTS, introduce, likes, make_homes, open_nodes, score_all, until
 
 import lightbin
+from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
+from lightbin.protocol.scoring.adaptive.survey import Survey
 
 
 def test_the_public_names():
@@ -159,3 +161,20 @@ async def test_a_peer_with_nobody_like_it_is_told_that_it_is_guessing(tmp_path):
         scores = await node.score(lambda name: int(name[1:]) % 2 == 0, 40)
     assert scores.are_guesses
     assert scores.expected_error > 0.35
+
+
+async def test_scoring_computes_off_the_event_loop(tmp_path, monkeypatch):
+    threads = set()
+
+    def watch(owner, name):
+        method = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *a: (threads.add((name, threading.current_thread())), method(*a))[1]
+        )
+
+    watch(Survey, "deal")
+    watch(LowRankModel, "learn")
+    async with open_nodes(make_homes(tmp_path, 1)) as nodes:
+        await score_all(nodes)
+    assert {name for name, _ in threads} == {"deal", "learn"}
+    assert threading.main_thread() not in {thread for _, thread in threads}

@@ -62,7 +62,11 @@ class Adaptive:
             yield Publish(notebook.report(objects))
 
         yield Publish(self._whom_i_trust(player))
+        return (yield from self._predict(player, foreseen.astype(np.float64)))
 
+    def _predict(self, player: Player, foreseen: Floats) -> Script[Outcome]:
+        """`foreseen` is what the model said of each object before the peer probed it."""
+        survey, evidence, me, notebook = self.survey, self.evidence, player.me, player.notebook
         # By its own notes, since a peer that came late may have no sample on the board.
         cluster = evidence.clusters[survey.nearest_cluster(notebook.opinions)]
         model = evidence.final_model()
