@@ -32,7 +32,8 @@ def plot_shares(means: Means, path: Path) -> None:
         ylabel="wrong of 1024 objects, in that cluster",
         ylim=0,
     )
-    axes.legend(frameon=False)
+    axes.set_xticks(list(curves[worst_first[0]]))
+    axes.legend(framealpha=1)
     figure.savefig(path)
 
 
