@@ -202,12 +202,13 @@ def test_loners_are_told_that_they_are_guessing_and_nobody_else_is():
 
 
 def test_probabilities_are_calibrated_on_noisy_tastes():
-    random = np.random.default_rng(0)
-    leanings = random.normal(size=(100, 3)) @ random.normal(size=(3, 400))
-    run = simulate(
-        Scenario(table_of(np.sign(leanings + random.logistic(size=leanings.shape))), [80], 0)
-    )
-    assert metrics.calibration_error(run) < 0.03
+    def calibration_error(seed):
+        random = np.random.default_rng(seed)
+        leanings = random.normal(size=(100, 3)) @ random.normal(size=(3, 400))
+        table = table_of(np.sign(leanings + random.logistic(size=leanings.shape)))
+        return metrics.calibration_error(simulate(Scenario(table, [80], seed)))
+
+    assert np.mean([calibration_error(seed) for seed in range(5)]) < 0.03
 
 
 def test_ratings_on_a_scale_are_predicted_better_than_by_the_trusted_server():

@@ -14,8 +14,6 @@ _NEWTON_STEPS = 12
 _STIFFNESS = 12.0
 _VOTES_SHARE, _MODEL_SHARE = 0.4, 0.6
 _CONVERGED = 0.01
-# What is left unprobed is what the candidates were surest of, rightly or not.
-_CAUTION = 0.9
 # The model already knows how much the peer tends to like, so the blend may add little to that.
 _LEANING = 0.4
 
@@ -30,20 +28,29 @@ def blend(candidates: Floats, opinions: Opinions) -> Floats:
     # A candidate that fails is dropped, never inverted: liars could steer its opposite too.
     while (shares := _fit(known[:, used], liked, prior[used]))[:-1].min(initial=0) < 0:
         used[np.flatnonzero(used)[shares[:-1].argmin()]] = False
+    # Few probes leave the shares uncertain, and that draws the probabilities towards a half.
+    features = features[:, used]
+    spread = np.linalg.inv(_curvature(known[:, used], shares))
+    doubt = np.sqrt(1 + np.pi / 8 * (features @ spread * features).sum(axis=1))
     # Rounded, so that the last bits of a matrix product never decide a prediction.
-    probabilities: Floats = expit(_CAUTION * features[:, used] @ shares).round(6)
+    probabilities: Floats = expit(features @ shares / doubt).round(6)
     return probabilities
 
 
 def _fit(features: Floats, liked: Flags, prior: Floats) -> Floats:
-    shares, stiffness = prior.copy(), _STIFFNESS * np.eye(len(prior))
+    shares = prior.copy()
     for _ in range(_NEWTON_STEPS):
-        chances = expit(features @ shares)
-        slope = features.T @ (liked - chances) - stiffness @ (shares - prior)
-        step = np.linalg.solve((features.T * chances * (1 - chances)) @ features + stiffness, slope)
+        slope = features.T @ (liked - expit(features @ shares)) - _STIFFNESS * (shares - prior)
+        step = np.linalg.solve(_curvature(features, shares), slope)
         # Far from the optimum, a full Newton step can overshoot.
         length = np.abs(step).max()
         shares += step / max(1, 2 * length)
         if length < _CONVERGED:
             break
     return shares
+
+
+def _curvature(features: Floats, shares: Floats) -> Floats:
+    chances = expit(features @ shares)
+    fit: Floats = (features.T * chances * (1 - chances)) @ features
+    return fit + _STIFFNESS * np.eye(len(shares))

@@ -14,7 +14,8 @@ from lightbin.protocol.scoring.adaptive.weights import PRIOR_COMPARISONS, PRIOR_
 from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions
 
 _DISAGREEMENT_COST = 2
-_DEVIATIONS = 4
+# Large, because one stray opinion is counted once by each of its witnesses.
+_DEVIATIONS = 8
 _REHEARINGS = 2
 
 
