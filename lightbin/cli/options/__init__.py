@@ -1,0 +1,1 @@
+"""What each command takes. Nothing here imports the work that a command does."""
