@@ -6,38 +6,61 @@ from typing import TYPE_CHECKING
 from lightbin.errors import InputError, LightbinError
 
 if TYPE_CHECKING:
-    from lightbin.node.board import Status
-    from lightbin.node.home import Home, new_group
+    from lightbin.node import events
+    from lightbin.node.admission import Applicant
+    from lightbin.node.founding import new_group
+    from lightbin.node.home import Home
     from lightbin.node.node import Node
-    from lightbin.node.scores import Score, Scores
+    from lightbin.node.scores import Explanation, Reason, Score, Scores
+    from lightbin.node.status import Status
+    from lightbin.node.transports.libp2p import LentHost as LentHost
+    from lightbin.node.upkeep import back_up, move_to_successor, restore, successor
     from lightbin.protocol.group import Timing
 
 __all__ = [
+    "Applicant",
+    "Explanation",
     "Home",
     "InputError",
     "LightbinError",
     "Node",
+    "Reason",
     "Score",
     "Scores",
     "Status",
     "Timing",
+    "back_up",
+    "events",
+    "move_to_successor",
     "new_group",
+    "restore",
+    "successor",
 ]
 
 # Imported on first use, so that a command or a part of the protocol loads only what it needs.
 _MODULE_OF = {
+    "Applicant": "node.admission",
+    "Explanation": "node.scores",
     "Home": "node.home",
+    "LentHost": "node.transports.libp2p",
     "Node": "node.node",
+    "Reason": "node.scores",
     "Score": "node.scores",
     "Scores": "node.scores",
-    "Status": "node.board",
+    "Status": "node.status",
     "Timing": "protocol.group",
-    "new_group": "node.home",
+    "back_up": "node.upkeep",
+    "move_to_successor": "node.upkeep",
+    "new_group": "node.founding",
+    "restore": "node.upkeep",
+    "successor": "node.upkeep",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "events":
+            return import_module("lightbin.node.events")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'lightbin' has no attribute {name!r}")
         return getattr(import_module(f"lightbin.{_MODULE_OF[name]}"), name)

@@ -5,7 +5,8 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.blocks import Block, SignedBlock, sign_block
 from lightbin.protocol.board.messages import Status, read_frame, write_frames
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, sign_post
-from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.board.replica import Footing, Replica
+from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
 from lightbin.protocol.group import Group, Member, Timing
 
@@ -28,7 +29,7 @@ class Signers:
     def posts(self, authors=None):
         return [self.post(author) for author in authors or range(len(self.keys))]
 
-    def block(self, posts=(), slot=1, parent=None, closes=False, forks=()):
+    def block(self, posts=(), slot=1, parent=None, closes=False, forks=(), notes=()):
         before = parent.block if parent else None
         block = Block(
             0,
@@ -39,6 +40,7 @@ class Signers:
             closes,
             tuple(post.hash for post in posts),
             tuple((first.hash, second.hash) for first, second in forks),
+            tuple(notes),
         )
         return sign_block(self.group, self.keys[self.group.proposer(slot)], block)
 
@@ -64,7 +66,7 @@ class Subject:
     """Member 0's replica, linked to the last member, with a disk and a clock."""
 
     def __init__(self, signers, rounds=100):
-        self._durations_s = [ROUND_S] * rounds
+        self._schedule = [Wait(ROUND_S)] * rounds
         self.signers = signers
         self.peer = len(signers.keys) - 1
         self.now = 0.0
@@ -73,7 +75,7 @@ class Subject:
 
     def restart(self, **options):
         group, key = self.signers.group, self.signers.keys[0]
-        self.replica = Replica(group, key, self._durations_s, list(self.disk), **options)
+        self.replica = Replica(group, key, self._schedule, list(self.disk), Footing(**options))
         self.rounds, self.sent = [], []
         self.replica.link_up(self.peer)
         self.hear(Status(0, 0, (0,) * len(group.members), ()))

@@ -34,6 +34,7 @@ def fuzz(options: Namespace) -> int:
         totals.update(
             rounds=trial.rounds,
             byzantine=bool(plan.byzantine),
+            changes=bool(plan.changes),
             partitions=bool(plan.partitions),
             crashes=bool(plan.crashes or plan.crash_chance_per_write),
         )
@@ -42,7 +43,7 @@ def fuzz(options: Namespace) -> int:
             say(f"{done:,} of {len(seeds):,} schedules hold")
     faults = (
         f"Byzantine peers in {totals['byzantine']:,}, partitions in {totals['partitions']:,}, "
-        f"crashes in {totals['crashes']:,}"
+        f"crashes in {totals['crashes']:,}, changes of members in {totals['changes']:,}"
     )
     say_rows(
         [

@@ -1,59 +1,72 @@
-"""A `Replica` at work: on real links, a real store and the event loop's clock."""
+"""A `Peer` at work: on real links, a real store and the event loop's clock."""
 
 import asyncio
 import logging
+import math
 import secrets
+import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import dataclass
-from typing import TypeVar
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
-from lightbin.errors import LightbinError
-from lightbin.node.database import StoreError
-from lightbin.node.home import Home, address_book
+from lightbin.errors import InputError, LightbinError
+from lightbin.node.contacts import Contacts
+from lightbin.node.epochs import Epoch
+from lightbin.node.home import Home
 from lightbin.node.links import Links
-from lightbin.node.store import BoardStore
-from lightbin.node.transports import Address, load_transport
-from lightbin.protocol.board.ledger import SealedRound
-from lightbin.protocol.board.replica import Ready, Replica
+from lightbin.node.network import address_book
+from lightbin.node.stopwatch import Stopwatch
+from lightbin.node.transports import Address, Listen, load_transport
+from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.board.schedule import Schedule
+from lightbin.protocol.charter.acts import Act, Deed
+from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Group
+from lightbin.protocol.link.archive import Lookup, recall
+from lightbin.protocol.peer import NewReplica, Peer, Turn
 from lightbin.protocol.wire import Violation
-
-T = TypeVar("T")
 
 log = logging.getLogger("lightbin")
 
-_ANY_LOOPBACK_PORT = Address("127.0.0.1", 0)
 _LONGEST_SLEEP_S = 3600
-
-
-@dataclass(frozen=True)
-class Status:
-    round: int
-    """The open round, which is also the number of rounds sealed."""
-    linked: tuple[str, ...]
-    """Peers heard on a link that is up."""
-    waiting_for: tuple[str, ...]
-    """Members whose post the open round still lacks."""
-    unheard_sealers: tuple[str, ...]
-    """While sealing is stuck: the sealers that have not voted to move on."""
+_MOST_KINDS_OF_VIOLATION = 1024
 
 
 class Board:
-    def __init__(self, home: Home, group: Group, durations_s: Sequence[float]) -> None:
-        self.group = group
-        self.rounds: list[SealedRound] = []
-        """Sealed, and on disk."""
-        self._home = home
-        self._durations_s = durations_s
-        self._loop = asyncio.get_running_loop()
-        self._disk = ThreadPoolExecutor(1, "lightbin-disk")
+    def __init__(
+        self,
+        home: Home,
+        *,
+        listen: Listen | None = None,
+        schedule: Callable[[Group], Schedule] = schedule_of,
+        new_replica: NewReplica = Replica,
+    ) -> None:
+        self.home = home
+        self.founding = home.group()
+        self.delay_s = self.founding.timing.gossip_delay_ms / 1000
+        self.clock = Stopwatch()
+        self.address: Address | None = None
+        """Where others can reach this node."""
+        self.watchers: list[Callable[[Turn], None]] = []
+        """Each is told of every turn, once that is on disk."""
+        self.is_closed = False
+        self.bytes_sent = self.bytes_received = 0
+        self.violations: Counter[tuple[bytes, str]] = Counter()
+        """What ended a link, by the key at its far end."""
+        self._key = home.public_key
+        self._network = home.network()
+        self._listen = listen or load_transport(self._network.transport)
+        self._schedule = schedule
+        self._new_replica = new_replica
         self._wake = asyncio.Event()
         self._changed = asyncio.Event()
         self._turns_begun = 0
         self._turns_done = 0
         self._stopped: BaseException | None = None
+
+    @property
+    def replica(self) -> Replica:
+        return self.peer.replica
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -63,58 +76,113 @@ class Board:
             await self.until(lambda: self._turns_done > 0)
             yield
         finally:
-            self._stopped = self._stopped or LightbinError("the node is closed")
-            self._wake.set()
+            self.is_closed = True
+            self.stop(LightbinError("the node is closed"))
             await _outlast(task)
 
-    async def publish(self, round_number: int, body: bytes) -> None:
+    async def publish(self, epoch: Epoch, round_number: int, body: bytes) -> None:
         """Returns once the post is on disk, or is found to be needless."""
-        self._raise_if_stopped()
-        self.replica.publish(round_number, body, self._loop.time())
-        if self.replica.pool.next_round_of(self.replica.me) <= round_number:
-            excluded = self.replica.me in self.replica.ledger.tip.exposed
+        self.raise_if_stopped()
+        replica = self.replica
+        if epoch.number != replica.group.epoch or not replica.is_member:
+            return
+        replica.publish(round_number, body, self.clock.now())
+        if replica.pool.next_round_of(replica.me) <= round_number:
+            excluded = replica.me in replica.ledger.tip.exposed
             why = "this member's feed forked" if excluded else "too many of its posts are unsealed"
             log.warning("nothing was posted in round %d: %s", round_number, why)
+        await self.next_turn()
+
+    def act(self, acts: Sequence[Act]) -> list[int]:
+        """Returns the nonces. From the next turn on, the acts are sure to be sealed in the end."""
+        self.raise_if_stopped()
+        deeds = [Deed(secrets.randbits(53), act) for act in acts]
+        self.peer.outbox.add(deeds)
+        self._wake.set()
+        return [deed.nonce for deed in deeds]
+
+    async def act_and_wait(self, acts: Sequence[Act]) -> None:
+        nonces = self.act(acts)
+        await self.until(lambda: not nonces or nonces[-1] not in self.peer.outbox.waiting)
+        await self.next_turn()
+
+    def add_addresses(self, addresses: Mapping[str, str]) -> None:
+        members = (*self.peer.group.members, *self.peer.charter.roster.members.values())
+        if strangers := addresses.keys() - {member.name for member in members}:
+            raise InputError(f"there is an address for {min(strangers)!r}, who is not a member")
+        for key, address in address_book(members, addresses).items():
+            if self.contacts.given.get(key) != address:
+                self.contacts.given[key] = address
+                self._links.redial(key)
+        self._wake.set()
+
+    def name_of(self, key: bytes) -> str:
+        member = self.peer.group.member_with_key.get(key)
+        return key.hex()[:16] if member is None else self.peer.group.name(member)
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop(self, why: BaseException | None) -> None:
+        self._stopped = self._stopped or why
+        self._wake.set()
+
+    async def next_turn(self) -> None:
         self._wake.set()
         turn = self._turns_begun + 1
         await self.until(lambda: self._turns_done >= turn)
 
-    async def sealed(self, round_number: int) -> SealedRound:
-        await self.until(lambda: round_number < len(self.rounds))
-        return self.rounds[round_number]
+    async def until(self, condition: Callable[[], object], within_s: float = math.inf) -> bool:
+        """Returns whether the condition came to hold in time. It is tested after every turn."""
+        deadline = self.clock.now() + within_s
+        while not condition():
+            self.raise_if_stopped()
+            if (left_s := self.clock.real_seconds_until(deadline)) <= 0:
+                return False
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if left_s == math.inf else left_s):
+                    await self._changed.wait()
+        return True
 
-    async def on_disk_thread(self, function: Callable[..., T], *arguments: object) -> T:
-        self._raise_if_stopped()
-        return await self._loop.run_in_executor(self._disk, function, *arguments)
+    def raise_if_stopped(self) -> None:
+        if self._stopped:
+            raise self._stopped
 
-    def add_addresses(self, addresses: Mapping[str, str]) -> None:
-        self._links.add_addresses(address_book(self.group, addresses))
-
-    def status(self) -> Status:
-        replica = self.replica
-        awaited = replica.rounds.awaited(replica.ledger.tip.next_round)
-        return Status(
-            len(self.rounds),
-            tuple(map(self.group.name, sorted(replica.gossip.speaking))),
-            tuple(map(self.group.name, sorted(awaited))),
-            tuple(map(self.group.name, replica.simplex.unheard_sealers())),
-        )
-
-    def link_up(self, peer: int) -> None:
-        self.replica.link_up(peer)
+    def link_up(self, peer: bytes, *, dialled: bool) -> None:
+        self.peer.link_up(peer, dialled=dialled, now=self.clock.now())
         self._wake.set()
 
-    def link_down(self, peer: int) -> None:
-        self.replica.link_down(peer)
-
-    def receive(self, peer: int, frame: bytes) -> None:
+    def link_down(self, peer: bytes) -> None:
+        self.peer.link_down(peer)
         self._wake.set()
-        self.replica.receive(peer, frame, self._loop.time())
+
+    def frame_limit(self, peer: bytes) -> int:
+        return self.peer.frame_limit(peer)
+
+    def receive(self, peer: bytes, frame: bytes) -> None:
+        self._wake.set()
+        self.bytes_received += len(frame)
+        self.peer.receive(peer, frame, self.clock.now())
+
+    def dropped(self, peer: bytes, violation: Violation) -> None:
+        is_member = peer in self.peer.door.member_keys
+        level = logging.WARNING if is_member else logging.DEBUG
+        log.log(level, "dropped %r: %s", self.name_of(peer), violation)
+        if is_member and len(self.violations) < _MOST_KINDS_OF_VIOLATION:
+            self.violations[peer, str(violation)] += 1
 
     async def _run(self) -> None:
         try:
-            async with AsyncExitStack() as stack:
-                await self._turn_until_stopped(await self._open(stack))
+            with closing(self.home.open_store()) as self.store:
+                self.peer = await asyncio.to_thread(self._recover)
+                self.epoch = Epoch(self.peer.group)
+                given = self._network.book(self.peer.group.members)
+                self.contacts = Contacts(self.peer, given, self.delay_s)
+                while not self._stopped:
+                    async with AsyncExitStack() as stack:
+                        await self._go_online(stack)
+                        await self._turn_until_stopped_or_rekeyed()
         except BaseException as error:
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
@@ -126,70 +194,93 @@ class Board:
         finally:
             self._changed.set()
 
-    async def _open(self, stack: AsyncExitStack) -> BoardStore:
-        identity, network = self._home.identity(), self._home.network()
-        addresses = address_book(self.group, network.addresses)
-        listen = load_transport(network.transport)
-        store = stack.enter_context(closing(BoardStore(self._home.board_file)))
-        stack.enter_context(self._disk)
-        self.replica = await self.on_disk_thread(self._recover, store)
+    def _recover(self) -> Peer:
+        return self.home.recover(self.store, self._schedule, self._new_replica)
 
-        tasks = await stack.enter_async_context(asyncio.TaskGroup())
-        self._links = Links(self.group, self.replica.me, self, tasks)
-        own_address = addresses.get(self.replica.me, _ANY_LOOPBACK_PORT)
-        transport = await stack.enter_async_context(
-            listen(self.group, identity, own_address, self._links.accept)
+    def _adopt_next_key(self) -> None:
+        if self._key != self.peer.identities[0].public_key:
+            self.home.adopt_next_key()
+            self._key = self.peer.identities[0].public_key
+
+    async def _go_online(self, stack: AsyncExitStack) -> None:
+        identity, network = self.peer.link_identity, self._network
+        self._adopt_next_key()
+        self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        self._links = Links(identity.public_key, self.delay_s, self, self.contacts, self._tasks)
+        listen_at = network.listen_address()
+        if listen_at and self.address and not listen_at.port:
+            listen_at = listen_at._replace(port=self.address.port)
+        self._links.transport = transport = await stack.enter_async_context(
+            self._listen(self.founding.id, identity, listen_at, self._links.accept)
         )
-        self.address = transport.address
-        self._links.start(transport)
-        self._links.add_addresses(addresses)
         stack.push_async_callback(self._links.close)
-        return store
+        self.address = transport.address
+        if network.address and transport.address:
+            host, port = Address.parse(network.address)
+            self.address = Address(host, port or transport.address.port)
+            # The wall clock only orders this peer's own announcements, even across a lost store.
+            self.peer.directory.announce(identity, str(self.address), int(time.time()))
 
-    def _recover(self, store: BoardStore) -> Replica:
-        # Only a store that was lost gets this number. It is too large to be an earlier one.
-        incarnation = store.begin(2**32 + secrets.randbelow(2**52))
-        store.bind(self.group)
-        store.check_nothing_is_lost()
-        stored = store.load(self.group)
-        try:
-            identity = self._home.identity()
-            return Replica(self.group, identity, self._durations_s, stored, incarnation)
-        except Violation as violation:
-            raise StoreError(f"{store.path} is damaged: {violation}") from None
-
-    async def _turn_until_stopped(self, store: BoardStore) -> None:
-        while not self._stopped:
+    async def _turn_until_stopped_or_rekeyed(self) -> None:
+        loop, identity = asyncio.get_running_loop(), self.peer.link_identity
+        while self.peer.link_identity is identity:
             self._wake.clear()
             self._turns_begun += 1
-            ready = self.replica.poll(self._loop.time())
-            if ready.store:
-                await self.on_disk_thread(store.save, ready.store)
-            self._carry_out(ready)
+            if is_last := self._stopped is not None:
+                # Nothing can be held back for later.
+                self.replica.gossip.flood()
+            turn = self.peer.poll(self.clock.now())
+            if turn.changes:
+                await asyncio.to_thread(self.store.save, turn.changes)
+            self._carry_out(turn)
             self._turns_done += 1
             self._changed.set()
-            wake_at = min(ready.wake_at, self._loop.time() + _LONGEST_SLEEP_S)
-            alarm = self._loop.call_at(wake_at, self._wake.set)
+            if is_last:
+                return
+            sleep_s = self.clock.real_seconds_until(min(turn.wake_at, self.contacts.wake_at))
+            alarm = loop.call_later(min(sleep_s, _LONGEST_SLEEP_S), self._wake.set)
             try:
                 await self._wake.wait()
             finally:
                 alarm.cancel()
 
-    def _carry_out(self, ready: Ready) -> None:
-        for peer, frame in ready.frames:
-            self._links.send(peer, frame)
-        self._links.want(ready.links)
-        self.rounds += ready.rounds
+    def _carry_out(self, turn: Turn) -> None:
+        self._send(turn.frames)
+        for key in turn.hang_ups:
+            self._links.hang_up(key)
+        self._links.want(self.contacts.wanted(turn.links, self.clock.now()))
+        for record in turn.changes.addresses:
+            self._links.redial(record.key)
+        for lookup in turn.lookups:
+            self._tasks.create_task(self._look_up(lookup))
+        self._note_progress(turn)
+        for watcher in self.watchers:
+            watcher(turn)
 
-    async def until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            self._raise_if_stopped()
-            self._changed.clear()
-            await self._changed.wait()
+    def _send(self, frames: Sequence[tuple[bytes, bytes]]) -> None:
+        for key, frame in frames:
+            self.bytes_sent += len(frame)
+            self._links.send(key, frame)
 
-    def _raise_if_stopped(self) -> None:
-        if self._stopped:
-            raise self._stopped
+    def _note_progress(self, turn: Turn) -> None:
+        epoch, charter = self.epoch, self.peer.charter
+        epoch.rounds += turn.rounds
+        epoch.open_entries = turn.open_entries
+        if turn.changes.run:
+            epoch.objects = tuple(turn.changes.run.objects)
+        if turn.changes.checkpoint:
+            epoch.is_over = True
+            self.epoch = epoch = Epoch(self.peer.group)
+            self._adopt_next_key()
+        epoch.objects, epoch.has_unscored = charter.run, bool(charter.unscored)
+
+    async def _look_up(self, lookup: Lookup) -> None:
+        started = self.clock.now()
+        frames, rest_s = await asyncio.to_thread(recall, self.store, lookup)
+        self._send([(lookup.peer, frame) for frame in frames])
+        # A search takes as long as the asker makes it, so the disk then rests for as long.
+        self.peer.answered(lookup, self.clock.now() + max(rest_s, self.clock.now() - started))
+        self._wake.set()
 
 
 async def _outlast(task: asyncio.Task[None]) -> None:

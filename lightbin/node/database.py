@@ -1,6 +1,7 @@
 """Opening SQLite files so that a commit is durable, and failures name the file."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,12 +14,16 @@ class StoreError(LightbinError):
 
 
 class Database:
-    """One thread at a time may use it."""
+    """Threads take turns with it. With no path, it is in memory, and outlasts `close`."""
 
-    def __init__(self, path: Path, schema: str, version: int, *, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path | None, schema: str, version: int, *, read_only: bool = False
+    ) -> None:
         self.path = path
+        self._turn = threading.RLock()
         with self._explaining():
-            uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+            mode = "ro" if read_only else "rwc"
+            uri = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
             self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
         try:
             self._prepare(schema, version, read_only=read_only)
@@ -28,11 +33,30 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._explaining(), self._connection:
+        with self._turn, self._explaining(), self._connection:
             yield self._connection
 
+    @contextmanager
+    def unsynced_transaction(self) -> Iterator[sqlite3.Connection]:
+        """It survives a kill. A power cut may undo it, until the next ordinary transaction."""
+        with self._turn, self._explaining():
+            self._connection.execute("PRAGMA synchronous = NORMAL")
+            try:
+                with self._connection:
+                    yield self._connection
+            finally:
+                self._connection.execute("PRAGMA synchronous = FULL")
+
+    def export(self, destination: Path) -> None:
+        """Write a compact copy, in one file."""
+        destination.unlink(missing_ok=True)
+        with self.transaction() as sql:
+            sql.execute("VACUUM INTO ?", (str(destination),))
+
     def close(self) -> None:
-        self._connection.close()
+        if self.path:
+            with self._turn:
+                self._connection.close()
 
     def _prepare(self, schema: str, version: int, *, read_only: bool) -> None:
         with self.transaction() as sql:

@@ -1,38 +1,41 @@
-"""A peer's folder: its key, its group, where the others listen, and its stores."""
+"""A peer's folder: its key, its group, where it and the others listen, and its stores."""
 
 import fcntl
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Self
 
 import msgspec
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+import platformdirs
 
-from lightbin.crypto.keys import Identity
+from lightbin.crypto.keys import KEY_BYTES, Identity
 from lightbin.errors import InputError, LightbinError
+from lightbin.node.database import StoreError
+from lightbin.node.files import explaining, read_key, write_key, write_private
+from lightbin.node.founding import new_group
+from lightbin.node.invites import Invite, knock
+from lightbin.node.journal import Journal
+from lightbin.node.network import LOOPBACK, Network
 from lightbin.node.store import BoardStore
-from lightbin.node.transports import Address, TransportName, default_transport
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION
-from lightbin.protocol.group import Group, Member, Timing
-from lightbin.protocol.scale import Scale
-
-
-class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    format: Literal[1]
-    transport: TransportName
-    addresses: dict[str, str]
-    """By member name, as `host:port`. A peer listens on its own."""
+from lightbin.node.transports import Host, TransportName, default_transport, load_transport
+from lightbin.protocol.board.replica import FOUNDING_INCARNATION, Replica
+from lightbin.protocol.board.schedule import Schedule
+from lightbin.protocol.epoch import schedule_of
+from lightbin.protocol.group import Group, Timing
+from lightbin.protocol.peer import NewReplica, Peer
+from lightbin.protocol.wire import Violation
 
 
 class Home:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        """By default `$LIGHTBIN_HOME`, or else where the platform keeps a user's data."""
+        default = os.environ.get("LIGHTBIN_HOME") or platformdirs.user_data_dir("lightbin")
+        self.path = Path(default if path is None else path)
         self.key_file = self.path / "key.pem"
+        self.next_key_file = self.path / "next-key.pem"
         self.genesis_file = self.path / "group.genesis"
         self.network_file = self.path / "network.json"
         self.board_file = self.path / "board.db"
@@ -42,31 +45,50 @@ class Home:
         return str(self.path)
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str], identity: Identity | None = None) -> Self:
-        """Make a home with a new key, in a folder that is empty or absent."""
+    def create(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        name: str | None = None,
+        address: str | None = LOOPBACK,
+        listen: str | None = None,
+        transport: TransportName | None = None,
+        private_key: bytes | None = None,
+    ) -> Self:
+        """Make a home in a folder that is empty or absent. `Network` explains the options."""
         home = cls(path)
-        key = Ed25519PrivateKey.from_private_bytes((identity or Identity.generate()).private_bytes)
-        with _explaining():
-            home.path.mkdir(parents=True, exist_ok=True)
-            if any(home.path.iterdir()):
-                raise InputError(f"{home.path} is not empty")
-            home.path.chmod(0o700)
-            # Only now is it certain that the key has signed nothing.
-            with closing(BoardStore(home.board_file)) as store:
-                store.begin(FOUNDING_INCARNATION)
-            _write(
-                home.key_file,
-                key.private_bytes(
-                    serialization.Encoding.PEM,
-                    serialization.PrivateFormat.PKCS8,
-                    serialization.NoEncryption(),
-                ),
-            )
+        if private_key is not None and len(private_key) != KEY_BYTES:
+            raise InputError(f"an Ed25519 private key has {KEY_BYTES} bytes")
+        name = name or home.path.absolute().name
+        network = Network(1, transport or default_transport(), name, address, listen).checked()
+        home.make_folder()
+        # Only now is it certain that the key has signed nothing.
+        with closing(home.open_store()) as store:
+            store.begin(FOUNDING_INCARNATION)
+        home.write(home.network_file, network.as_json())
+        identity = Identity(private_key) if private_key else Identity.generate()
+        home.write(home.key_file, write_key(identity))
         return home
 
     @property
     def public_key(self) -> bytes:
         return self.identity().public_key
+
+    def configure(self, **changes: Any) -> None:
+        """Change fields of `Network`. A node reads them when it opens."""
+        network = msgspec.structs.replace(self.network(), **changes).checked()
+        self.write(self.network_file, network.as_json())
+
+    def found(
+        self,
+        objects: Sequence[str] = (),
+        *,
+        timing: Timing | None = None,
+        scale: tuple[float, float] | None = None,
+    ) -> None:
+        """Start a group of one, to which this peer can then invite others."""
+        members = {self.network().name: self.public_key}
+        self.join(new_group(members, objects, timing=timing, scale=scale))
 
     def join(
         self,
@@ -74,51 +96,120 @@ class Home:
         addresses: Mapping[str, str] | None = None,
         transport: TransportName | None = None,
     ) -> None:
-        """Take up membership of a group. Call it again to change addresses or transport."""
-        group = Group(genesis)
-        self.member_id(group)
-        network = Network(1, transport or default_transport(), dict(addresses or {}))
-        encoded = msgspec.json.format(msgspec.json.encode(network))
-        address_book(group, self._read_network(encoded).addresses)
-        with _explaining():
-            if self.genesis_file.exists() and self.genesis_file.read_bytes() != genesis:
-                raise InputError(f"{self.path} already belongs to another group")
-            _write(self.network_file, encoded + b"\n")
-            _write(self.genesis_file, genesis)
+        """Take up a place in a genesis. Call it again to change addresses or transport."""
+        group, network = Group(genesis), self.network()
+        if (me := group.member_with_key.get(self.public_key)) is None:
+            raise InputError(f"the key in {self.path} is not a member of the group")
+        given = dict(network.addresses if addresses is None else addresses)
+        if strangers := (addresses or {}).keys() - {member.name for member in group.members}:
+            raise InputError(f"there is an address for {min(strangers)!r}, who is not a member")
+        if self.has(self.genesis_file) and self.group().id != group.id:
+            raise InputError(f"{self.path} already belongs to another group")
+        self.configure(
+            name=group.name(me),
+            address=given.pop(group.name(me), network.address),
+            addresses=given,
+            transport=transport or network.transport,
+        )
+        self.write(self.genesis_file, genesis)
+
+    async def accept(
+        self, invite: str, *, credentials: bytes = b"", host: Host | None = None
+    ) -> None:
+        """Come into a group by an invite. Returns once a member has let this peer in."""
+        parsed, name = Invite.parse(invite), self.network().name
+        if self.has(self.genesis_file) and self.group().id != parsed.group_id:
+            raise InputError(f"{self.path} already belongs to another group")
+        listen = host.listen if host else load_transport(parsed.transport)
+        genesis, pass_ = await knock(parsed, self.identity(), name, credentials, listen)
+        contacts = {key.hex(): address for key, address in parsed.contacts}
+        self.configure(transport=parsed.transport, contacts=contacts, observer_pass=pass_)
+        self.write(self.genesis_file, Group(genesis).genesis)
 
     def identity(self) -> Identity:
-        with _explaining():
-            pem = self.key_file.read_bytes()
-            if self.key_file.stat().st_mode & 0o077:
-                raise InputError(f"others can read {self.key_file}; run chmod 600 on it")
-        try:
-            key = serialization.load_pem_private_key(pem, password=None)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
-            key = None
-        if not isinstance(key, Ed25519PrivateKey):
-            raise InputError(f"{self.key_file} is not an unencrypted Ed25519 key in PEM form")
-        return Identity(key.private_bytes_raw())
+        return self._read_key(self.key_file)
+
+    def next_identity(self) -> Identity:
+        """The key that this member is changing to, made now unless it already was."""
+        if not self.has(self.next_key_file):
+            self.write(self.next_key_file, write_key(Identity.generate()))
+        return self._read_key(self.next_key_file)
+
+    def adopt_next_key(self) -> None:
+        self.write(self.key_file, self.read(self.next_key_file))
+        self.remove(self.next_key_file)
 
     def group(self) -> Group:
-        if not self.genesis_file.exists():
+        """As it was founded."""
+        if not self.has(self.genesis_file):
             raise InputError(f"{self.path} is not the home of a peer that has joined a group")
-        with _explaining():
-            return Group(self.genesis_file.read_bytes())
-
-    def member_id(self, group: Group) -> int:
-        member = group.member_with_key.get(self.public_key)
-        if member is None:
-            raise InputError(f"the key in {self.path} is not a member of the group")
-        return member
+        return Group(self.read(self.genesis_file))
 
     def network(self) -> Network:
-        with _explaining():
-            return self._read_network(self.network_file.read_bytes())
+        if not self.has(self.network_file):
+            raise InputError(f"{self.path} is not a lightbin home: make one with `lightbin init`")
+        return Network.from_json(self.read(self.network_file), self.network_file)
+
+    def recover(
+        self,
+        store: BoardStore,
+        schedule: Callable[[Group], Schedule] = schedule_of,
+        new_replica: NewReplica = Replica,
+    ) -> Peer:
+        """The peer as its store left it."""
+        founding, network = self.group(), self.network()
+        # Only a store that was lost gets this number. It is too large to be an earlier one.
+        store.begin(2**32 + secrets.randbelow(2**52))
+        store.bind(founding)
+        store.check_nothing_is_lost()
+        keys = (file for file in (self.key_file, self.next_key_file) if self.has(file))
+        try:
+            return Peer(
+                founding,
+                [self._read_key(file) for file in keys] or [self.identity()],
+                schedule,
+                store.recall(founding),
+                reachable=network.listen_address() is not None,
+                knock=network.observer_knock(),
+                new_replica=new_replica,
+            )
+        except Violation as violation:
+            raise StoreError(f"{store.path} is damaged: {violation}") from None
+
+    # The rest is all that touches the folder.
+
+    def make_folder(self) -> None:
+        with explaining():
+            self.path.mkdir(parents=True, exist_ok=True)
+            if any(self.path.iterdir()):
+                raise InputError(f"{self.path} is not empty")
+            self.path.chmod(0o700)
+
+    def has(self, file: Path) -> bool:
+        return file.exists()
+
+    def read(self, file: Path, *, secret: bool = False) -> bytes:
+        with explaining():
+            if secret and file.stat().st_mode & 0o077:
+                raise InputError(f"others can read {file}; run chmod 600 on it")
+            return file.read_bytes()
+
+    def write(self, file: Path, content: bytes) -> None:
+        write_private(file, content)
+
+    def remove(self, file: Path) -> None:
+        file.unlink()
+
+    def open_store(self) -> BoardStore:
+        return BoardStore(self.board_file)
+
+    def open_journal(self) -> Journal:
+        return Journal(self.journal_file)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Two nodes on one home would sign conflicting posts and votes."""
-        with _explaining():
+        with explaining():
             folder = os.open(self.path, os.O_RDONLY)
         try:
             try:
@@ -129,55 +220,5 @@ class Home:
         finally:
             os.close(folder)
 
-    def _read_network(self, encoded: bytes) -> Network:
-        try:
-            return msgspec.json.decode(encoded.decode("utf-8-sig"), type=Network)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{self.network_file}: {error}") from None
-
-
-def new_group(
-    members: Mapping[str, bytes],
-    objects: Sequence[str],
-    *,
-    sealers: Sequence[str] | None = None,
-    timing: Timing | None = None,
-    scale: tuple[float, float] | None = None,
-) -> bytes:
-    """The genesis of a group, from its members' names and public keys. By default, all seal."""
-    ids = {name: member for member, name in enumerate(members)}
-    if strangers := set(sealers or ()) - ids.keys():
-        raise InputError(f"the sealer {min(strangers)!r} is not a member")
-    return Group.found(
-        secrets.token_bytes(16),
-        [Member(name, key) for name, key in members.items()],
-        [ids[name] for name in (members if sealers is None else sealers)],
-        objects,
-        timing or Timing(),
-        Scale(*map(float, scale)) if scale else None,
-    ).genesis
-
-
-def address_book(group: Group, addresses: Mapping[str, str]) -> dict[int, Address]:
-    ids = {member.name: index for index, member in enumerate(group.members)}
-    if strangers := addresses.keys() - ids.keys():
-        raise InputError(f"there is an address for {min(strangers)!r}, who is not a member")
-    return {ids[name]: Address.parse(address) for name, address in addresses.items()}
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all, and for the owner's eyes only."""
-    draft = path.with_suffix(".tmp")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
-@contextmanager
-def _explaining() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or 'home'}: {error.strerror}") from error
+    def _read_key(self, file: Path) -> Identity:
+        return read_key(self.read(file, secret=True), file)

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Protocol
+from functools import partial
+from itertools import count
+from typing import Protocol, cast
 
 from lightbin.node.transports import Address, Stream, Transport
-from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_QUEUED_BYTES
+from lightbin.protocol.limits import MAX_QUEUED_BYTES
 from lightbin.protocol.wire import Violation
 
 log = logging.getLogger("lightbin")
@@ -22,13 +23,22 @@ _BAN_DELAYS = 16
 
 
 class Receiver(Protocol):
-    def link_up(self, peer: int) -> None: ...
-    def link_down(self, peer: int) -> None: ...
-    def receive(self, peer: int, frame: bytes) -> None: ...
+    """Peers go by their keys."""
+
+    def link_up(self, peer: bytes, *, dialled: bool) -> None: ...
+    def link_down(self, peer: bytes) -> None: ...
+    def receive(self, peer: bytes, frame: bytes) -> None: ...
+    def frame_limit(self, peer: bytes) -> int: ...
+    def dropped(self, peer: bytes, violation: Violation) -> None: ...
+
+
+class AddressBook(Protocol):
+    def addresses_of(self, peer: bytes) -> Sequence[Address]: ...
+    def found_instead(self, sought: bytes, found: bytes, address: Address) -> None: ...
 
 
 class Link:
-    def __init__(self, stream: Stream, dialler: int) -> None:
+    def __init__(self, stream: Stream, dialler: bytes) -> None:
         self.stream = stream
         self.dialler = dialler
         self.ended = asyncio.Event()
@@ -54,9 +64,11 @@ class Link:
             await self.stream.write(bytes(data))
             self.backlog_bytes -= len(data)
 
-    async def read_frames(self, receiver: Receiver, silence_s: float) -> None:
+    async def read_frames(
+        self, receive: Callable[[bytes], None], limit: Callable[[], int], silence_s: float
+    ) -> None:
         buffer = bytearray()
-        while True:
+        while not self.ended.is_set():
             async with asyncio.timeout(silence_s):
                 data = await self.stream.read()
             if not data:
@@ -64,52 +76,54 @@ class Link:
             buffer += data
             while len(buffer) >= _LENGTH_BYTES and not self.ended.is_set():
                 length = int.from_bytes(buffer[:_LENGTH_BYTES])
-                if length > MAX_FRAME_BYTES:
+                if length > limit():
                     raise Violation(f"a frame of {length:,} bytes")
                 if len(buffer) < _LENGTH_BYTES + length:
                     break
                 frame = bytes(buffer[_LENGTH_BYTES : _LENGTH_BYTES + length])
                 del buffer[: _LENGTH_BYTES + length]
-                receiver.receive(self.stream.peer, frame)
+                receive(frame)
             # A read returns at once while data waits, so a flood would starve the other links.
             await asyncio.sleep(0)
 
 
 class Links:
-    def __init__(self, group: Group, me: int, receiver: Receiver, tasks: asyncio.TaskGroup) -> None:
-        self._group = group
+    def __init__(
+        self,
+        me: bytes,
+        delay_s: float,
+        receiver: Receiver,
+        book: AddressBook,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self.transport: Transport | None = None
         self._me = me
+        self._delay_s = delay_s
         self._receiver = receiver
+        self._book = book
         self._tasks = tasks
-        self._delay_s = group.timing.gossip_delay_ms / 1000
-        self._transport: Transport | None = None
-        self._addresses: dict[int, Address] = {}
-        self._wanted: frozenset[int] = frozenset()
-        self._links: dict[int, Link] = {}
-        self._keepers: dict[int, asyncio.Task[None]] = {}
+        self._links: dict[bytes, Link] = {}
+        self._keepers: dict[bytes, asyncio.Task[None]] = {}
         self._serving: set[asyncio.Task[None]] = set()
-        self._banned_until: dict[int, float] = {}
+        self._banned_until: dict[bytes, float] = {}
         self._closing = False
 
-    def start(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def add_addresses(self, addresses: Mapping[int, Address]) -> None:
-        self._addresses.update(addresses)
-        self._start_keepers()
-
-    def want(self, peers: frozenset[int]) -> None:
-        if peers == self._wanted:
-            return
-        for peer in self._wanted - peers:
-            if keeper := self._keepers.pop(peer, None):
-                keeper.cancel()
+    def want(self, peers: frozenset[bytes]) -> None:
+        for peer in self._keepers.keys() - peers:
+            self._keepers.pop(peer).cancel()
             if (link := self._links.get(peer)) and link.dialler == self._me:
-                link.ended.set()
-        self._wanted = peers
-        self._start_keepers()
+                self.hang_up(peer)
+        for peer in peers - self._keepers.keys():
+            if self._book.addresses_of(peer):
+                self._keepers[peer] = self._tasks.create_task(self._keep_linked(peer))
 
-    def send(self, peer: int, frame: bytes) -> None:
+    def redial(self, peer: bytes) -> None:
+        """The peer has a new address, so there is no use in waiting to try the old one again."""
+        if peer in self._keepers and peer not in self._links:
+            self._keepers[peer].cancel()
+            self._keepers[peer] = self._tasks.create_task(self._keep_linked(peer))
+
+    def send(self, peer: bytes, frame: bytes) -> None:
         link = self._links.get(peer)
         if not link or link.ended.is_set():
             return
@@ -120,55 +134,66 @@ class Links:
                 # The slowest reader goes. It can catch up by repair on a new link.
                 max(live, key=lambda other: other.backlog_bytes).ended.set()
 
+    def hang_up(self, peer: bytes) -> None:
+        if link := self._links.get(peer):
+            self._tasks.create_task(self._end_once_flushed([link]))
+
     def accept(self, stream: Stream) -> None:
         self._adopt(Link(stream, dialler=stream.peer))
 
     async def close(self) -> None:
-        """Others may still need the last certificate, so give what is queued a moment to leave."""
         self._closing = True
         for keeper in self._keepers.values():
             keeper.cancel()
-        links = list(self._links.values())
+        await self._end_once_flushed(list(self._links.values()))
+        if self._serving:
+            await asyncio.wait(self._serving)
+
+    async def _end_once_flushed(self, links: list[Link]) -> None:
+        """Others may still need the last certificate, so give what is queued a moment to leave."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self._delay_s):
                 for link in links:
                     await link.flushed.wait()
         for link in links:
             link.ended.set()
-        if self._serving:
-            await asyncio.wait(self._serving)
 
-    def _start_keepers(self) -> None:
-        for peer in (self._wanted & self._addresses.keys()) - self._keepers.keys():
-            self._keepers[peer] = self._tasks.create_task(self._keep_linked(peer))
-
-    async def _keep_linked(self, peer: int) -> None:
-        assert self._transport is not None
+    async def _keep_linked(self, peer: bytes) -> None:
+        assert self.transport is not None
         pause_s = _FIRST_REDIAL_S
-        while True:
-            # A handshake is dear, so the lower id gets a head start.
-            if peer < self._me:
-                await asyncio.sleep(self._delay_s)
-            if peer not in self._links and not self._is_banned(peer):
-                try:
-                    stream = await self._transport.dial(peer, self._addresses[peer])
-                except (OSError, UnicodeError) as error:
-                    log.debug("cannot reach %r: %s", self._group.name(peer), error)
-                else:
-                    self._adopt(Link(stream, dialler=self._me))
+        for attempt in count():
+            # A handshake is dear, so where both ends may dial, the lower key gets a head start.
+            if peer < self._me and self.transport.address:
+                await asyncio.sleep(self._delay_s / 4)
+            addresses = self._book.addresses_of(peer)
+            if addresses and peer not in self._links and not self._is_banned(peer):
+                await self._dial(self.transport, peer, addresses[attempt % len(addresses)])
             if link := self._links.get(peer):
+                linked_at = _now()
                 await link.ended.wait()
-                pause_s = _FIRST_REDIAL_S
+                # A peer that turns this one away at once is not asked again at once.
+                if _now() - linked_at > self._delay_s:
+                    pause_s = _FIRST_REDIAL_S
             await asyncio.sleep(pause_s)
             pause_s = min(2 * pause_s, _LAST_REDIAL_DELAYS * self._delay_s)
 
-    def _is_banned(self, peer: int) -> bool:
-        return asyncio.get_running_loop().time() < self._banned_until.get(peer, 0)
+    async def _dial(self, transport: Transport, peer: bytes, address: Address) -> None:
+        try:
+            stream = await transport.dial(peer, address)
+        except (OSError, UnicodeError) as error:
+            log.debug("cannot reach %s: %s", address, error)
+            return
+        if stream.peer != peer:
+            self._book.found_instead(peer, stream.peer, address)
+        self._adopt(Link(stream, dialler=self._me))
+
+    def _is_banned(self, peer: bytes) -> bool:
+        return _now() < self._banned_until.get(peer, 0)
 
     def _adopt(self, link: Link) -> None:
         peer = link.stream.peer
         old = self._links.get(peer)
-        # If both ends dialled, both keep the lower id's link. If one dialled twice, it restarted.
+        # If both ends dialled, both keep the lower key's link. If one dialled twice, it restarted.
         outranked = old and not old.ended.is_set() and old.dialler < link.dialler
         if self._closing or peer == self._me or outranked or self._is_banned(peer):
             self._tasks.create_task(link.stream.close())
@@ -176,31 +201,37 @@ class Links:
         if old:
             old.ended.set()
         self._links[peer] = link
-        self._receiver.link_up(peer)
+        self._receiver.link_up(peer, dialled=link.dialler == self._me)
         task = self._tasks.create_task(self._serve(link))
         self._serving.add(task)
         task.add_done_callback(self._serving.discard)
 
     async def _serve(self, link: Link) -> None:
-        peer = link.stream.peer
-        silence_s = _SILENCE_DELAYS * self._delay_s
+        peer, receiver = link.stream.peer, self._receiver
+        receive, limit = partial(receiver.receive, peer), partial(receiver.frame_limit, peer)
         try:
             async with asyncio.TaskGroup() as halves:
-                reading = halves.create_task(link.read_frames(self._receiver, silence_s))
+                reading = halves.create_task(
+                    link.read_frames(receive, limit, _SILENCE_DELAYS * self._delay_s)
+                )
                 writing = halves.create_task(link.write_frames())
                 await link.ended.wait()
                 reading.cancel()
                 writing.cancel()
         except* Violation as errors:
-            log.warning("dropped %r: %s", self._group.name(peer), errors.exceptions[0])
-            now = asyncio.get_running_loop().time()
-            self._banned_until[peer] = now + _BAN_DELAYS * self._delay_s
+            receiver.dropped(peer, cast("Violation", errors.exceptions[0]))
+            self._banned_until = {p: t for p, t in self._banned_until.items() if t > _now()}
+            self._banned_until[peer] = _now() + _BAN_DELAYS * self._delay_s
         except* OSError as errors:
-            log.debug("lost %r: %r", self._group.name(peer), errors.exceptions[0])
+            log.debug("lost %s: %r", peer.hex(), errors.exceptions[0])
         finally:
             link.ended.set()
             link.flushed.set()
             if self._links.get(peer) is link:
                 del self._links[peer]
-                self._receiver.link_down(peer)
+                receiver.link_down(peer)
             await link.stream.close()
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

@@ -1,143 +1,293 @@
 """The node that applications embed."""
 
 import asyncio
-import logging
+import math
 import os
-import secrets
-from collections.abc import Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, closing
-from numbers import Integral
-from typing import Self
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Self
 
 from lightbin.errors import InputError, LightbinError
-from lightbin.node.board import Board, Status
+from lightbin.node.admission import Admission, AdmissionRule
+from lightbin.node.board import Board
+from lightbin.node.events import Events, Herald, Posted
 from lightbin.node.home import Home
-from lightbin.node.journal import Journal
-from lightbin.node.prober import ProbeFunction, Prober
-from lightbin.node.scores import Scores
-from lightbin.protocol.epoch import PublicState, take_part
-from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_OBJECTS
-from lightbin.protocol.moves import Move
+from lightbin.node.journal import Journal, Leaning
+from lightbin.node.membership import Membership
+from lightbin.node.prober import Answer, ProbeFunction, Probing, checked_grade
+from lightbin.node.runs import Runs
+from lightbin.node.scorebook import Scorebook
+from lightbin.node.scorer import Scorer
+from lightbin.node.scores import Explanation, Scores
+from lightbin.node.stand_in import stand_in
+from lightbin.node.status import Status, catch_up, status_of
+from lightbin.node.transports import Host
+from lightbin.node.views import application_view, scoring_view
+from lightbin.protocol.charter.acts import MAX_RATING, Add, Rate, Retire, Say
+from lightbin.protocol.charter.outbox import batches_of
+from lightbin.protocol.group import Member, Role, check_names
+from lightbin.protocol.limits import MAX_OBJECTS, MAX_SAYING_BYTES
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
-from lightbin.protocol.scoring.strategy import Outcome
-from lightbin.protocol.script import Probe, Publish, Script, resume
-from lightbin.protocol.wire import encode
-
-log = logging.getLogger("lightbin")
 
 
 class Node:
-    """A member of a group, on the caller's asyncio loop. While open, it gossips and seals."""
+    """A peer of a group, on the caller's asyncio loop. While open, it gossips and seals."""
 
-    def __init__(self, home: str | os.PathLike[str], *, mechanism: str = DEFAULT_MECHANISM) -> None:
-        self._home = Home(home)
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        mechanism: str = DEFAULT_MECHANISM,
+        scores: bool = True,
+        admit: AdmissionRule | None = None,
+        host: Host | None = None,
+    ) -> None:
+        """With `scores=False`, the node never probes, and no run waits for it to.
+
+        `admit` says whether a stranger with no invite may come in as a guest. `host` is the
+        application's own py-libp2p host, as a `LentHost`.
+        """
+        self.home = home if isinstance(home, Home) else Home(home)
         self._mechanism = mechanism_named(mechanism)
-        self._group = self._home.group()
-        self._me = self._home.member_id(self._group)
-        self._board: Board | None = None
+        self._may_score = scores
+        self._rule = admit
+        self._listen = host.listen if host else None
+        self._scale = self.home.group().scale
+        self.home.identity()
+        self._is_open = False
         self._scoring = asyncio.Lock()
-        self._view = [float(member == self._me) for member in range(len(self._group.members))]
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            stack.enter_context(self._home.locked())
-            journal = Journal(self._home.journal_file, self._group.epoch)
-            self._journal = stack.enter_context(closing(journal))
-            board = self._new_board(self._home, self._group)
+            stack.enter_context(self.home.locked())
+            journal = stack.enter_context(closing(self.home.open_journal()))
+            self._board = board = self._new_board()
             await stack.enter_async_context(board.running())
-            self._board, self._resources = board, stack.pop_all()
+            admission = Admission(board, self._rule)
+            self._herald = Herald(board, board.store.saying_count())
+            self._membership = Membership(board)
+            await asyncio.to_thread(journal.bind, board.founding.id)
+            runs = Runs(board.founding, board.store, journal, self._mechanism)
+            self._book = stack.enter_context(closing(Scorebook(board, journal, runs)))
+            await self._book.load()
+            self._scorer = self._new_scorer(board, journal, runs, self._book)
+            self._keep_up(stack, stand_in(board, journal, self._scorer, may_score=self._may_score))
+            if self._rule:
+                self._keep_up(stack, admission.judge_applicants())
+            self._is_open, self._resources = True, stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._board = None
+        self._is_open = False
         await self._resources.aclose()
 
     @property
     def name(self) -> str:
-        return self._group.name(self._me)
+        me = self._board.peer.me if self._is_open else None
+        return me.name if me else self.home.network().name
 
     @property
-    def address(self) -> str:
-        """Where this node listens, as `host:port`."""
-        return str(self._open_board().address)
+    def role(self) -> Role:
+        """In this epoch. A newcomer observes until the next."""
+        return me.role if (me := self._open_board().peer.me) else Role.OBSERVER
+
+    @property
+    def address(self) -> str | None:
+        """Where others can reach this node, as `host:port`, unless it only dials out."""
+        return str(address) if (address := self._open_board().address) else None
+
+    @property
+    def group(self) -> Membership:
+        self._open_board()
+        return self._membership
 
     def add_addresses(self, addresses: Mapping[str, str]) -> None:
-        """Learn where members listen, by name. They are kept until the node closes."""
+        """Learn where members listen, by name. One is enough to find the others."""
         self._open_board().add_addresses(addresses)
 
     def status(self) -> Status:
-        return self._open_board().status()
+        return status_of(self._open_board())
 
-    def reputation(self) -> dict[str, float]:
-        """This peer's view of each member, from 0 to 1. Until a run ends, it trusts no other."""
-        return {self._group.name(member): score for member, score in enumerate(self._view)}
+    def events(self) -> Events:
+        self._open_board()
+        return self._herald.listen()
 
-    async def score(self, probe: ProbeFunction, budget: int) -> Scores:
-        """Take part in the group's run, calling `probe` at most `budget` times.
+    async def sync(self) -> None:
+        """Catch up with the linked peers, and wait until this node's own changes are sealed."""
+        board = self._open_board()
+        await catch_up(board)
+        await board.until(lambda: not board.peer.outbox.waiting)
+        await board.next_turn()
 
-        After an error, a cancellation or a restart, another call goes on from where this stopped.
+    def objects(self) -> list[str]:
+        """Those that are not retired, oldest first."""
+        return list(self._open_board().peer.charter.objects)
+
+    async def add_objects(self, names: Iterable[str], *, again: bool = False) -> None:
+        """The next run scores them. Those that the group has are left alone, unless `again`."""
+        batches = await self._batches_of(names)
+        live = self._board.peer.charter.objects
+        if len(live) + sum(name not in live for b in batches for name in b) > MAX_OBJECTS:
+            raise InputError(f"a group has at most {MAX_OBJECTS:,} objects: retire some first")
+        await self._board.act_and_wait([Add(batch, again) for batch in batches])
+
+    async def retire_objects(self, names: Iterable[str]) -> None:
+        """Nobody probes them from now on, and they leave everyone's scores."""
+        batches = await self._batches_of(names)
+        await self._board.act_and_wait([Retire(batch) for batch in batches])
+
+    async def wait_for_objects(self) -> None:
+        """Until a call of `score` would have something to do."""
+        self._open_board()
+        await self._scorer.until_there_is_work()
+
+    async def score(
+        self,
+        probe: ProbeFunction,
+        budget: int,
+        *,
+        timeout: float | None = None,  # noqa: ASYNC109 - it returns predictions, not an error
+        wait: bool = True,
+        concurrency: int = 1,
+        probe_timeout: float | None = None,
+        repeat_interrupted: bool = False,
+    ) -> Scores:
+        """Score the objects that are new, with at most `budget` probes, and return all scores.
+
+        After `timeout` seconds, it returns predictions from the board so far. With `wait=False` it
+        does so once its own reports are sealed and only others' are lacking. Another call goes on
+        from where this one stopped, as it does after an error, a cancellation or a restart.
+
+        A probe that was cut short stays spent. It is made again only with `repeat_interrupted`.
         """
-        if not isinstance(budget, Integral) or not 1 <= budget <= MAX_OBJECTS:
-            raise InputError(f"the budget must be a whole number from 1 to {MAX_OBJECTS:,}")
-        board, budget = self._open_board(), int(budget)
-        async with self._scoring:
-            journal = self._journal
-            secret = await board.on_disk_thread(journal.begin, secrets.token_bytes(32), budget)
-            prober = Prober(
-                probe, budget, board, journal, await board.on_disk_thread(journal.probes)
+        self._open_board()
+        if not self._may_score:
+            raise InputError("this node was opened with scores=False")
+        _check_count("the budget", budget, MAX_OBJECTS)
+        _check_count("concurrency", concurrency, MAX_OBJECTS)
+        if not callable(probe):
+            raise InputError(f"the probe must be a function, not {probe!r:.40}")
+        probing = Probing(probe, int(budget), int(concurrency), probe_timeout, repeat_interrupted)
+        try:
+            async with asyncio.timeout(timeout) as limit, self._scoring:
+                await self._scorer.score(probing, wait=wait)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        finally:
+            self._board.wake()
+        return replace(await self._book.scores(), failures=dict(self._scorer.failures))
+
+    async def scores(self) -> Scores:
+        """Predictions from what is on the board so far, with no probe and no wait for others."""
+        self._open_board()
+        return await self._book.scores()
+
+    async def explain(self, name: str) -> Explanation:
+        """Whose reports are behind an object's score, and at what weight."""
+        self._open_board()
+        return await self._book.explain(name)
+
+    async def set_opinions(self, opinions: Mapping[str, Answer]) -> None:
+        """Opinions that the user holds already, or has changed. They cost no probe.
+
+        One is reported to the group only if a run deals that object to this peer.
+        """
+        self._open_board()
+        check_names("object", list(opinions), MAX_OBJECTS)
+        await self._book.hold({o: checked_grade(o, a, self._scale) for o, a in opinions.items()})
+
+    def reputation(self, graph: str | None = None) -> dict[str, float]:
+        """This peer's view of each member: as a reporter, or in one of the application's graphs."""
+        peer = self._open_board().peer
+        if graph is None:
+            return scoring_view(peer, self._book.latest, self._book.leanings)
+        return application_view(peer, graph, self._book.leanings)
+
+    async def trust(self, peer: str, amount: float = 1, *, graph: str = "trust") -> None:
+        """Add to this peer's public edge to another: above 0 for a good deed, below for a bad.
+
+        It counts here at once, and is on disk when this returns. Others see it once it is sealed.
+        """
+        check_names("graph", [graph], 1)
+        if not (isinstance(amount, Real) and math.fabs(amount) <= MAX_RATING):
+            raise InputError(
+                f"an amount of trust is a number within ±{MAX_RATING:g}, not {amount!r}"
             )
-            public = PublicState(self._group)
-            script = take_part(public, self._me, secret, budget, self._mechanism)
-            outcome = await self._play(script, public, board, prober)
-            return await asyncio.to_thread(self._conclude, public, outcome, board)
+        await self._as_member()
+        self._board.act([Rate(graph, self.group.member(peer).serial, float(amount))])
+        await self._board.next_turn()
 
-    async def _play(
-        self, script: Script[Outcome], public: PublicState, board: Board, prober: Prober
-    ) -> Outcome:
-        """Drive the script. It computes on a thread, so that the loop stays free to seal."""
-        answer: list[int] | None = None
-        while True:
-            match await asyncio.to_thread(resume, script, answer):
-                case Probe(objects):
-                    answer = await prober.grades(objects)
-                case Publish(move):
-                    await self._publish(move, public, board)
-                    await _wait_for_round(board, public)
-                    log.info("round %d (%s) is sealed", public.round, public.phase)
-                    await asyncio.to_thread(public.absorb, board.rounds[public.round])
-                    answer = None
-                case outcome:
-                    return outcome
+    async def pin(self, peer: str) -> None:
+        """Believe a member's reports as much as anybody's, whatever they are. This is private."""
+        await self._lean(peer, "pinned")
 
-    async def _publish(self, move: Move, public: PublicState, board: Board) -> None:
-        await board.publish(public.round, encode(move))
+    async def mute(self, peer: str) -> None:
+        """Ignore a member's reports and its trust in others. This is private."""
+        await self._lean(peer, "muted")
 
-    def _conclude(self, public: PublicState, outcome: Outcome, board: Board) -> Scores:
-        self._view = outcome.view.tolist()
-        return Scores(public, outcome, board.rounds[public.round - 1].block_hash)
+    async def reset(self, peer: str) -> None:
+        """Undo `pin` or `mute`."""
+        await self._lean(peer, None)
 
-    def _new_board(self, home: Home, group: Group) -> Board:
-        return Board(home, group, PublicState(group).durations_s)
+    async def post(self, topic: str, data: bytes) -> None:
+        """Put the application's own bytes on the board. Returns once they are sealed."""
+        check_names("topic", [topic], 1)
+        if not isinstance(data, bytes) or len(data) > MAX_SAYING_BYTES:
+            raise InputError(f"a post is bytes, and at most {MAX_SAYING_BYTES:,} of them")
+        await self._as_member()
+        await self._board.act_and_wait([Say(topic, data)])
+
+    async def posts(
+        self, topic: str | None = None, *, after: int = 0, most: int = 1000
+    ) -> list[Posted]:
+        """The application's posts, in the order that they were sealed, from a number on."""
+        rows = await asyncio.to_thread(self._open_board().store.sayings, topic, after, most)
+        return [Posted(*row) for row in rows]
+
+    def _new_board(self) -> Board:
+        return Board(self.home, listen=self._listen)
+
+    def _new_scorer(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> Scorer:
+        return Scorer(board, journal, runs, book)
 
     def _open_board(self) -> Board:
-        if self._board is None:
+        if not self._is_open:
             raise LightbinError("the node is not open: use it in an `async with` block")
         return self._board
 
+    def _keep_up(self, stack: AsyncExitStack, duty: Coroutine[Any, Any, None]) -> None:
+        """Run a duty for as long as the node is open. If it fails, the node stops."""
 
-async def _wait_for_round(board: Board, public: PublicState) -> None:
-    while True:
-        try:
-            async with asyncio.timeout(2 * public.durations_s[public.round]):
-                await board.sealed(public.round)
-                return
-        except TimeoutError:
-            status = board.status()
-            log.warning(
-                "round %d is overdue: no post from %s; no vote from %s; linked to %s",
-                status.round,
-                list(status.waiting_for),
-                list(status.unheard_sealers),
-                list(status.linked),
-            )
+        def stop_the_node(task: asyncio.Task[None]) -> None:
+            if not task.cancelled():
+                self._board.stop(task.exception())
+
+        task = asyncio.create_task(duty)
+        task.add_done_callback(stop_the_node)
+        stack.push_async_callback(asyncio.wait, [task])
+        stack.callback(task.cancel)
+
+    async def _as_member(self) -> Member:
+        """A node that has only just opened may not yet know that it is one."""
+        if not self._open_board().peer.me:
+            await catch_up(self._board)
+        return self.group.me()
+
+    async def _lean(self, peer: str, leaning: Leaning | None) -> None:
+        serial = self.group.member(peer).serial
+        await self._book.lean(serial, leaning)
+
+    async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
+        distinct = names if isinstance(names, str) else list(dict.fromkeys(names))
+        check_names("object", distinct, MAX_OBJECTS)
+        if (await self._as_member()).role is Role.GUEST or self._board.founding.paper:
+            raise InputError("this peer may not change the group's objects")
+        return list(batches_of(distinct))
+
+
+def _check_count(what: str, count: object, most: int) -> None:
+    if not isinstance(count, Integral) or not 1 <= int(count) <= most:
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}")

@@ -1,10 +1,9 @@
-"""What a scoring run gives its caller."""
+"""What scoring gives its caller."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from lightbin.protocol.epoch import PublicState
-from lightbin.protocol.scoring.strategy import Outcome
+from lightbin.protocol.scoring.strategy import GUESSING_ERROR
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,29 +13,39 @@ class Score:
     probability: float
     """That it likes the object."""
     probed: bool
+    """Whether it examined the object, or already held an opinion on it."""
     rating: float | None = None
     """On the group's scale, if it has one."""
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Scores(Mapping[str, Score]):
-    """A `Score` for each object of the group, by name."""
+    """A `Score` for each object of the group, by name, as things stood when this was made."""
 
-    def __init__(self, public: PublicState, outcome: Outcome, board_hash: bytes) -> None:
-        group = public.group
-        self.board_hash = board_hash.hex()
-        """Of the block that closed the run. Every honest peer has the same."""
-        self.seed = public.beacon.seeds[0].hex()
-        """The first shared seed."""
-        self.distrusted = tuple(map(group.name, outcome.distrusted))
-        """Members of this peer's cluster whose reports it all but ignored."""
-        self.expected_error = outcome.expected_error
+    _scores: Mapping[str, Score]
+    unscored: tuple[str, ...] = ()
+    """Objects that no finished run has scored. Theirs are predictions from the board so far."""
+    waiting_for: tuple[str, ...] = ()
+    """Members for whom the run under way is waiting."""
+    failures: Mapping[str, BaseException] = field(default_factory=dict)
+    """What the probes of this call raised. Each was spent, and found no opinion."""
+    distrusted: tuple[str, ...] = ()
+    """Members of this peer's cluster whose reports it all but ignored in the latest run."""
+    board_hash: str | None = None
+    """Of the block that closed the latest run. Every honest peer has the same."""
+    seed: str | None = None
+    """The first shared seed of the latest run."""
+
+    @property
+    def expected_error(self) -> float:
         """The share of unprobed objects that this peer expects to have wrong."""
-        self.are_guesses = outcome.is_guessing
+        doubts = [min(s.probability, 1 - s.probability) for s in self.values() if not s.probed]
+        return sum(doubts) / max(len(doubts), 1)
+
+    @property
+    def are_guesses(self) -> bool:
         """Whether its predictions are close to coin tosses, as when nobody is like it."""
-        columns = [outcome.likes.tolist(), outcome.probabilities.tolist(), outcome.probed.tolist()]
-        if group.scale and outcome.grades is not None:
-            columns.append(group.scale.ratings(outcome.grades).tolist())
-        self._scores = dict(zip(group.objects, map(Score, *columns), strict=True))
+        return self.expected_error > GUESSING_ERROR
 
     def __getitem__(self, name: str) -> Score:
         return self._scores[name]
@@ -46,3 +55,23 @@ class Scores(Mapping[str, Score]):
 
     def __len__(self) -> int:
         return len(self._scores)
+
+    def __repr__(self) -> str:
+        return f"<Scores of {len(self):,} objects, {len(self.unscored):,} of them unscored>"
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    peer: str
+    value: bool
+    weight: float
+    """How far its vote moves the log-odds. At 0, the report at most informs the model."""
+    rating: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    object: str
+    score: Score
+    reasons: tuple[Reason, ...]
+    """Every other peer's report on the object, weightiest first."""

@@ -2,27 +2,51 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
+from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from msgspec import Meta
+from msgspec import Meta, structs
 from msgspec.msgpack import Decoder
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity, is_signed_by, is_strong_key
 from lightbin.errors import InputError
-from lightbin.protocol.limits import MAX_MEMBERS, MAX_NAME_CHARS, MAX_OBJECTS, MAX_REPORT_OBJECTS
+from lightbin.protocol.limits import (
+    MAX_DEALS,
+    MAX_MEMBERS,
+    MAX_NAME_CHARS,
+    MAX_OBJECTS,
+    MAX_REPORT_OBJECTS,
+    MAX_RINGS,
+)
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.scale import Scale
-from lightbin.protocol.wire import Count, Record, Violation, decode, encode
+from lightbin.protocol.wire import Count, Hash, Record, Violation, decode, encode
 
 Milliseconds = Annotated[int, Meta(ge=1, lt=2**53)]
 
+RINGS = 2
+
+
+class Role(StrEnum):
+    SEALER = "sealer"
+    """A member that also votes on blocks and on motions."""
+    MEMBER = "member"
+    GUEST = "guest"
+    """It reports and is trusted like a member, but has no part in elections or in any vote."""
+    OBSERVER = "observer"
+    """It may read the board, and is not on it."""
+
 
 class Member(Record, frozen=True):
-    """A member's id is its place in the genesis, so that it can outlive a key."""
+    """Within an epoch, a member's id is its place in the roster."""
 
     name: str
     key: bytes
+    role: Role = Role.MEMBER
+    serial: Count = 0
+    """Given once and never again, so that trust outlives a key but not a departure."""
 
 
 class Timing(Record, frozen=True):
@@ -32,25 +56,35 @@ class Timing(Record, frozen=True):
     """How long a round without probes waits for a missing post."""
     work_round_ms: Milliseconds = 600_000
     """How long a round with probes waits."""
+    deals: Annotated[int, Meta(ge=1, le=MAX_DEALS)] = MAX_DEALS
+    """Rounds of work after the sample. Fewer mean fewer visits, and less defence against liars."""
+    patient: bool = False
+    """Whether rounds with probes also wait for members who are offline."""
 
 
 class Genesis(Record, frozen=True):
     format: Literal[1]
     nonce: bytes
     members: tuple[Member, ...]
-    sealers: tuple[Count, ...]
     objects: tuple[str, ...]
     scale: Scale | None
     paper: PaperConstants | None
     """Given if the group uses the paper's strategy in place of the default."""
     timing: Timing
+    rings: Annotated[int, Meta(ge=1, le=MAX_RINGS)]
+    predecessor: Hash | None = None
+    """A group that lost its quorum, and that this one takes over from."""
+    inherited: tuple[str, ...] = ()
+    """Objects that the predecessor had scored."""
+    next_serial: Count = 0
+    """The first serial that the predecessor had not given."""
 
 
 _GENESIS = Decoder(Genesis)
 
 
 class Group:
-    """Who takes part, who seals and what is scored. The id is the hash of the genesis bytes."""
+    """Who takes part and who seals. The id is the hash of the genesis bytes, in every epoch."""
 
     def __init__(self, genesis: bytes) -> None:
         try:
@@ -59,20 +93,12 @@ class Group:
             raise InputError(str(violation)) from None
         _check(terms)
         self.genesis = genesis
+        self.terms = terms
         self.id = digest("group", genesis)
-        self.epoch = 0
-        self.members = terms.members
-        self.sealers = terms.sealers
-        self.objects = terms.objects
         self.scale = terms.scale
         self.paper = terms.paper
         self.timing = terms.timing
-        self.tolerance = (len(self.sealers) - 1) // 3
-        # Not 2f + 1: with 6 sealers, two sets of 3 need not meet at all.
-        self.quorum = len(self.sealers) - self.tolerance
-        self.member_with_key = {member.key: i for i, member in enumerate(self.members)}
-        self._sealer_set = frozenset(self.sealers)
-        self._context = self.id + self.epoch.to_bytes(8)
+        self._seat(0, self.id, terms.members)
 
     @classmethod
     def found(
@@ -84,11 +110,22 @@ class Group:
         timing: Timing,
         scale: Scale | None = None,
         paper: PaperConstants | None = None,
+        rings: int = RINGS,
     ) -> Self:
-        terms = Genesis(
-            1, nonce, tuple(members), tuple(sealers), tuple(objects), scale, paper, timing
+        seats = set(sealers)
+        roster = tuple(
+            structs.replace(member, role=Role.SEALER if i in seats else member.role, serial=i)
+            for i, member in enumerate(members)
         )
-        return cls(encode(terms))
+        check_names("member", [member.name for member in members], MAX_MEMBERS)
+        check_names("object", objects, MAX_OBJECTS)
+        return cls(encode(Genesis(1, nonce, roster, tuple(objects), scale, paper, timing, rings)))
+
+    def in_epoch(self, epoch: int, anchor: bytes, members: Sequence[Member]) -> Self:
+        """`anchor` is the hash of the last block of the epoch before."""
+        group = copy(self)
+        group._seat(epoch, anchor, tuple(members))
+        return group
 
     def name(self, member: int) -> str:
         return self.members[member].name
@@ -100,42 +137,69 @@ class Group:
         return self.sealers[slot % len(self.sealers)]
 
     def sign(self, identity: Identity, kind: str, payload: bytes) -> bytes:
-        return identity.sign(self._statement(kind, payload))
+        return identity.sign(self.statement(kind, payload))
 
     def check_signature(self, member: int, kind: str, payload: bytes, signature: bytes) -> None:
         if member >= len(self.members):
             raise Violation(f"{kind} by {member}, who is not a member")
-        if not is_signed_by(self.members[member].key, self._statement(kind, payload), signature):
+        if not is_signed_by(self.members[member].key, self.statement(kind, payload), signature):
             raise Violation(f"bad {kind} signature of {self.name(member)}")
 
-    def _statement(self, kind: str, payload: bytes) -> bytes:
-        return b"lightbin/1 %b\0%b%b" % (kind.encode(), self._context, payload)
+    def statement(self, kind: str, payload: bytes) -> bytes:
+        return statement(self.id, self.epoch, kind, payload)
+
+    def _seat(self, epoch: int, anchor: bytes, members: tuple[Member, ...]) -> None:
+        self.epoch = epoch
+        self.anchor = anchor
+        self.members = members
+        self.sealers = tuple(i for i, member in enumerate(members) if member.role is Role.SEALER)
+        self.guests = frozenset(i for i, member in enumerate(members) if member.role is Role.GUEST)
+        self.tolerance = (len(self.sealers) - 1) // 3
+        # Not 2f + 1: with 6 sealers, two sets of 3 need not meet at all.
+        self.quorum = len(self.sealers) - self.tolerance
+        self.member_with_key = {member.key: i for i, member in enumerate(members)}
+        self._sealer_set = frozenset(self.sealers)
+
+
+def statement(group_id: bytes, epoch: int, kind: str, payload: bytes) -> bytes:
+    """What is really signed."""
+    return b"lightbin/1 %b\0%b%b%b" % (kind.encode(), group_id, epoch.to_bytes(8), payload)
+
+
+def check_names(what: str, names: Sequence[str], most: int) -> None:
+    if isinstance(names, str):
+        raise InputError(f"give a list of {what}s, not the string {names[:40]!r}")
+    if len(names) > most:
+        raise InputError(f"a group has at most {most:,} {what}s, not {len(names):,}")
+    for name, count in Counter(names).items():
+        if not (isinstance(name, str) and 1 <= len(name) <= MAX_NAME_CHARS and _is_text(name)):
+            raise InputError(
+                f"{what} names are text of 1 to {MAX_NAME_CHARS} characters: {name!r:.40}"
+            )
+        if count > 1:
+            raise InputError(f"{count} {what}s are named {name!r}")
+
+
+def _is_text(name: str) -> bool:
+    """Python stands a lone surrogate in for each byte of a file name that is not UTF-8."""
+    return name.isascii() or name.encode(errors="replace").decode() == name
 
 
 def _check(terms: Genesis) -> None:
-    _check_names("member", [member.name for member in terms.members], MAX_MEMBERS)
-    _check_names("object", terms.objects, MAX_OBJECTS)
-    if len({member.key for member in terms.members}) < len(terms.members):
-        raise InputError("two members have the same key")
-    for member in terms.members:
+    members = terms.members
+    check_names("member", [member.name for member in members], MAX_MEMBERS)
+    check_names("object", terms.objects + terms.inherited, MAX_OBJECTS)
+    if min(len({m.key for m in members}), len({m.serial for m in members})) < len(members):
+        raise InputError("two members have the same key or serial")
+    for member in members:
         if not is_strong_key(member.key):
             raise InputError(f"the key of {member.name!r} is not a valid Ed25519 public key")
+    roles = {member.role for member in members}
+    if Role.SEALER not in roles or Role.OBSERVER in roles:
+        raise InputError("a group needs one or more sealers, and observers are not members")
     if terms.scale:
         terms.scale.check()
         if terms.paper:
             raise InputError("the paper's strategy takes only likes and dislikes, not a scale")
-    if terms.paper and len(terms.objects) > MAX_REPORT_OBJECTS:
-        raise InputError(f"the paper's strategy takes at most {MAX_REPORT_OBJECTS:,} objects")
-    seats = set(terms.sealers)
-    if not seats or len(seats) < len(terms.sealers) or max(seats) >= len(terms.members):
-        raise InputError("the sealers must be one or more distinct members")
-
-
-def _check_names(what: str, names: Sequence[str], most: int) -> None:
-    if not 1 <= len(names) <= most:
-        raise InputError(f"a group has 1 to {most:,} {what}s, not {len(names):,}")
-    for name, count in Counter(names).items():
-        if not 1 <= len(name) <= MAX_NAME_CHARS:
-            raise InputError(f"{what} names have 1 to {MAX_NAME_CHARS} characters: {name[:40]!r}")
-        if count > 1:
-            raise InputError(f"{count} {what}s are named {name!r}")
+    if terms.paper and not 1 <= len(terms.objects) <= MAX_REPORT_OBJECTS:
+        raise InputError(f"the paper's strategy takes 1 to {MAX_REPORT_OBJECTS:,} objects")

@@ -7,11 +7,12 @@ from msgspec import Meta
 from msgspec.msgpack import Decoder
 
 from lightbin.crypto.hashing import DIGEST_BYTES
-from lightbin.crypto.keys import SIGNATURE_BYTES
+from lightbin.crypto.keys import KEY_BYTES, SIGNATURE_BYTES
 
 T = TypeVar("T")
 
 Hash = Annotated[bytes, Meta(min_length=DIGEST_BYTES, max_length=DIGEST_BYTES)]
+Key = Annotated[bytes, Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
 Signature = Annotated[bytes, Meta(min_length=SIGNATURE_BYTES, max_length=SIGNATURE_BYTES)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from lightbin.node.board import Status
+from lightbin.node.status import Status
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.adversaries.base import Adversary

@@ -8,13 +8,13 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 from lightbin.errors import InputError, LightbinError
-from lightbin.node.board import Status
 from lightbin.node.home import Home
-from lightbin.node.journal import Journal
+from lightbin.node.network import LOOPBACK
+from lightbin.node.status import Status
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import TransportName, check_installed
 from lightbin.protocol.board.overlay import Overlay
-from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.epoch import PublicState, phases_of
 from lightbin.testnet import peer
 from lightbin.testnet.control import (
     Addresses,
@@ -84,10 +84,12 @@ def _prepare(scenario: Scenario, transport: TransportName, folder: Path, player:
     label = re.sub(r"[^A-Za-z0-9_-]", "_", scenario.group.name(player))[:32]
     path = folder / PEERS_FOLDER / f"{player + 1:03d}-{label}"
     budget = scenario.budget(player)
-    home = Home.create(path, scenario.identity(player))
+    home = Home.create(
+        path, address=None, listen=LOOPBACK, private_key=scenario.identity(player).private_bytes
+    )
     home.join(scenario.group.genesis, transport=transport)
-    with closing(Journal(home.journal_file, scenario.group.epoch)) as journal:
-        journal.begin(scenario.secret(player), budget)
+    with closing(home.open_journal()) as journal:
+        journal.begin(0, scenario.secret(player), budget)
     row, adversary = scenario.row(player), scenario.adversaries.get(player)
     return Brief(path, path / "peer.log", row, budget, scenario.mechanism, adversary)
 
@@ -119,6 +121,7 @@ class _Watch:
         self._addresses: dict[str, str] = {}
         self._statuses: dict[int, Status] = {}
         self._round = 0
+        self._round_count = len(phases_of(self._group))
 
     def conduct(self) -> None:
         scenario, records = self._scenario, self._run.peers
@@ -178,8 +181,9 @@ class _Watch:
                 record.pid, self._addresses[name] = news.pid, news.address
             case Progress():
                 self._statuses[player], record.probes = news.status, news.probes
-                if player in self._scenario.honest and news.status.round > self._round:
-                    self._round = news.status.round
+                sealed = self._round_count if news.status.epoch else news.status.round
+                if player in self._scenario.honest and sealed > self._round:
+                    self._round = sealed
                     self._on_round(self._round)
             case Finished():
                 record.outcome, record.probes = news.outcome, news.probes

@@ -3,21 +3,24 @@
 import asyncio
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection
 
 import numpy as np
 
 from lightbin.errors import InputError
 from lightbin.node.board import Board
+from lightbin.node.epochs import Epoch
 from lightbin.node.home import Home
+from lightbin.node.journal import Journal
 from lightbin.node.node import Node
 from lightbin.node.prober import Answer
+from lightbin.node.runs import Runs, Seat
+from lightbin.node.scorebook import Scorebook
+from lightbin.node.scorer import Scorer
 from lightbin.protocol.board.messages import Flood
-from lightbin.protocol.board.replica import Ready
 from lightbin.protocol.epoch import PublicState
-from lightbin.protocol.group import Group
 from lightbin.protocol.moves import Move, read_move
 from lightbin.protocol.scoring.strategy import Outcome, Phase
 from lightbin.testnet.adversaries.base import Adversary, Plot, Situation
@@ -39,8 +42,20 @@ _PROGRESS_INTERVAL_S = 0.1
 
 
 class MuteBoard(Board):
-    def _carry_out(self, ready: Ready) -> None:
-        super()._carry_out(replace(ready, frames=[]))
+    def _send(self, frames: Sequence[tuple[bytes, bytes]]) -> None:
+        pass
+
+
+class LyingScorer(Scorer):
+    adversary: Adversary
+
+    async def publish(self, epoch: Epoch, round_number: int, move: Move, seat: Seat | None) -> None:
+        public = seat.public if seat else PublicState(epoch.group)
+        adversary, overheard = self.adversary, {}
+        if adversary.listens and public.phase is Phase.WORK:
+            overheard = await _overhear(adversary.plot, public, self._board)
+        move = adversary.rewrite(move, public.phase, Situation(adversary.plot, public, overheard))
+        await super().publish(epoch, round_number, move, seat)
 
 
 class ByzantineNode(Node):
@@ -48,16 +63,13 @@ class ByzantineNode(Node):
         super().__init__(brief.home, mechanism=brief.mechanism)
         self._adversary = adversary
 
-    def _new_board(self, home: Home, group: Group) -> Board:
-        kind = Board if self._adversary.speaks else MuteBoard
-        return kind(home, group, PublicState(group).durations_s)
+    def _new_board(self) -> Board:
+        return (Board if self._adversary.speaks else MuteBoard)(self.home)
 
-    async def _publish(self, move: Move, public: PublicState, board: Board) -> None:
-        adversary, overheard = self._adversary, {}
-        if adversary.listens and public.phase is Phase.WORK:
-            overheard = await _overhear(adversary.plot, public, board)
-        situation = Situation(adversary.plot, public, overheard)
-        await super()._publish(adversary.rewrite(move, public.phase, situation), public, board)
+    def _new_scorer(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> Scorer:
+        scorer = LyingScorer(board, journal, runs, book)
+        scorer.adversary = self._adversary
+        return scorer
 
 
 async def _overhear(plot: Plot, public: PublicState, board: Board) -> dict[int, Move]:
@@ -80,7 +92,9 @@ class Peer:
         answers = scale.ratings(brief.row.astype(np.float64)) if scale else brief.row > 0
         self._answers: dict[str, Answer] = {
             name: answer if grade else None
-            for name, answer, grade in zip(group.objects, answers.tolist(), brief.row, strict=True)
+            for name, answer, grade in zip(
+                group.terms.objects, answers.tolist(), brief.row, strict=True
+            )
         }
         self._probes = 0
         self._node = (
@@ -91,7 +105,7 @@ class Peer:
 
     async def serve(self) -> None:
         async with self._node as node, asyncio.TaskGroup() as tasks:
-            self._launcher.send(Listening(os.getpid(), node.address))
+            self._launcher.send(Listening(os.getpid(), str(node.address)))
             jobs = [tasks.create_task(self._report_progress())]
             while order := await asyncio.to_thread(self._launcher.recv):
                 match order:
@@ -122,7 +136,9 @@ class Peer:
             self._scale.exact_grades(ratings) if self._scale else None,
         )
         log.info("finished with %d probes; board %s", self._probes, scores.board_hash)
-        self._launcher.send(Finished(outcome, scores.board_hash, scores.seed, self._probes))
+        self._launcher.send(
+            Finished(outcome, str(scores.board_hash), str(scores.seed), self._probes)
+        )
 
     async def _report_progress(self) -> None:
         reported = None

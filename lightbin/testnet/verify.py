@@ -1,8 +1,10 @@
 """Re-checking a stored board from its bytes alone."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.store import BoardStore
@@ -10,8 +12,10 @@ from lightbin.protocol.board.blocks import SignedBlock, check_block
 from lightbin.protocol.board.ledger import Ledger, Stored, rebuild_ledger
 from lightbin.protocol.board.posts import Post, check_post
 from lightbin.protocol.board.votes import Certificate, Vote, check_certificate, check_vote
-from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.charter.charter import Charter
+from lightbin.protocol.epoch import PublicState, phases_of
 from lightbin.protocol.group import Group
+from lightbin.protocol.scoring.adaptive.past import NO_PAST
 from lightbin.protocol.wire import Violation
 
 
@@ -21,10 +25,14 @@ class BoardFault(LightbinError):
 
 @dataclass(frozen=True)
 class VerifiedBoard:
+    """`ledger` and `public` are of the latest epoch that has a run."""
+
     ledger: Ledger
     public: PublicState
     """Recomputed from the sealed rounds, leaders and seeds included."""
     signatures: int
+    epochs: int
+    """How many have ended."""
 
     @property
     def board_hash(self) -> str | None:
@@ -42,18 +50,49 @@ def verify_board(path: Path) -> VerifiedBoard:
         )
     try:
         with closing(BoardStore(path, read_only=True)) as store:
-            group = Group(store.genesis())
-            stored = store.load(group)
-        signatures = sum(_check_signatures(group, item) for item in stored)
-        ledger = rebuild_ledger(group, stored)
+            return _verify_epochs(store)
     except Violation as violation:
         raise BoardFault(f"{path}: {violation}") from None
     except LightbinError as error:
         raise BoardFault(str(error)) from None
-    public = PublicState(group)
-    for sealed in ledger.rounds[: len(public.phases)]:
-        public.absorb(sealed)
-    return VerifiedBoard(ledger, public, signatures)
+
+
+class StoredEpoch(NamedTuple):
+    group: Group
+    ledger: Ledger
+    charter: Charter
+    """As the epoch leaves it. The next step of the iteration changes it."""
+    signatures: int
+
+
+def stored_epochs(store: BoardStore, *, checked: bool = True) -> Iterator[StoredEpoch]:
+    """Each epoch from the genesis on. No checkpoint is trusted."""
+    group = Group(store.genesis())
+    charter = Charter.found(group)
+    while True:
+        stored = store.load(group)
+        signatures = sum(_check_signatures(group, item) for item in stored) if checked else 0
+        ledger, round_count = rebuild_ledger(group, stored), len(phases_of(group))
+        for signed, outcome in zip(ledger.chain, ledger.outcomes, strict=True):
+            if not charter.last_block:
+                charter.absorb(group, signed, outcome, round_count)
+        yield StoredEpoch(group, ledger, charter, signatures)
+        if not charter.last_block:
+            return
+        group = charter.open_next_epoch(group)
+
+
+def _verify_epochs(store: BoardStore) -> VerifiedBoard:
+    latest: tuple[Ledger, PublicState] | None = None
+    signatures, past = 0, NO_PAST
+    for group, ledger, charter, count in stored_epochs(store):
+        signatures += count
+        if charter.run:
+            public = PublicState(group, charter.run, past)
+            for sealed in ledger.rounds[: len(public.phases)]:
+                public.absorb(sealed)
+            latest, past = (ledger, public), public.past() if public.finished else past
+    return VerifiedBoard(*(latest or (ledger, PublicState(group))), signatures, group.epoch)
 
 
 def _check_signatures(group: Group, item: Stored) -> int:

@@ -72,7 +72,7 @@ def test_everyone_restarts_at_once():
 def test_a_key_restored_without_its_store_neither_forks_nor_votes(signers, subject):
     before = subject.publish(0, b"before")
     subject.disk.clear()
-    subject.restart(incarnation=2**40)
+    subject.restart(incarnation=2**40, may_vote=False)
     after = subject.publish(0, b"after")
     subject.hear(before, signers.block())
     assert after.position != before.position

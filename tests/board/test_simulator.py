@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from lightbin.protocol.board.overlay import Overlay
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
 from lightbin.testnet.netsim.fuzz import try_seed
 from lightbin.testnet.netsim.network import Network
@@ -57,7 +58,7 @@ def test_a_forked_feed_is_excluded_everywhere(behaviour):
 
 def test_a_peer_whose_neighbours_are_all_byzantine_is_never_left_out():
     plan = Plan(5, 16, tuple(range(16)))
-    neighbours = World(plan).hosts[0]._boot([], 0).overlay.neighbours(0)
+    neighbours = Overlay(World(plan).group, 0).neighbours(0)
     world = World(Plan(5, 16, tuple(range(16)), dict.fromkeys(neighbours, "blackhole")))
     world.run(timely_rounds=8)
     assert all(0 in {entry.author for entry in sealed.entries} for sealed in world.promises.log)

@@ -7,6 +7,7 @@ import pytest
 from lightbin.crypto.hashing import digest
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.posts import hash_post
+from lightbin.protocol.peer import Changes
 from lightbin.protocol.wire import encode
 from lightbin.testnet.verify import verify_board
 
@@ -58,9 +59,8 @@ def test_a_changed_post_with_a_matching_hash_fails_by_its_signature(board, light
 @pytest.mark.parametrize(("table", "what"), [("blocks", "block"), ("finalizations", "certificate")])
 def test_a_forged_signature_fails(board, lightbin, table, what):
     raw = flipped(board.execute(f"SELECT raw FROM {table} WHERE rowid = 4").fetchone()[0], -1)
-    board.execute(
-        f"UPDATE {table} SET raw = ?, hash = ? WHERE rowid = 4", (raw, digest("stored", raw))
-    )
+    board.execute(f"UPDATE {table} SET raw = ? WHERE rowid = 4", (raw,))
+    board.execute("UPDATE finalizations SET hash = ? WHERE raw = ?", (digest("stored", raw), raw))
     complaint = complaint_of(lightbin)
     assert what in complaint
     assert "signature" in complaint
@@ -73,7 +73,7 @@ def test_a_certificate_short_of_a_quorum_fails(board, lightbin, tmp_path):
     )
     board.execute("DELETE FROM finalizations WHERE slot = ?", (certificate.slot,))
     with closing(BoardStore(tmp_path / "board.db")) as store:
-        store.save([short])
+        store.save(Changes(0, [short]))
     assert "10 votes, short of 11" in complaint_of(lightbin)
 
 

@@ -49,7 +49,7 @@ def test_a_home_belongs_to_one_group_of_which_it_is_a_member(tmp_path):
         ("group.genesis", b"junk", "malformed group genesis"),
         ("network.json", b"{", "network.json"),
         ("network.json", b'{"format": 1, "transport": "tls", "adresses": {}}', "adresses"),
-        ("network.json", b'{"format": 1, "transport": "tls", "addresses": {"x": "h:1"}}', "'x'"),
+        ("network.json", b'{"format": 1, "transport": "tls", "name": "a", "address": "h"}', "'h'"),
         ("board.db", b"junk" * 1000, "board.db"),
         ("journal.db", b"junk" * 1000, "journal.db"),
     ],
@@ -64,7 +64,8 @@ async def test_a_broken_file_is_named(tmp_path, file, content, complaint):
 @pytest.mark.parametrize(
     ("objects", "options", "complaint"),
     [
-        ([], {}, "1 to 1,000,000 objects"),
+        ("abc", {}, "a list of objects"),
+        (["caf\udce9"], {}, "object names are text"),
         (["a", "a"], {}, "2 objects are named 'a'"),
         (["a"], {"sealers": []}, "one or more"),
         (["a"], {"sealers": ["eve"]}, "'eve' is not a member"),

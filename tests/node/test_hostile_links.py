@@ -8,13 +8,18 @@ from groups import make_homes, until
 
 from lightbin import Timing
 from lightbin.node.board import Board
+from lightbin.node.status import status_of
 from lightbin.node.transports import Address, load_transport
 from lightbin.protocol.board.messages import Flood, Status, write_frames
+from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.limits import MAX_FRAME_MESSAGES, MAX_POST_BYTES
+from lightbin.protocol.link.frames import Envelope
+from lightbin.protocol.wire import encode
 
 
 def framed(*messages):
-    return b"".join(len(frame).to_bytes(4) + frame for frame in write_frames(messages))
+    frames = (encode(Envelope(0, frame)) for frame in write_frames(messages))
+    return b"".join(len(frame).to_bytes(4) + frame for frame in frames)
 
 
 @pytest.fixture
@@ -26,15 +31,17 @@ def siege(tmp_path, transport):
         *homes, own = make_homes(tmp_path, transport=transport, timing=Timing(1000))
         group = own.group()
         async with AsyncExitStack() as stack:
-            boards = [Board(home, group, [0.2] * 100) for home in homes]
+            boards = [Board(home, schedule=lambda _: [Wait(0.2)] * 100) for home in homes]
             for board in boards:
                 await stack.enter_async_context(board.running())
             for board in boards:
                 board.add_addresses({f"m{i}": str(other.address) for i, other in enumerate(boards)})
             listen = load_transport(transport)(
-                group, own.identity(), Address("127.0.0.1", 0), print
+                group.id, own.identity(), Address("127.0.0.1", 0), print
             )
-            stream = await (await stack.enter_async_context(listen)).dial(0, boards[0].address)
+            stream = await (await stack.enter_async_context(listen)).dial(
+                homes[0].public_key, boards[0].address
+            )
             stack.push_async_callback(stream.close)
             yield boards, stream
 
@@ -42,9 +49,9 @@ def siege(tmp_path, transport):
 
 
 async def play_round(boards, number, body=b""):
-    await asyncio.gather(*(board.publish(number, body) for board in boards))
-    sealed = await asyncio.gather(*(board.sealed(number) for board in boards))
-    assert len({round_.block_hash for round_ in sealed}) == 1
+    await asyncio.gather(*(board.publish(board.epoch, number, body) for board in boards))
+    await until(lambda: all(number < len(board.epoch.rounds) for board in boards))
+    assert len({board.epoch.rounds[number].block_hash for board in boards}) == 1
 
 
 @pytest.mark.parametrize(
@@ -76,7 +83,7 @@ async def test_rounds_close_under_a_torrent_of_valid_frames(siege):
 
         spamming = asyncio.create_task(spam())
         await play_round(boards, 0)
-        assert "m3" in boards[0].status().linked
+        assert "m3" in status_of(boards[0]).linked
         spamming.cancel()
 
 
@@ -85,12 +92,12 @@ async def test_a_member_that_asks_but_never_reads_is_dropped(siege, transport):
         await play_round(boards, 0, body=bytes(MAX_POST_BYTES - 200))
         request = framed(Status(0, 0, (0,) * 4, tuple(boards[0].replica.ledger.posts)))
         await stream.write(request)
-        await until(lambda: "m3" in boards[0].status().linked)
+        await until(lambda: "m3" in status_of(boards[0]).linked)
         with suppress(OSError):
             for _ in range(2000):
                 await stream.write(request)
                 await asyncio.sleep(0.01)
-                if "m3" not in boards[0].status().linked:
+                if "m3" not in status_of(boards[0]).linked:
                     break
-        assert "m3" not in boards[0].status().linked
+        assert "m3" not in status_of(boards[0]).linked
         await play_round(boards, 1)

@@ -19,9 +19,10 @@ from lightbin.protocol.scoring.adaptive.survey import Survey
 
 
 def test_the_public_names():
-    assert [getattr(lightbin, name).__name__ for name in lightbin.__all__] == [
-        *["Home", "InputError", "LightbinError", "Node", "Score", "Scores", "Status", "Timing"],
-        "new_group",
+    assert [getattr(lightbin, name).__name__.split(".")[-1] for name in lightbin.__all__] == [
+        *["Applicant", "Explanation", "Home", "InputError", "LightbinError", "Node", "Reason"],
+        *["Score", "Scores", "Status", "Timing", "back_up", "events", "move_to_successor"],
+        *["new_group", "restore", "successor"],
     ]
 
 
@@ -68,7 +69,7 @@ async def test_probes_may_be_async_or_blocking_and_budgets_may_differ(tmp_path):
     assert calls == {"async": 50, "blocking": 30, "passing": 3}
 
 
-async def test_a_probe_that_raises_is_spent_and_the_next_call_goes_on(tmp_path):
+async def test_a_probe_that_raises_is_spent_and_the_run_goes_on(tmp_path):
     asked = []
 
     def fails_once(name):
@@ -78,13 +79,20 @@ async def test_a_probe_that_raises_is_spent_and_the_next_call_goes_on(tmp_path):
         return likes(name)
 
     async with open_nodes(make_homes(tmp_path, 1)) as (node,):
-        with pytest.raises(KeyError):
-            await node.score(fails_once, 30)
-        with pytest.raises(lightbin.InputError, match="began with a budget of 30"):
-            await node.score(fails_once, 31)
         scores = await node.score(fails_once, 30)
         assert dict(await node.score(fails_once, 30)) == dict(scores)
     assert len(asked) == len(set(asked)) == 30
+    assert {name: type(error) for name, error in scores.failures.items()} == {asked[4]: KeyError}
+
+
+async def test_a_probe_that_always_raises_stops_before_it_has_burnt_the_budget(tmp_path):
+    asked = []
+    async with open_nodes(make_homes(tmp_path, 1)) as (node,):
+        with pytest.raises(ZeroDivisionError):
+            await node.score(lambda _: 1 / 0, 30)
+        # The run keeps the budget that it began with.
+        await node.score(lambda name: asked.append(name) or likes(name), 50)
+    assert len(asked) == 30 - 8
 
 
 @pytest.mark.parametrize(("probe", "budget"), [(likes, 0), (likes, 2.5), (lambda _: "yes", 9)])
@@ -132,7 +140,8 @@ async def test_without_a_quorum_peers_say_whom_they_cannot_hear_and_keep_trying(
         scoring = asyncio.ensure_future(score_all(present))
         await until(lambda: present[0].status().unheard_sealers == ("m2", "m3"))
         await until(lambda: "no vote from ['m2', 'm3']" in caplog.text)
-        assert present[0].status() == lightbin.Status(0, ("m1",), ("m2", "m3"), ("m2", "m3"))
+        status = present[0].status()
+        assert (status.round, status.linked, status.waiting_for) == (0, ("m1",), ("m2", "m3"))
         async with open_nodes(homes[2:]) as others:
             introduce([*present, *others])
             results = [*await score_all(others), *await scoring]

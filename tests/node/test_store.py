@@ -3,12 +3,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from groups import likes, make_homes, open_nodes, score_all
+from groups import likes, make_homes, open_nodes
 from signers import Signers
 
 from lightbin import InputError, LightbinError, Node
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.votes import Kind
+from lightbin.protocol.peer import Changes
 
 SIGNERS = Signers()
 
@@ -24,9 +25,9 @@ def test_what_is_saved_is_loaded_until_a_finalization_makes_it_moot(tmp_path):
     early, late = SIGNERS.vote(0, Kind.NOTARIZE, block), SIGNERS.vote(0, Kind.NULLIFY, 2)
     finalization = SIGNERS.certificate(Kind.FINALIZE, block)
     with closing(BoardStore(tmp_path / "board.db")) as store:
-        store.save([post, block, early, late])
+        store.save(Changes(0, [post, block, early, late]))
         assert store.load(SIGNERS.group) == [post, block, early, late]
-        store.save([finalization])
+        store.save(Changes(0, [finalization]))
         assert store.load(SIGNERS.group) == [post, block, finalization, late]
 
 
@@ -34,8 +35,8 @@ def test_a_torn_last_write_is_dropped_whole(tmp_path):
     first, second, third = SIGNERS.posts([0, 1, 2])
     (live := tmp_path / "live").mkdir()
     with closing(BoardStore(live / "board.db")) as store:
-        store.save([first])
-        store.save([second, third])
+        store.save(Changes(0, [first]))
+        store.save(Changes(0, [second, third]))
         shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
     log = tmp_path / "crashed" / "board.db-wal"
     log.write_bytes(log.read_bytes()[:-100])
@@ -55,7 +56,8 @@ def test_a_torn_last_write_is_dropped_whole(tmp_path):
 async def test_damage_in_the_middle_is_refused_by_name(tmp_path, damage, complaint):
     (home,) = make_homes(tmp_path, 1)
     async with open_nodes([home]) as nodes:
-        await score_all(nodes)
+        with pytest.raises(InputError):
+            await nodes[0].score(lambda o: likes(o) if nodes[0].status().round < 9 else "?", 50)
     execute(home.board_file, damage)
     with pytest.raises(LightbinError, match=complaint):
         await Node(home).__aenter__()
@@ -81,7 +83,7 @@ def test_damage_in_the_middle_of_the_write_ahead_log_is_refused(tmp_path):
     (live := tmp_path / "live").mkdir()
     with closing(BoardStore(live / "board.db")) as store:
         for slot in range(1, 30):
-            store.save([SIGNERS.vote(0, Kind.NULLIFY, slot)])
+            store.save(Changes(0, [SIGNERS.vote(0, Kind.NULLIFY, slot)]))
         store.check_nothing_is_lost()
         shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
     log = tmp_path / "crashed" / "board.db-wal"

@@ -8,10 +8,10 @@ import pytest
 from signers import Signers
 
 from lightbin import InputError, LightbinError
-from lightbin.crypto.keys import Identity
 from lightbin.node.transports import Address, load_transport
 
 SIGNERS = Signers(3)
+KEYS = [key.public_key for key in SIGNERS.keys]
 ANY_PORT = Address("127.0.0.1", 0)
 
 
@@ -25,7 +25,7 @@ def ends(transport):
             opened = []
             for key in keys:
                 accepted = asyncio.Queue()
-                listen = load_transport(transport)(group, key, address, accepted.put_nowait)
+                listen = load_transport(transport)(group.id, key, address, accepted.put_nowait)
                 opened.append(await stack.enter_async_context(listen))
                 opened[-1].accepted = accepted
             yield opened
@@ -53,9 +53,9 @@ async def is_refused(dialling):
 
 async def test_each_end_knows_the_other_member_and_bytes_pass_both_ways(ends):
     async with ends(*SIGNERS.keys[:2]) as (first, second):
-        outbound = await first.dial(1, second.address)
+        outbound = await first.dial(KEYS[1], second.address)
         inbound = await second.accepted.get()
-        assert (outbound.peer, inbound.peer) == (1, 0)
+        assert (outbound.peer, inbound.peer) == (KEYS[1], KEYS[0])
 
         large = os.urandom(3_000_000)
         _, received = await asyncio.gather(outbound.write(large), read_exactly(inbound, len(large)))
@@ -69,18 +69,21 @@ async def test_each_end_knows_the_other_member_and_bytes_pass_both_ways(ends):
         await inbound.close()
 
 
-async def test_a_member_cannot_answer_in_anothers_place(ends):
+async def test_whoever_answers_in_anothers_place_is_known_by_its_own_key(ends):
     async with ends(SIGNERS.keys[0], SIGNERS.keys[2]) as (dialler, impostor):
-        with pytest.raises(ConnectionError):
-            await dialler.dial(1, impostor.address)
-        while not impostor.accepted.empty():
-            await impostor.accepted.get_nowait().close()
+        stream = await dialler.dial(KEYS[1], impostor.address)
+        assert stream.peer == KEYS[2]
+        await asyncio.gather(stream.close(), (await impostor.accepted.get()).close())
 
 
-async def test_a_stranger_gets_no_stream(ends):
-    async with ends(Identity.generate(), SIGNERS.keys[1]) as (stranger, member):
-        assert await is_refused(stranger.dial(1, member.address))
-        assert member.accepted.empty()
+async def test_an_end_with_no_address_can_still_dial(ends):
+    async with ends(SIGNERS.keys[0], address=None) as (hidden,), ends(SIGNERS.keys[1]) as (other,):
+        assert hidden.address is None
+        outbound = await hidden.dial(KEYS[1], other.address)
+        inbound = await other.accepted.get()
+        await inbound.write(b"hello")
+        assert await read_exactly(outbound, 5) == b"hello"
+        await asyncio.gather(outbound.close(), inbound.close())
 
 
 async def test_the_same_keys_in_another_group_get_no_stream(ends):
@@ -89,7 +92,7 @@ async def test_the_same_keys_in_another_group_get_no_stream(ends):
         ends(SIGNERS.keys[0], group=other_group) as (outsider,),
         ends(SIGNERS.keys[1]) as (member,),
     ):
-        assert await is_refused(outsider.dial(1, member.address))
+        assert await is_refused(outsider.dial(KEYS[1], member.address))
         assert member.accepted.empty()
 
 
@@ -97,9 +100,9 @@ async def test_plain_text_and_idle_connections_do_not_keep_a_member_out(ends):
     async with ends(*SIGNERS.keys[:2]) as (first, second):
         idlers = [await asyncio.open_connection(*second.address) for _ in range(20)]
         idlers[0][1].write(b"GET / HTTP/1.1\r\n\r\n")
-        stream = await first.dial(1, second.address)
+        stream = await first.dial(KEYS[1], second.address)
         inbound = await second.accepted.get()
-        assert inbound.peer == 0
+        assert inbound.peer == KEYS[0]
         assert second.accepted.empty()
         for _, writer in idlers:
             writer.close()

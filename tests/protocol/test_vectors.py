@@ -12,7 +12,7 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.board.messages import read_frame, write_frames
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.epoch import PublicState, schedule_of
 from lightbin.protocol.group import Group
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs" / "vectors.json").read_text())
@@ -26,10 +26,11 @@ def digest(*parts):
 
 
 def test_the_page_is_enough_to_check_the_vectors():
-    _, _, members, sealers, *_ = decode(GENESIS)
+    _, _, members, *_ = decode(GENESIS)
+    sealers = [i for i, member in enumerate(members) if member[2] == "sealer"]
     group_id = parent = digest(b"group", GENESIS)
     assert group_id.hex() == VECTORS["group_id"]
-    assert [key for _, key in members] == [bytes(SigningKey(key).verify_key) for key in KEYS]
+    assert [key for _, key, *_ in members] == [bytes(SigningKey(key).verify_key) for key in KEYS]
 
     def check(member, kind, payload, signature):
         statement = b"lightbin/1 " + kind + b"\0" + group_id + bytes(8) + payload
@@ -51,7 +52,7 @@ def test_the_page_is_enough_to_check_the_vectors():
 def test_a_replica_seals_the_vectors_and_derives_their_leaders_seed_and_sample():
     group = Group(GENESIS)
     public = PublicState(group)
-    replica = Replica(group, Identity(KEYS[0]), public.durations_s)
+    replica = Replica(group, Identity(KEYS[0]), schedule_of(group))
     replica.link_up(1)
     for frame in FRAMES:
         assert list(write_frames(read_frame(frame))) == [frame]

@@ -1,6 +1,6 @@
-"""Encrypted byte streams between members, with each end bound to its member key.
+"""Encrypted byte streams between peers, with each end bound to its key.
 
-A transport knows nothing of frames or gossip. Every failure of a stream is an `OSError`.
+A transport knows nothing of members, frames or gossip. Every failure of a stream is an `OSError`.
 """
 
 import socket
@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple, Protocol, Self
 
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError, LightbinError
-from lightbin.protocol.group import Group
 
 TransportName = Literal["libp2p", "tls"]
 
@@ -27,7 +26,13 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         host, _, port = text.strip().rpartition(":")
-        if not (host and port.isdecimal() and int(port) < 2**16):
+        if not (
+            host
+            and port.isdecimal()
+            and len(port) <= 5
+            and int(port) < 2**16
+            and host.isprintable()
+        ):
             raise InputError(f"the address {text!r} is not of the form host:port")
         return cls(host.strip("[]"), int(port))
 
@@ -36,7 +41,8 @@ class Address(NamedTuple):
 
 
 class Stream(Protocol):
-    peer: int
+    peer: bytes
+    """The public key of the far end."""
 
     async def read(self) -> bytes:
         """Some bytes, or none at the end of the stream."""
@@ -47,13 +53,23 @@ class Stream(Protocol):
 
 
 class Transport(Protocol):
-    address: Address
+    address: Address | None
 
-    async def dial(self, peer: int, address: Address) -> Stream: ...
+    async def dial(self, peer: bytes, address: Address) -> Stream:
+        """To whoever answers. That need not be `peer`, who may have changed its key."""
 
 
 Accept = Callable[[Stream], None]
-Listen = Callable[[Group, Identity, Address, Accept], AbstractAsyncContextManager[Transport]]
+Listen = Callable[[bytes, Identity, Address | None, Accept], AbstractAsyncContextManager[Transport]]
+"""Takes the group id. With no address, the transport only dials out."""
+
+
+class Host(Protocol):
+    """Something other than the home's own transport, on which a node is to link."""
+
+    def listen(
+        self, group_id: bytes, identity: Identity, address: Address | None, accept: Accept
+    ) -> AbstractAsyncContextManager[Transport]: ...
 
 
 def default_transport() -> TransportName:
@@ -78,7 +94,8 @@ def bind(address: Address) -> socket.socket:
     try:
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         bound.bind(address)
-    except OSError as error:
+    except (OSError, TypeError) as error:
         bound.close()
-        raise LightbinError(f"cannot listen on {address}: {error.strerror}") from error
+        why = getattr(error, "strerror", error)
+        raise LightbinError(f"cannot listen on {address}: {why}") from error
     return bound

@@ -1,8 +1,8 @@
 """Streams over asyncio and TLS 1.3.
 
-Each end shows a certificate for its member key, and the handshake proves that it holds that key.
-The key is then looked up in the group. Python's `ssl` insists on an issuer, so the certificates are
-issued by a key that anyone can derive from the group id: it keeps groups apart and grants nothing.
+Each end shows a certificate for its key, and the handshake proves that it holds that key.
+Python's `ssl` insists on an issuer, so the certificates are issued by a key that anyone can derive
+from the group id: it keeps groups apart and grants nothing.
 """
 
 import asyncio
@@ -27,19 +27,18 @@ from lightbin.node.transports import (
     Transport,
     bind,
 )
-from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_HANDSHAKES
 
 _ACCEPT_RETRY_S = 0.1
 
 
 class TlsStream:
-    def __init__(self, group: Group, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
         self._reader, self._writer = reader, writer
-        peer = _member_behind(group, writer.get_extra_info("ssl_object"))
+        peer = _key_behind(writer.get_extra_info("ssl_object"))
         if peer is None:
             writer.transport.abort()
-            raise ConnectionError("the other end is not a member")
+            raise ConnectionError("the other end has no Ed25519 key")
         self.peer = peer
 
     async def read(self) -> bytes:
@@ -57,28 +56,22 @@ class TlsStream:
 
 
 class TlsTransport:
-    def __init__(self, group: Group, identity: Identity, listener: socket) -> None:
-        self.address = Address(*listener.getsockname()[:2])
-        self._group = group
-        self._listener = listener
-        self._client, self._server = _contexts(group, identity)
+    def __init__(self, group_id: bytes, identity: Identity) -> None:
+        self.address: Address | None = None
+        self._client, self._server = _contexts(group_id, identity)
 
-    async def dial(self, peer: int, address: Address) -> TlsStream:
+    async def dial(self, peer: bytes, address: Address) -> TlsStream:
         async with asyncio.timeout(HANDSHAKE_TIMEOUT_S):
             ends = await asyncio.open_connection(*address, ssl=self._client, limit=READ_BYTES)
-        stream = TlsStream(self._group, *ends)
-        if stream.peer != peer:
-            await stream.close()
-            raise ConnectionError(f"{address} is {self._group.name(stream.peer)}'s address")
-        return stream
+        return TlsStream(*ends)
 
-    async def serve(self, accept: Accept) -> None:
+    async def serve(self, listener: socket, accept: Accept) -> None:
         loop = asyncio.get_running_loop()
         handshakes: dict[asyncio.Task[None], None] = {}
         async with asyncio.TaskGroup() as tasks:
             while True:
                 try:
-                    connection, _ = await loop.sock_accept(self._listener)
+                    connection, _ = await loop.sock_accept(listener)
                 except OSError:
                     await asyncio.sleep(_ACCEPT_RETRY_S)
                     continue
@@ -101,18 +94,22 @@ class TlsTransport:
                 ssl_handshake_timeout=HANDSHAKE_TIMEOUT_S,
             )
             writer = asyncio.StreamWriter(transport, protocol, reader, loop)
-            accept(TlsStream(self._group, reader, writer))
+            accept(TlsStream(reader, writer))
 
 
 @asynccontextmanager
 async def listen(
-    group: Group, identity: Identity, address: Address, accept: Accept
+    group_id: bytes, identity: Identity, address: Address | None, accept: Accept
 ) -> AsyncIterator[Transport]:
+    transport = TlsTransport(group_id, identity)
+    if address is None:
+        yield transport
+        return
     with bind(address) as listener:
         listener.listen(MAX_HANDSHAKES)
         listener.setblocking(False)
-        transport = TlsTransport(group, identity, listener)
-        serving = asyncio.create_task(transport.serve(accept))
+        transport.address = Address(*listener.getsockname()[:2])
+        serving = asyncio.create_task(transport.serve(listener, accept))
         try:
             yield transport
         finally:
@@ -120,19 +117,17 @@ async def listen(
             await asyncio.wait([serving])
 
 
-def _member_behind(group: Group, session: ssl.SSLObject | None) -> int | None:
+def _key_behind(session: ssl.SSLObject | None) -> bytes | None:
     certificate = session.getpeercert(binary_form=True) if session else None
     try:
         key = x509.load_der_x509_certificate(certificate or b"").public_key()
     except Exception:  # OpenSSL accepts certificates that this parser refuses in several ways.
         return None
-    if not isinstance(key, Ed25519PublicKey):
-        return None
-    return group.member_with_key.get(key.public_bytes_raw())
+    return key.public_bytes_raw() if isinstance(key, Ed25519PublicKey) else None
 
 
-def _contexts(group: Group, identity: Identity) -> tuple[ssl.SSLContext, ssl.SSLContext]:
-    issuer = Ed25519PrivateKey.from_private_bytes(digest("tls issuer", group.id))
+def _contexts(group_id: bytes, identity: Identity) -> tuple[ssl.SSLContext, ssl.SSLContext]:
+    issuer = Ed25519PrivateKey.from_private_bytes(digest("tls issuer", group_id))
     own = Ed25519PrivateKey.from_private_bytes(identity.private_bytes)
     client, server = (
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),

@@ -1,10 +1,11 @@
-"""Trio, run as a guest of the current asyncio loop, for the sake of py-libp2p."""
+"""Calling trio from asyncio, for the sake of py-libp2p: as a guest of the loop, or from afar."""
 
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from typing import TypeVar, cast
+from concurrent.futures import Future, InvalidStateError
+from contextlib import asynccontextmanager, suppress
+from typing import Protocol, TypeVar, cast
 
 import trio
 from outcome import Outcome
@@ -14,6 +15,48 @@ T = TypeVar("T")
 _Schedule = Callable[[Callable[[], None]], None]
 
 _this_thread = threading.local()
+
+
+class Bridge(Protocol):
+    async def call(self, function: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        """Await a trio function from asyncio. Cancelling the caller cancels it."""
+
+
+class Visitor:
+    """A bridge to a trio run that somebody else started, on any thread. Make it inside that run."""
+
+    def __init__(self) -> None:
+        self._token = trio.lowlevel.current_trio_token()
+
+    async def call(self, function: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        answer: Future[T] = Future()
+        scope = trio.CancelScope()
+        self._token.run_sync_soon(
+            trio.lowlevel.spawn_system_task, _relay, scope, answer, function, arguments
+        )
+        try:
+            return await asyncio.wrap_future(answer)
+        except asyncio.CancelledError:
+            with suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(scope.cancel)
+            raise
+
+
+async def _relay(
+    scope: trio.CancelScope,
+    answer: "Future[T] | asyncio.Future[T]",
+    function: Callable[..., Awaitable[T]],
+    arguments: tuple[object, ...],
+) -> None:
+    # The caller may have gone, and cancelled the answer.
+    with scope, suppress(InvalidStateError, asyncio.InvalidStateError):
+        try:
+            answer.set_result(await function(*arguments))
+        except Exception as error:
+            answer.set_exception(error)
+        finally:
+            if not answer.done():
+                answer.set_exception(RuntimeError("trio has stopped"))
 
 
 class Guest:
@@ -32,26 +75,10 @@ class Guest:
         )
 
     async def call(self, function: Callable[..., Awaitable[T]], *arguments: object) -> T:
-        """Await a trio function from asyncio. Cancelling the caller cancels it."""
         nursery = self._nursery.result() if self._nursery.done() else await self._started()
         answer: asyncio.Future[T] = self._loop.create_future()
         scope = trio.CancelScope()
-
-        async def relay() -> None:
-            with scope:
-                try:
-                    result = await function(*arguments)
-                except Exception as error:
-                    if not answer.done():
-                        answer.set_exception(error)
-                else:
-                    if not answer.done():
-                        answer.set_result(result)
-                finally:
-                    if not answer.done():
-                        answer.set_exception(RuntimeError("trio has stopped"))
-
-        nursery.start_soon(relay)
+        nursery.start_soon(_relay, scope, answer, function, arguments)
         try:
             return await answer
         except asyncio.CancelledError:

@@ -2,7 +2,8 @@
 
 Every member has 2f + 1 sealers as guardians. So every quorum has an honest guardian of each member,
 and no round closes without a post that has reached its author's guardians. A link to them costs a
-handshake, so it is made only on a sign of trouble, by whichever end sees the sign.
+handshake, so it is made only on a sign of trouble, by whichever end sees the sign. A member
+that nobody can dial keeps those links always.
 """
 
 import math
@@ -13,10 +14,12 @@ from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.board.tip import OpenRound
 
 _RESCUE_AT_SHARE_OF_ROUND = 1 / 3
 _UNHEARD_DELAYS = 2
+_STAND_IN_DELAYS = 2
 _OVERDUE_DELAYS = 10
 _UNSEALED_PROOF_ROUNDS = 2
 
@@ -30,7 +33,9 @@ class EclipseGuard:
         overlay: Overlay,
         gossip: Gossip,
         clock: Clock,
-        durations_s: Sequence[float],
+        schedule: Schedule,
+        *,
+        reachable: bool,
     ) -> None:
         self._me = me
         self._pool = pool
@@ -38,14 +43,18 @@ class EclipseGuard:
         self._overlay = overlay
         self._gossip = gossip
         self._clock = clock
-        self._durations_s = durations_s
+        self._schedule = schedule
+        self._reachable = reachable
+        self._guardians = [guardian for guardian in overlay.guardians(me) if guardian != me]
+        self._incomplete_since = math.inf
         self._posted_in_round = (-1, math.inf)
         self._proof_held_since_round = math.inf
 
     def run(self, round_: OpenRound) -> None:
-        if round_.number >= len(self._durations_s):
+        self._overlay.stand_ins = self._stand_ins()
+        if round_.number >= len(self._schedule):
             return
-        overlay, duration_s = self._overlay, self._durations_s[round_.number]
+        overlay, duration_s = self._overlay, self._schedule[round_.number].duration_s
         rescue_at = self._rounds.started_at(round_) + _RESCUE_AT_SHARE_OF_ROUND * duration_s
         if self._clock.reached(rescue_at):
             awaited = self._rounds.awaited(round_)
@@ -55,9 +64,32 @@ class EclipseGuard:
         if is_ignored or self._round_is_overdue(round_, duration_s):
             overlay.fall_back_on(overlay.guardians(self._me), round_.number)
 
+    def _stand_ins(self) -> Sequence[int]:
+        """While a ring is broken, link to the first guardian that answers.
+
+        The sealers that are online so form a ring of their own, and everyone else hangs on it.
+        """
+        speaking, neighbours = self._gossip.speaking, self._overlay.neighbours(self._me)
+        if not self._reachable:
+            return self._guardians
+        if neighbours and all(neighbour in speaking for neighbour in neighbours):
+            self._incomplete_since = math.inf
+            return ()
+        clock = self._clock
+        self._incomplete_since = min(self._incomplete_since, clock.now)
+        turn_at = self._incomplete_since
+        for tried, guardian in enumerate(self._guardians):
+            if guardian in speaking:
+                return self._guardians[: tried + 1]
+            if tried or neighbours:
+                turn_at += _STAND_IN_DELAYS * clock.base_delay_s
+            if not clock.reached(turn_at):
+                return self._guardians[:tried]
+        return self._guardians
+
     def _round_is_overdue(self, round_: OpenRound, duration_s: float) -> bool:
         clock = self._clock
-        if self._pool.next_round_of(self._me) <= round_.number:
+        if self._me not in self._rounds.posted(round_):
             return False
         if self._posted_in_round[0] != round_.number:
             self._posted_in_round = (round_.number, clock.now)

@@ -68,6 +68,11 @@ class Gossip:
             if not held:
                 outbox.flush_at = min(outbox.flush_at, now + in_a_crowd * self._linger_s)
 
+    def shout(self, message: Message, source: int | None) -> None:
+        """On every link at once, whatever the tree."""
+        for peer in self._speaking.keys() - {source}:
+            self.send(peer, message)
+
     def follow(self, branch: Branch, *, holding: bool) -> None:
         self.holding_since = self._clock.now if holding else math.inf
         self.branch, self.flooding_since = branch, math.inf

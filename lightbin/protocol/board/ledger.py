@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from lightbin.protocol.board.blocks import SignedBlock
 from lightbin.protocol.board.posts import Entry, Position, Post
@@ -24,29 +25,40 @@ class SealedRound:
     block_hash: bytes = b""
 
 
+class Outcome(NamedTuple):
+    """What stands after a block."""
+
+    punctual: frozenset[int]
+    exposed: frozenset[int]
+
+
 class Ledger:
     def __init__(self, group: Group) -> None:
         self.tip = Tip.genesis(group)
         self.chain: list[SignedBlock] = []
+        self.outcomes: list[Outcome] = []
+        """Of each block in the chain."""
         self.rounds: list[SealedRound] = []
         self.finalizations: dict[bytes, Certificate] = {}
         """By block. One that has none was finalized through a descendant."""
         self.blocks: dict[bytes, SignedBlock] = {}
         self.posts: dict[bytes, Post] = {}
         self.post_at: dict[Position, Post] = {}
-        self._open_entries: list[Entry] = []
+        self.open_entries: list[Entry] = []
+        """Sealed in the round that is still open."""
 
     def append(self, signed: SignedBlock, posts: Mapping[bytes, Post], tip: Tip) -> None:
         self.tip = tip
         self.chain.append(signed)
+        self.outcomes.append(Outcome(tip.round.punctual, tip.exposed))
         self.blocks[signed.hash] = signed
         self.posts.update(posts)
         for name in signed.block.posts:
             post = posts[name]
             self.post_at[post.position] = post
-            self._open_entries.append(post.entry)
+            self.open_entries.append(post.entry)
         if tip.closes:
-            entries, self._open_entries = tuple(self._open_entries), []
+            entries, self.open_entries = tuple(self.open_entries), []
             self.rounds.append(SealedRound(tip.round.number, entries, tip.exposed, tip.hash))
 
 

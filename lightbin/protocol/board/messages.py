@@ -7,6 +7,7 @@ from msgspec import Meta, Raw
 from msgspec.msgpack import Decoder
 
 from lightbin.protocol.board.blocks import Proposal
+from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.votes import Certificate, Vote
 from lightbin.protocol.limits import (
     MAX_FRAME_BYTES,
@@ -36,7 +37,7 @@ class Status(Record, frozen=True, tag="status"):
     wanted: Annotated[tuple[Hash, ...], Meta(max_length=MAX_WANTED_HASHES)]
 
 
-Message = bytes | Proposal | Vote | Certificate | Flood | Status
+Message = bytes | Note | Proposal | Vote | Certificate | Flood | Status
 
 _FRAME: Decoder[list[Message]] = Decoder(
     Annotated[list[Message], Meta(max_length=MAX_FRAME_MESSAGES)]

@@ -5,13 +5,12 @@ while neighbours behave. When they seem not to, `eclipse` adds links for a few r
 member computes the same rings, so they agree on trees without a word.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.group import Group
 
-RINGS = 2
 _FALLBACK_ROUNDS = 4
 
 
@@ -27,25 +26,30 @@ class Branch:
 
 
 class Overlay:
-    def __init__(self, group: Group, me: int, rings: int = RINGS) -> None:
+    def __init__(self, group: Group, me: int) -> None:
+        """An observer's id is one past the members'. It has no neighbours."""
         self._group = group
         self._me = me
         members = len(group.members)
-        self._neighbours: list[set[int]] = [set() for _ in range(members)]
+        self._neighbours: list[set[int]] = [set() for _ in range(members + 1)]
         stream = RandomStream("overlay", group.id)
-        for _ in range(rings):
+        for _ in range(group.terms.rings):
             ring = stream.permutation(members).tolist()
             for member, following in zip(ring, ring[1:] + ring[:1], strict=True):
                 self._neighbours[member].add(following)
                 self._neighbours[following].add(member)
         self._fallback_until: dict[int, int] = {}
+        self.stand_ins: Sequence[int] = ()
+        """Guardians that take the place of neighbours who are offline."""
 
     def neighbours(self, member: int) -> set[int]:
         return self._neighbours[member] - {member}
 
     def wanted_links(self, open_round: int) -> frozenset[int]:
         self._fallback_until = {p: r for p, r in self._fallback_until.items() if r > open_round}
-        return frozenset(self._neighbours[self._me].union(self._fallback_until) - {self._me})
+        return frozenset(
+            self._neighbours[self._me].union(self._fallback_until, self.stand_ins) - {self._me}
+        )
 
     def fall_back_on(self, peers: Iterable[int], open_round: int) -> None:
         self._fallback_until.update(dict.fromkeys(peers, open_round + _FALLBACK_ROUNDS))

@@ -1,22 +1,27 @@
-"""Posts that are valid but not yet sealed, and proofs of forks."""
+"""Posts and notes that are valid but not yet sealed, and proofs of forks."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from lightbin.protocol.board.ledger import Ledger
+from lightbin.protocol.board.notes import Note, is_next
 from lightbin.protocol.board.posts import Post
+from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_ROUNDS_AHEAD, MAX_UNSEALED_POSTS_PER_AUTHOR
 
 
 class Pool:
     """For each author, the first unbroken continuation of its sealed feed that arrived."""
 
-    def __init__(self, ledger: Ledger, round_count: int) -> None:
+    def __init__(self, group: Group, ledger: Ledger, round_count: int) -> None:
+        self._group = group
         self._round_count = round_count
         self._ledger = ledger
         self.feeds: dict[int, list[Post]] = {}
         self.forks: dict[int, tuple[Post, Post]] = {}
         self.posts: dict[bytes, Post] = {}
+        self.notes: dict[int, Note] = {}
+        """By author, oldest first."""
         self.held_since: dict[bytes, float] = {}
         self.authors_of_round: defaultdict[int, set[int]] = defaultdict(set)
 
@@ -41,17 +46,24 @@ class Pool:
             and len(self.feeds.get(author, ())) < MAX_UNSEALED_POSTS_PER_AUTHOR
         )
 
-    def accepts(self, post: Post) -> bool:
+    def objection(self, post: Post) -> str | None:
+        """Why the post cannot be held, unless it can."""
         entry, head = post.entry, self.head(post.entry.author)
         # An early post must not take the place of one for the open round, which others may hold.
         is_early = entry.round > len(self._ledger.rounds)
         if is_early and not (entry.sequence and head and head.entry.round == entry.round - 1):
-            return False
-        return (
-            self.has_room(entry.author, entry.round)
-            and post.follows(head)
-            and post.position not in self._ledger.post_at
-        )
+            return "too early"
+        if entry.author in self._ledger.tip.exposed:
+            return "its author is excluded"
+        if not self.has_room(entry.author, entry.round):
+            return "over the quota"
+        if not post.follows(head) or post.position in self._ledger.post_at:
+            return "out of turn in its feed"
+        return None
+
+    def accepts_note(self, note: Note) -> bool:
+        tip = self._ledger.tip
+        return note.author not in self.notes and is_next(self._group, note, tip.usages, tip.exposed)
 
     def add(self, post: Post, now: float) -> None:
         self.feeds.setdefault(post.entry.author, []).append(post)
@@ -89,6 +101,8 @@ class Pool:
         forks = [pair for author, pair in self.forks.items() if author not in tip.exposed]
         self.feeds, self.forks, self.posts, self.held_since = {}, {}, {}, {}
         self.authors_of_round.clear()
+        notes, self.notes = self.notes, {}
+        self.notes = {author: note for author, note in notes.items() if self.accepts_note(note)}
         for post in posts:
             self.add(post, held_since[post.hash])
         for pair in forks:

@@ -1,6 +1,6 @@
 """How a round's traffic moves: along a tree while all goes well, and by flooding when not.
 
-The tree spans the members who are expected, and its root is the proposer. Posts and votes gather
+The tree spans the members who are present, and its root is the proposer. Posts and votes gather
 up it, each peer sending once for its whole subtree. The block and the certificates come down it.
 That is six frames a peer for a round, where flooding takes about a hundred.
 
@@ -59,7 +59,7 @@ class Relay:
             lambda m: m.slot <= tip.slot if isinstance(m, Vote | Certificate) else m in overtaken
         )
         round_ = tip.next_round
-        branch = self._overlay.branch(self._group.proposer(tip.slot + 1), round_.expected)
+        branch = self._overlay.branch(self._group.proposer(tip.slot + 1), round_.present)
         is_healthy = not round_.heard and not any(map(self._pool.has_stale_posts, self._pool.feeds))
         if branch and is_healthy and round_.number > self._flooded_round:
             self._gossip.follow(branch, holding=bool(self._pool.posts))

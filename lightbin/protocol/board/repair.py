@@ -5,7 +5,8 @@ Certificates come first, and the asker then wants blocks and posts by their hash
 no claim, and a peer that boasts of a false height gains nothing: every link is asked.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,6 +15,7 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.messages import Message, Status
+from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree
@@ -34,9 +36,34 @@ _LAST_CHECK_DELAYS = 16
 @dataclass(slots=True)
 class _Exchange:
     asked_with: Status | None = None
-    claimed_height: int = 0
+    claimed_height: float = 0
     unanswered: Status | None = None
     may_have_news: bool = True
+
+
+def limit_answer(
+    messages: Iterable[Message], *, thorough: bool = True
+) -> tuple[list[Message], float]:
+    """As much as one answer may hold, and how long the asker must then wait for another.
+
+    If `thorough`, small messages are still taken once there is no room for large ones.
+    """
+    answer, size = [], 0
+    for message in messages:
+        if size >= MAX_REPAIR_BYTES and _bulk(message):
+            if not thorough:
+                break
+            continue
+        size += len(_bulk(message))
+        answer.append(message)
+    return answer, max(1 / MAX_REPAIRS_PER_S, size / MAX_REPAIR_BYTES_PER_S)
+
+
+def _bulk(message: Message) -> bytes:
+    match message:
+        case bytes(content) | Proposal(payload=content) | Note(body=content):
+            return content
+    return b""
 
 
 class Repair:
@@ -74,6 +101,10 @@ class Repair:
 
     def saw_gap(self, peer: int) -> None:
         self._exchanges[peer].may_have_news = True
+
+    def saw_later_epoch(self, peer: int) -> None:
+        self._exchanges[peer].claimed_height = math.inf
+        self.saw_gap(peer)
 
     def take_status(self, peer: int, status: Status) -> None:
         if len(status.next_rounds) != len(self._ledger.tip.heads):
@@ -128,16 +159,9 @@ class Repair:
     def _answer(self, peer: int, exchange: _Exchange) -> bool:
         if not (exchange.unanswered and self._clock.reached(self._answer_at.get(peer, 0))):
             return False
-        answer, size = [], 0
-        for message in self._missing_from(exchange.unanswered):
-            if isinstance(message, bytes | Proposal):
-                if size >= MAX_REPAIR_BYTES:
-                    continue
-                size += len(message if isinstance(message, bytes) else message.payload)
-            answer.append(message)
+        answer, rest_s = limit_answer(self._missing_from(exchange.unanswered))
         if answer:
             self._gossip.send(peer, *answer)
-        rest_s = max(1 / MAX_REPAIRS_PER_S, size / MAX_REPAIR_BYTES_PER_S)
         exchange.unanswered, self._answer_at[peer] = None, self._clock.now + rest_s
         return True
 
@@ -167,6 +191,7 @@ class Repair:
         simplex = self._simplex
         for author, feed in self._pool.feeds.items():
             yield from (post.raw for post in feed if post.entry.round >= status.next_rounds[author])
+        yield from self._pool.notes.values()
         for pair in self._pool.forks.values():
             yield from (post.raw for post in pair)
         if proposal := self._tree.proposal_of.get(simplex.slot):

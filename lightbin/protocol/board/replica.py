@@ -4,6 +4,7 @@ The driver reports what happened (`link_up`, `link_down`, `receive`, `publish`),
 carries out the `Ready` that it gets: store first, then send. Time is any monotonic clock.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from lightbin.protocol.board.eclipse import EclipseGuard
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
 from lightbin.protocol.board.messages import Flood, Status, read_frame
+from lightbin.protocol.board.notes import Note, Usage, check_note, room_for, sign_note
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.posts import (
@@ -33,6 +35,7 @@ from lightbin.protocol.board.posts import (
 from lightbin.protocol.board.relay import Relay
 from lightbin.protocol.board.repair import Repair
 from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.board.sealer import Sealer
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree, Candidate
@@ -54,42 +57,62 @@ class Ready:
     wake_at: float
 
 
-class Replica:
-    """`durations_s` has an entry for each round of the epoch: how long it waits for a post.
+@dataclass(frozen=True, slots=True)
+class Footing:
+    """What a replica must be told of the machine that it runs on."""
 
-    `incarnation` is `FOUNDING_INCARNATION` if `stored` holds all that this key ever signed in
-    the group. Otherwise it is a large random number, and the replica casts no votes in this epoch,
-    since it cannot know which it has cast.
-    """
+    incarnation: int = FOUNDING_INCARNATION
+    """A large random number, if the store may lack something that this key has signed."""
+    may_vote: bool = True
+    """Not if the store may lack a vote of this epoch."""
+    reachable: bool = True
+    """Whether others can dial it."""
+
+
+SOUND_FOOTING = Footing()
+
+
+class Replica:
+    """One epoch of the board. A key that is no member's gets a replica that only follows."""
 
     def __init__(
         self,
         group: Group,
         identity: Identity,
-        durations_s: Sequence[float],
+        schedule: Schedule,
         stored: Sequence[Stored] = (),
-        incarnation: int = FOUNDING_INCARNATION,
+        footing: Footing = SOUND_FOOTING,
     ) -> None:
         self.group = group
-        self.me = group.member_with_key[identity.public_key]
+        self.me = group.member_with_key.get(identity.public_key, len(group.members))
+        self.is_member = self.me < len(group.members)
+        self.refusals: Counter[tuple[int, str]] = Counter()
+        """Posts that were not taken, by the link that brought them and the reason."""
         self._identity = identity
-        self._incarnation = incarnation
+        self._incarnation = footing.incarnation
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
-        self.pool = pool = Pool(ledger, len(durations_s))
+        self.pool = pool = Pool(group, ledger, len(schedule))
         self.tree = tree = BlockTree(group, ledger, pool)
         self.simplex = simplex = Simplex(group, ledger.tip)
         self.overlay = Overlay(group, self.me)
         self.gossip = gossip = Gossip(clock)
-        self.rounds = RoundKeeper(group, pool, gossip, clock, durations_s)
+        self.rounds = RoundKeeper(group, pool, gossip, clock, schedule)
         self.repair = Repair(ledger, pool, tree, simplex, gossip, clock)
         self.relay = Relay(group, ledger, pool, tree, simplex, self.overlay, gossip, clock)
         self.guard = EclipseGuard(
-            self.me, pool, self.rounds, self.overlay, gossip, clock, durations_s
+            self.me,
+            pool,
+            self.rounds,
+            self.overlay,
+            gossip,
+            clock,
+            schedule,
+            reachable=footing.reachable,
         )
         self.sealer: Sealer | None = None
-        if group.is_sealer(self.me) and incarnation == FOUNDING_INCARNATION:
+        if group.is_sealer(self.me) and footing.may_vote:
             self.sealer = Sealer(group, identity, ledger, tree, simplex, self.rounds, clock)
 
         self._unstored: list[Stored] = []
@@ -115,6 +138,8 @@ class Replica:
             match message:
                 case bytes():
                     self._take_post(read_post(self.group, message), peer)
+                case Note():
+                    self._take_note(message, peer)
                 case Proposal():
                     self._take_block(read_block(self.group, message), peer)
                 case Vote():
@@ -131,7 +156,7 @@ class Replica:
     def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
         """Post for a round that is open or past, unless this member has, or has no room to."""
         self.clock.now = now
-        if round_number < self.pool.next_round_of(self.me):
+        if not self.is_member or round_number < self.pool.next_round_of(self.me):
             return None
         if not self.pool.has_room(self.me, round_number):
             return None
@@ -141,6 +166,18 @@ class Replica:
         self._take_post(post, source=None)
         self._must_store = True
         return post
+
+    def room_for_note(self) -> int:
+        """The most bytes that `say` would take now."""
+        tip = self.ledger.tip
+        if not self.is_member or self.me in self.pool.notes or self.me in tip.exposed:
+            return 0
+        return room_for(self.group, self.me, tip.usages)
+
+    def say(self, body: bytes) -> None:
+        """The note is not stored. Whoever says it must say it again after a restart."""
+        number = self.ledger.tip.usages.get(self.me, Usage()).notes
+        self._take_note(sign_note(self.group, self._identity, number, body), source=None)
 
     def poll(self, now: float) -> Ready:
         self.clock.start_turn(now)
@@ -173,13 +210,14 @@ class Replica:
         if post.hash in self.pool.posts or post.hash in self.ledger.posts:
             return
         rival = self.pool.rival_of(post)
-        accepted = not rival and self.pool.accepts(post)
+        objection = self.pool.objection(post)
+        accepted = not (rival or objection)
         awaiting = self.tree.awaiting(post)
         if not (rival or accepted or awaiting):
-            if source is not None and post.entry.round >= self.pool.next_round_of(
-                post.entry.author
-            ):
-                self.repair.saw_gap(source)
+            if source is not None and objection:
+                self.refusals[source, objection] += 1
+                if post.entry.round >= self.pool.next_round_of(post.entry.author):
+                    self.repair.saw_gap(source)
             return
         check_post(self.group, post)
         self._keep(post)
@@ -195,13 +233,23 @@ class Replica:
             if not (awaiting and self.simplex.finalizations):
                 self.gossip.spread(post.raw, source)
 
+    def _take_note(self, note: Note, source: int | None) -> None:
+        if self.pool.accepts_note(note):
+            check_note(self.group, note)
+            self.pool.notes[note.author] = note
+            self.gossip.shout(note, source)
+        elif source is not None and (
+            note.number > self.ledger.tip.usages.get(note.author, Usage()).notes
+        ):
+            self.repair.saw_gap(source)
+
     def _take_block(self, signed: SignedBlock, source: int) -> None:
         slot = signed.block.slot
         if signed.hash in self.tree.candidates or slot <= self.ledger.tip.slot:
             return
         fresh = slot >= self.simplex.slot and slot not in self.tree.proposal_of
         if (fresh and self.simplex.is_near(slot)) or self._is_certified(signed):
-            check_block(self.group, signed)
+            check_block(self.group, signed, self.pool.notes)
             self._add_block(signed, source)
 
     def _is_certified(self, signed: SignedBlock) -> bool:

@@ -8,41 +8,49 @@ Both rest on a sealer's own clock and pool, so only a vote can attest to them.
 """
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Set
+from itertools import accumulate
 
 from lightbin.protocol.board.blocks import Block
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
+from lightbin.protocol.board.notes import Note, is_next
 from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.schedule import Awaits, Schedule
 from lightbin.protocol.board.tip import OpenRound, Tip, has_begun
 from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_BLOCK_POSTS
+from lightbin.protocol.limits import MAX_BLOCK_NOTE_BYTES, MAX_BLOCK_POSTS
 
 _INCLUSION_DELAYS = 2
 
 
 class RoundKeeper:
     def __init__(
-        self,
-        group: Group,
-        pool: Pool,
-        gossip: Gossip,
-        clock: Clock,
-        durations_s: Sequence[float],
+        self, group: Group, pool: Pool, gossip: Gossip, clock: Clock, schedule: Schedule
     ) -> None:
         self._group = group
         self._pool = pool
         self._gossip = gossip
         self._clock = clock
-        self._durations_s = durations_s
+        self._schedule = schedule
+        self._short_s = group.timing.short_round_ms / 1000
         self._started_at: dict[int, float] = {}
 
     def posted(self, round_: OpenRound) -> Set[int]:
         held = self._pool.authors_of_round[round_.number]
         return held | round_.punctual if round_.punctual else held
 
+    def expected(self, round_: OpenRound) -> Set[int]:
+        match self._awaits(round_):
+            case Awaits.PRESENT:
+                return round_.present
+            case Awaits.ENROLLED:
+                return round_.enrolled - round_.excluded
+            case Awaits.EVERYONE:
+                return set(range(len(self._group.members))) - round_.excluded
+
     def awaited(self, round_: OpenRound) -> Set[int]:
-        return round_.expected - self.posted(round_) - self._pool.forks.keys()
+        return self.expected(round_) - self.posted(round_) - self._pool.forks.keys()
 
     def started_at(self, round_: OpenRound) -> float:
         """A round's time runs once it has begun, so an idle group rests."""
@@ -58,18 +66,36 @@ class RoundKeeper:
         round_ = parent.next_round
         if self.started_at(round_) == math.inf:
             return False
-        return self.awaited(round_) <= parent.exposed or self._time_is_up(round_)
+        return self._may_close_without(self.awaited(round_) - parent.exposed, round_)
+
+    def has_news_to_seal(self, parent: Tip) -> bool:
+        """Notes never wait for a round to close. Nor do posts, when it is a long one."""
+        round_ = parent.next_round
+        if self._next_notes(parent):
+            return True
+        if (started_at := self.started_at(round_)) == math.inf or not self._pool.feeds:
+            return False
+        if self._schedule[round_.number].duration_s <= self._short_s:
+            return False
+        # Those who drop in want to see their post sealed before they leave.
+        is_patient = self._awaits(round_) is not Awaits.PRESENT
+        linger_s = self._clock.base_delay_s if is_patient else self._short_s
+        if not self._clock.reached(started_at + linger_s):
+            return False
+        firsts = (feed[0] for feed in self._pool.feeds.values())
+        held = (self._pool.held_since[p.hash] for p in firsts if p.entry.round <= round_.number)
+        return self._clock.reached(min(held, default=math.inf) + linger_s)
 
     def approves(self, tip: Tip) -> bool:
         """`tip` is the state after the block in question."""
-        if tip.round.number >= len(self._durations_s):
+        if tip.round.number >= len(self._schedule):
             # After the last round, a block can only carry its parent to finalization.
             return not tip.round.heard
         return not tip.closes or self.approves_closing(tip)
 
     def approves_closing(self, tip: Tip) -> bool:
-        everyone_posted = tip.round.expected - tip.exposed <= tip.round.punctual
-        return (everyone_posted or self._time_is_up(tip.round)) and not self.leaves_out_a_post(tip)
+        lacking = self.expected(tip.round) - tip.exposed - tip.round.punctual
+        return self._may_close_without(lacking, tip.round) and not self.leaves_out_a_post(tip)
 
     def leaves_out_a_post(self, tip: Tip) -> bool:
         timely = self._clock.now - _INCLUSION_DELAYS * self._clock.delay_s
@@ -86,7 +112,7 @@ class RoundKeeper:
             post
             for author in sorted(self._pool.feeds.keys() - round_.excluded)
             for post in self._pool.continuation(author, parent.heads[author])
-            if post.entry.round <= round_.number
+            if post.entry.round <= round_.number < len(self._schedule)
         ]
         left_over = len(posts) > MAX_BLOCK_POSTS
         del posts[MAX_BLOCK_POSTS:]
@@ -94,13 +120,11 @@ class RoundKeeper:
         punctual = round_.punctual | {
             p.entry.author for p in posts if p.entry.round == round_.number
         }
+        lacking = self.expected(round_) - parent.exposed - forks.keys() - punctual
         closes = (
             not left_over
             and has_begun(self._group, round_.number, punctual)
-            and (
-                round_.expected - parent.exposed - forks.keys() <= punctual
-                or self._time_is_up(round_)
-            )
+            and self._may_close_without(lacking, round_)
         )
         return Block(
             self._group.epoch,
@@ -111,12 +135,35 @@ class RoundKeeper:
             closes,
             tuple(post.hash for post in posts),
             tuple((first.hash, second.hash) for first, second in forks.values()),
+            self._next_notes(parent),
         )
 
-    def _time_is_up(self, round_: OpenRound) -> bool:
+    def _next_notes(self, parent: Tip) -> tuple[Note, ...]:
+        """The longest held first, as many as fit."""
+        notes = [
+            note
+            for note in self._pool.notes.values()
+            if is_next(self._group, note, parent.usages, parent.exposed)
+        ]
+        sizes = accumulate(note.size for note in notes)
+        return tuple(
+            n for n, size in zip(notes, sizes, strict=True) if size <= MAX_BLOCK_NOTE_BYTES
+        )
+
+    def _awaits(self, round_: OpenRound) -> Awaits:
+        is_scheduled = round_.number < len(self._schedule)
+        return self._schedule[round_.number].awaits if is_scheduled else Awaits.PRESENT
+
+    def _may_close_without(self, lacking: Set[int], round_: OpenRound) -> bool:
+        if not lacking:
+            return True
         started_at, clock = self.started_at(round_), self._clock
         if started_at == math.inf:
             return False
+        duration_s = self._schedule[round_.number].duration_s
+        if lacking <= self._group.guests:
+            # Anybody may be a guest, so guests cannot hold the others up for long.
+            duration_s = min(duration_s, self._short_s)
         # Rule 2 slackens as the delay backs off. Without this, stalling would pay for censorship.
         slack_s = _INCLUSION_DELAYS * (clock.delay_s - clock.base_delay_s)
-        return clock.reached(started_at + self._durations_s[round_.number] + slack_s)
+        return clock.reached(started_at + duration_s + slack_s)

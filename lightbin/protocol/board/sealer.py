@@ -94,7 +94,8 @@ class Sealer:
         """Whether the group needs a block now."""
         latest = self._simplex.latest_notarized()
         if latest == self._ledger.tip.hash:
-            return self._rounds.is_closable(self._ledger.tip)
+            tip = self._ledger.tip
+            return self._rounds.is_closable(tip) or self._rounds.has_news_to_seal(tip)
         # A notarized block that misses its own finalization needs a child to carry it.
         if self._unfinalized[0] != latest:
             self._unfinalized = (latest, self._clock.now)
@@ -110,6 +111,7 @@ class Sealer:
             and slot - tip.slot <= self._group.tolerance
             and slot not in self._tree.proposal_of
             and self._group.proposer(slot) not in self._rounds.posted(tip.next_round)
+            and self._rounds.is_closable(tip)
         )
 
     def _vote(self, kind: Kind, slot: int, block: bytes) -> Vote:

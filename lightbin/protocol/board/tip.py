@@ -5,10 +5,12 @@ Nothing here depends on time or on what a peer happens to hold, so anyone can re
 
 from collections import Counter
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from lightbin.protocol.board.blocks import Block
+from lightbin.protocol.board.notes import Usages, usages_after
 from lightbin.protocol.board.posts import Post
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_UNSEALED_POSTS_PER_AUTHOR
@@ -21,15 +23,17 @@ def has_begun(group: Group, round_number: int, authors: Set[int]) -> bool:
     """Whether enough have posted. It takes an honest sealer to start an epoch, or others could
     hold the election among themselves.
     """
-    counted = authors if round_number else set(filter(group.is_sealer, authors))
+    counted = authors - group.guests if round_number else set(filter(group.is_sealer, authors))
     return len(counted) > group.tolerance
 
 
 @dataclass(frozen=True, slots=True)
 class OpenRound:
     number: int
-    expected: frozenset[int]
-    """Those who had any post sealed in the round before. So an absent peer costs one deadline."""
+    present: frozenset[int]
+    """Those who had any post sealed in the round before. In round 0, everyone."""
+    enrolled: frozenset[int] = NOBODY
+    """Those who had any post sealed in an earlier round."""
     excluded: frozenset[int] = NOBODY
     heard: frozenset[int] = NOBODY
     """Those who have any post sealed in this round, even a late one."""
@@ -37,7 +41,7 @@ class OpenRound:
     """Those whose post for this very round is sealed."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Tip:
     hash: bytes
     slot: int
@@ -47,19 +51,24 @@ class Tip:
     exposed: frozenset[int]
     """Members with a proven fork. They are excluded from the next round on."""
     round: OpenRound
+    usages: Usages
     closes: bool = False
 
     @classmethod
     def genesis(cls, group: Group) -> Self:
-        members = range(len(group.members))
-        return cls(group.id, 0, 0, (None,) * len(members), NOBODY, OpenRound(0, frozenset(members)))
+        size = len(group.members)
+        first_round = OpenRound(0, frozenset(range(size)))
+        return cls(group.anchor, 0, 0, (None,) * size, NOBODY, first_round, {})
 
-    @property
+    @cached_property
     def next_round(self) -> OpenRound:
         """The round to which the next block belongs."""
         if not self.closes:
             return self.round
-        return OpenRound(self.round.number + 1, self.round.heard - self.exposed, self.exposed)
+        heard, enrolled = self.round.heard, self.round.enrolled
+        return OpenRound(
+            self.round.number + 1, heard - self.exposed, enrolled | heard, self.exposed
+        )
 
     def extend(
         self, group: Group, block_hash: bytes, block: Block, posts: Mapping[bytes, Post]
@@ -88,15 +97,12 @@ class Tip:
         if block.closes and not has_begun(group, block.round, punctual):
             raise Violation("the block closes a round in which too few members have posted")
 
-        after = OpenRound(
-            before.number,
-            before.expected,
-            before.excluded,
-            before.heard.union(authors),
-            frozenset(punctual),
-        )
+        after = replace(before, heard=before.heard.union(authors), punctual=frozenset(punctual))
+        usages = usages_after(group, block.notes, self.usages, self.exposed)
         exposed = self._exposed_after(block, posts)
-        return Tip(block_hash, block.slot, block.height, tuple(heads), exposed, after, block.closes)
+        return Tip(
+            block_hash, block.slot, block.height, tuple(heads), exposed, after, usages, block.closes
+        )
 
     def _exposed_after(self, block: Block, posts: Mapping[bytes, Post]) -> frozenset[int]:
         exposed = self.exposed

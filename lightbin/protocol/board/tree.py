@@ -102,7 +102,9 @@ class BlockTree:
         visited: set[bytes] = set()
         for name in names:
             while (
-                name not in visited and name not in self._ledger.blocks and name != self._group.id
+                name not in visited
+                and name not in self._ledger.blocks
+                and name != self._group.anchor
             ):
                 visited.add(name)
                 if not (candidate := self.candidates.get(name)):

@@ -1,11 +1,12 @@
 """What a scoring strategy is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.election.beacon import Beacon
@@ -16,7 +17,7 @@ from lightbin.protocol.scoring.notebook import Notebook
 from lightbin.protocol.script import Script
 
 # Above this, predictions are little better than coin tosses.
-_GUESSING_ERROR = 0.35
+GUESSING_ERROR = 0.35
 
 
 class Phase(StrEnum):
@@ -37,6 +38,10 @@ class Player:
     choices: RandomStream
     mechanism: Mechanism
     draw_seed: Callable[[], Script[None]]
+    pinned: Set[int] = frozenset()
+    """Members that it believes as much as any, whatever they report."""
+    muted: Set[int] = frozenset()
+    """Members whose reports it ignores."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Outcome:
     """Cluster mates whose votes the peer all but ignores."""
     grades: Floats | None = None
     """Where the group has a scale: the predicted grade of each object."""
+    weights: NDArray[np.float32] | None = None
+    """What each member's vote counted for, in log-odds."""
 
     @property
     def likes(self) -> Flags:
@@ -63,7 +70,7 @@ class Outcome:
 
     @property
     def is_guessing(self) -> bool:
-        return self.expected_error > _GUESSING_ERROR
+        return self.expected_error > GUESSING_ERROR
 
 
 class Strategy(Protocol):
@@ -80,3 +87,6 @@ class Strategy(Protocol):
         """`step` is the place in `phases` of the round that the move was made for."""
 
     def play(self, player: Player) -> Script[Outcome]: ...
+
+    def predict(self, player: Player) -> Script[Outcome]:
+        """From the rounds so far, without taking part."""

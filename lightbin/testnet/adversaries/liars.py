@@ -7,6 +7,7 @@ import numpy as np
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.limits import (
+    MAX_DEALS,
     MAX_OBJECTS,
     MAX_REPORT_OBJECTS,
     MAX_TRUST_EDGES,
@@ -14,7 +15,6 @@ from lightbin.protocol.limits import (
 )
 from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS
 from lightbin.protocol.scoring.arrays import Flags, Grades
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import Adversary, Mimic, Situation, report_of
@@ -188,7 +188,7 @@ class Tactician(Mimic):
         agreeing, dissenting = situation.witnesses
         lead = agreeing - dissenting
         kinds = np.select([situation.unwitnessed, lead == 1, lead > 1], [0, 1, 2], default=3)
-        deal = WORK_DEALS - 1 - situation.deals_left
+        deal = MAX_DEALS - 1 - situation.deals_left
         shares = np.reshape(self.policy, (3, 4))[(deal >= 2) + (deal >= 5)]
         flags: Flags = self.plot.ranks < shares[kinds] * len(self.row)
         return flags

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from random import Random
+from typing import ClassVar
 
 from msgspec import structs
 
@@ -10,28 +11,32 @@ from lightbin.crypto.keys import SIGNATURE_BYTES, Identity
 from lightbin.protocol.board.blocks import Block, Proposal, SignedBlock, read_block, sign_block
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Message, Status, read_frame, write_frames
+from lightbin.protocol.board.notes import Note, sign_note
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, read_post, sign_post
-from lightbin.protocol.board.replica import Ready, Replica
+from lightbin.protocol.board.replica import Footing, Ready, Replica
+from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
 from lightbin.protocol.group import Group
 
 
 class Byzantine(Replica):
+    patience: ClassVar[float] = 1
+    """The share of a round's duration that it waits."""
+
     def __init__(
         self,
         group: Group,
         identity: Identity,
-        durations_s: Sequence[float],
+        schedule: Schedule,
         stored: Sequence[Stored],
+        footing: Footing,
         random: Random,
         victim: int,
     ) -> None:
         self.random = random
         self.victim = victim
-        super().__init__(group, identity, self.own_durations_s(durations_s), stored)
-
-    def own_durations_s(self, durations_s: Sequence[float]) -> Sequence[float]:
-        return durations_s
+        own = [wait._replace(duration_s=self.patience * wait.duration_s) for wait in schedule]
+        super().__init__(group, identity, own, stored, footing)
 
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         """What `peer` gets in place of `message`."""
@@ -138,18 +143,15 @@ class Forger(Byzantine):
 class Rusher(Byzantine):
     """Closes a round as soon as the block would be valid, without waiting for anybody."""
 
-    def own_durations_s(self, durations_s: Sequence[float]) -> Sequence[float]:
-        return [0.0] * len(durations_s)
+    patience = 0
 
 
 class Censor(Byzantine):
     """Holds its post back to make everyone wait, then closes the round without its victim's."""
 
+    # Just before the others' deadline, so that they have no time to give up on the slot.
+    patience = 0.9
     _withheld: tuple[int, bytes] | None = None
-
-    def own_durations_s(self, durations_s: Sequence[float]) -> Sequence[float]:
-        # Just before the others' deadline, so that they have no time to give up on the slot.
-        return [0.9 * duration_s for duration_s in durations_s]
 
     def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
         if self.group.proposer(self.simplex.slot) != self.me:
@@ -196,7 +198,7 @@ class Shapeshifter(Byzantine):
             return [message]
         round_number = post.entry.round + self.random.choice([0, 0, 1])
         feed = 2**32 + (2 * post.entry.round + round_number) * len(self.group.members) + peer
-        entry = Entry(0, self.me, feed, 0, NO_HASH, round_number, post.entry.body)
+        entry = Entry(self.group.epoch, self.me, feed, 0, NO_HASH, round_number, post.entry.body)
         return [sign_post(self.group, self._identity, entry).raw]
 
 
@@ -215,6 +217,20 @@ class Boaster(Byzantine):
         if isinstance(message, Status):
             return [structs.replace(message, height=10**9, finalized_slot=10**9)]
         return [] if isinstance(message, Certificate) else [message]
+
+
+class Babbler(Byzantine):
+    """Has a note to seal in every round, and shows half of its links another under that number."""
+
+    def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
+        if self.room_for_note() >= len(body):
+            self.say(body)
+        return super().publish(round_number, body, now)
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        if isinstance(message, Note) and message.author == self.me and self.is_in_second_half(peer):
+            return [sign_note(self.group, self._identity, message.number, b"babble")]
+        return [message]
 
 
 class Garbler(Byzantine):

@@ -27,7 +27,7 @@ def try_seed(seed: int, on_event: Callable[[str], None] | None = None) -> Trial:
     except Exception as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         failure = f"crash: {error!r} in {where.name}, line {where.lineno}"
-    return Trial(world.plan, len(world.promises.log), failure)
+    return Trial(world.plan, sum(len(epoch.log) for epoch in world.chronicle.epochs), failure)
 
 
 def try_seeds(seeds: range, jobs: int | None) -> Iterator[Trial]:

@@ -1,17 +1,20 @@
-"""A simulated machine: a replica, its disk, its clock, and an application that posts each round."""
+"""A simulated machine: a peer, its disk, its clock, and an application that posts each round."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from random import Random
 
-from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.posts import Post
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION, Ready, Replica
+from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.charter.acts import Act, Add, Deed
+from lightbin.protocol.link.archive import recall
+from lightbin.protocol.peer import Peer, Turn
 from lightbin.protocol.wire import Violation
+from lightbin.testnet.netsim.chronicle import Chronicle
+from lightbin.testnet.netsim.disk import Disk
 from lightbin.testnet.netsim.network import Link, Network
 from lightbin.testnet.netsim.plan import Plan
-from lightbin.testnet.netsim.promises import Promises
 from lightbin.testnet.netsim.timeline import Timeline
 
 _LONGEST_THOUGHT_S = 2.0
@@ -25,29 +28,25 @@ class Surroundings:
     timeline: Timeline
     network: Network
     random: Random
-    promises: Promises
+    chronicle: Chronicle
+    host_with_key: Mapping[bytes, int]
     posting_resumes_s: float
     """Applications rest from the end of the storm until then."""
     on_event: Callable[[str], None] | None
 
 
 class Host:
-    def __init__(
-        self,
-        host_id: int,
-        boot: Callable[[Sequence[Stored], int], Replica],
-        world: Surroundings,
-    ) -> None:
+    def __init__(self, host_id: int, boot: Callable[[Disk], Peer], world: Surroundings) -> None:
         self.id = host_id
-        self.member = host_id % world.plan.members
+        self.member = host_id % world.plan.hosts
+        self.key = b""
         self.links: dict[int, Link] = {}
         self.wanted: frozenset[int] = frozenset()
-        self.replica: Replica | None = None
+        self.peer: Peer | None = None
         self._boot = boot
         self._world = world
-        self._promises = None if self.member in world.plan.byzantine else world.promises
-        self._disk: list[Stored] = []
-        self._incarnation = FOUNDING_INCARNATION
+        self._chronicle = None if self.member in world.plan.byzantine else world.chronicle
+        self._disk = Disk()
         self._clock_rate = 1 + world.plan.clock_drift * world.random.uniform(-1, 1)
         self._clock_offset_s = 0.0
         self._unacknowledged: list[Post] = []
@@ -56,67 +55,81 @@ class Host:
 
     @property
     def is_up(self) -> bool:
-        return self.replica is not None
+        return self.peer is not None
+
+    @property
+    def replica(self) -> Replica:
+        assert self.peer
+        return self.peer.replica
 
     def start(self) -> None:
-        if self.replica:
+        if self.peer:
             return
         self._note("starts")
         self._clock_offset_s = self._world.random.uniform(0, 1000)
-        self.replica = replica = self._boot(self._disk, self._incarnation)
+        self.peer = peer = self._boot(self._disk)
+        self.key, rounds = peer.link_identity.public_key, len(peer.replica.ledger.rounds)
         self._unacknowledged, self._alarm_s, self._is_writing = [], math.inf, False
-        if self._promises:
-            posts = {item.hash for item in self._disk if isinstance(item, Post)}
-            self._promises.recovered(self.member, len(replica.ledger.rounds), posts)
-        self._think(replica, len(replica.ledger.rounds))
+        if self._chronicle:
+            posts = {i.hash for i in self._disk.stored[peer.group.epoch] if isinstance(i, Post)}
+            self._chronicle.recovered(self.member, peer.group, rounds, posts)
+        self._think(rounds)
         self._wake()
 
     def crash(self, down_s: float, loses_store: bool = False) -> None:
-        if not self.replica:
+        if not self.peer:
             return
         self._note("crashes and loses its store" if loses_store else "crashes")
-        for link in list(self.links.values()):
-            self._world.network.hang_up(link)
-        self.replica, self.wanted = None, frozenset()
+        self._hang_up_on_all()
+        self.peer, self.wanted = None, frozenset()
         if loses_store:
-            self._disk, self._incarnation = [], self._world.random.randrange(2**32, 2**52)
-        if self._promises:
-            self._promises.crashed(self.member, lost_store=loses_store)
+            self._disk = Disk(self._world.random.randrange(2**32, 2**52))
+        if self._chronicle:
+            self._chronicle.crashed(self.member, lost_store=loses_store)
         timeline = self._world.timeline
         timeline.after(min(down_s, self._world.plan.storm_s - timeline.now), self.start)
 
+    def act(self, act: Act) -> None:
+        assert self.peer
+        self.peer.outbox.add([Deed(self._world.random.getrandbits(53), act)])
+        self._wake()
+
     def link_up(self, link: Link) -> None:
-        assert self.replica
+        assert self.peer
         self.links[link.far.member] = link
-        self.replica.link_up(link.far.member)
+        self.peer.link_up(link.key, dialled=link.dialled, now=self._local_time())
         self._wake()
 
     def link_down(self, link: Link) -> None:
-        assert self.replica
+        assert self.peer
         del self.links[link.far.member]
-        self.replica.link_down(link.far.member)
+        self.peer.link_down(link.key)
 
     def receive(self, link: Link, frame: bytes) -> None:
-        assert self.replica
+        assert self.peer
         try:
-            self.replica.receive(link.far.member, frame, self._local_time())
+            self.peer.receive(link.key, frame, self._local_time())
         except Violation as violation:
             self._note(f"drops {link.far.member}: {violation}")
-            if self._promises:
-                self._promises.refused(self.member, link.far.member, str(violation))
+            if self._chronicle:
+                self._chronicle.refused(self.member, link.far.member, str(violation))
             self._world.network.hang_up(link)
         self._wake()
 
     def _local_time(self) -> float:
         return self._clock_offset_s + self._clock_rate * self._world.timeline.now
 
-    def _think(self, replica: Replica, round_number: int) -> None:
+    def _hang_up_on_all(self) -> None:
+        for link in list(self.links.values()):
+            self._world.network.hang_up(link)
+
+    def _think(self, round_number: int) -> None:
         delay_s = _LONGEST_THOUGHT_S * self._world.random.random() ** 3
-        self._world.timeline.after(delay_s, self._post, replica, round_number)
+        self._world.timeline.after(delay_s, self._post, self.replica, round_number)
 
     def _post(self, replica: Replica, round_number: int) -> None:
         world = self._world
-        if replica is not self.replica:
+        if not self.peer or replica is not self.replica:
             return
         if world.plan.storm_s <= world.timeline.now < world.posting_resumes_s:
             rest_s = world.posting_resumes_s - world.timeline.now + 1e-6
@@ -124,38 +137,42 @@ class Host:
         # A fresh body each time, so that signing a position twice would show.
         elif post := replica.publish(round_number, world.random.randbytes(4), self._local_time()):
             self._unacknowledged.append(post)
+            if world.plan.changes and world.random.random() * len(replica.group.members) < 0.5:
+                self.act(Add((world.random.randbytes(4).hex(),)))
         self._wake()
 
     def _wake(self, delay_s: float = 0.0) -> None:
         timeline = self._world.timeline
         if timeline.now + delay_s < self._alarm_s:
             self._alarm_s = timeline.now + delay_s
-            timeline.after(delay_s, self._turn, self.replica, self._alarm_s)
+            timeline.after(delay_s, self._turn, self.peer, self._alarm_s)
 
-    def _turn(self, replica: Replica, alarm_s: float) -> None:
-        if replica is not self.replica or alarm_s != self._alarm_s or self._is_writing:
+    def _turn(self, peer: Peer, alarm_s: float) -> None:
+        if peer is not self.peer or alarm_s != self._alarm_s or self._is_writing:
             return
         self._alarm_s = math.inf
-        ready = replica.poll(self._local_time())
+        turn = peer.poll(self._local_time())
         posts, self._unacknowledged = self._unacknowledged, []
-        if ready.store:
+        if turn.changes:
             self._is_writing = True
             write_s = self._world.random.uniform(0, _LONGEST_WRITE_S)
-            self._world.timeline.after(write_s, self._finish_write, replica, ready, posts)
+            self._world.timeline.after(write_s, self._finish_write, peer, turn, posts)
         else:
-            self._carry_out(ready, posts)
+            self._carry_out(peer, turn, posts)
 
-    def _finish_write(self, replica: Replica, ready: Ready, posts: list[Post]) -> None:
-        if replica is not self.replica:
+    def _finish_write(self, peer: Peer, turn: Turn, posts: list[Post]) -> None:
+        if peer is not self.peer:
             return
         random = self._world.random
         crash = random.choice(["before", "between", "after"]) if self._is_crash_due() else None
         if crash != "before":
-            self._disk.extend(ready.store)
+            self._disk.save(turn.changes)
         if crash not in ("before", "between"):
             self._is_writing, self._alarm_s = False, math.inf
-            self._carry_out(ready, posts)
+            self._carry_out(peer, turn, posts)
             self._wake()
+        elif crash == "between" and self._chronicle:
+            self._chronicle.carried_out(self.member, replace(turn, frames=[]), peer.group, [])
         if crash:
             self.crash(random.uniform(0, _LONGEST_REBOOT_S))
 
@@ -163,25 +180,32 @@ class Host:
         world = self._world
         return world.network.is_stormy and world.random.random() < world.plan.crash_chance_per_write
 
-    def _carry_out(self, ready: Ready, posts: list[Post]) -> None:
-        assert self.replica
-        promises = self._promises
-        for peer, frame in ready.frames:
-            if link := self.links.get(peer):
-                if promises:
-                    promises.sent(frame)
-                self._world.network.send(link, frame)
-        for sealed in ready.rounds:
+    def _carry_out(self, peer: Peer, turn: Turn, posts: list[Post]) -> None:
+        world, frames = self._world, list(turn.frames)
+        if self._chronicle:
+            self._chronicle.carried_out(self.member, turn, peer.group, posts)
+        for lookup in turn.lookups:
+            answer, rest_s = recall(self._disk, lookup)
+            frames += [(lookup.peer, frame) for frame in answer]
+            peer.answered(lookup, self._local_time() + rest_s)
+        for key, frame in frames:
+            if link := self.links.get(world.host_with_key[key]):
+                world.network.send(link, frame)
+        for key in turn.hang_ups:
+            if link := self.links.get(world.host_with_key[key]):
+                world.network.hang_up(link, gently=True)
+        for sealed in turn.rounds:
             self._note(f"seals round {sealed.number} as {sealed.block_hash.hex()[:8]}")
-            if promises:
-                promises.sealed(self.member, sealed)
-        if ready.rounds:
-            self._think(self.replica, ready.rounds[-1].number + 1)
-        if promises:
-            for post in posts:
-                promises.acknowledged(self.member, post)
-        self.wanted = ready.links
-        self._wake(max(0, ready.wake_at - self._local_time()) / self._clock_rate + 1e-6)
+        if turn.changes.checkpoint:
+            self._note(f"begins epoch {peer.group.epoch}, of {len(peer.group.members)} members")
+            self._think(0)
+        elif turn.rounds:
+            self._think(turn.rounds[-1].number + 1)
+        if self.key != peer.link_identity.public_key:
+            self.key = peer.link_identity.public_key
+            self._hang_up_on_all()
+        self.wanted = frozenset(world.host_with_key[key] for key in turn.links)
+        self._wake(max(0, turn.wake_at - self._local_time()) / self._clock_rate + 1e-6)
 
     def _note(self, what: str) -> None:
         if self._world.on_event:

@@ -15,6 +15,7 @@ _NOTICE_S = 3.0
 class Endpoint(Protocol):
     id: int
     member: int
+    key: bytes
     links: dict[int, "Link"]
     wanted: frozenset[int]
 
@@ -31,6 +32,9 @@ class Link:
 
     near: Endpoint
     far: Endpoint
+    key: bytes
+    """The far end's, when the link was made."""
+    dialled: bool
     other_end: "Link | None" = None
     busy_until_s: float = 0.0
 
@@ -62,12 +66,13 @@ class Network:
             link.busy_until_s = now + delay_s
         self._timeline.after(delay_s, self._deliver, link.other_end, frame)
 
-    def hang_up(self, link: Link) -> None:
-        """The far end notices only later."""
+    def hang_up(self, link: Link, gently: bool = False) -> None:
+        """The far end notices only later. If `gently`, not before what was sent has landed."""
         if link.is_open:
             link.near.link_down(link)
             notice_s = _NOTICE_S if self.is_stormy else TIMELY_HOP_S
-            self._timeline.after(self._random.uniform(0, notice_s), self.hang_up, link.other_end)
+            notice_s = gently * TIMELY_HOP_S + self._random.uniform(0, notice_s)
+            self._timeline.after(notice_s, self.hang_up, link.other_end)
 
     def tend_links(self) -> None:
         """What each node's link keeper does: dial whom it wants, and drop what nobody wants."""
@@ -104,7 +109,7 @@ class Network:
     def _link(self, one: Endpoint, other: Endpoint) -> None:
         if replaced := other.links.get(one.member):
             self.hang_up(replaced)
-        near, far = Link(one, other), Link(other, one)
+        near, far = Link(one, other, other.key, True), Link(other, one, one.key, False)
         near.other_end, far.other_end = far, near
         one.link_up(near)
         other.link_up(far)

@@ -3,10 +3,11 @@
 Times are in gossip delays, which the simulated group sets to one second.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
+from lightbin.testnet.netsim.churn import Change, draw_changes
 
 ROUND_S = 24.0
 TWIN = "twin"
@@ -20,7 +21,7 @@ class Partition:
     start_s: float
     end_s: float
     side: frozenset[int]
-    """Hosts whose frames do not reach the rest. A twin's second host is its member plus n."""
+    """Hosts whose frames do not reach the rest. A twin's second host is its member plus `hosts`."""
     one_way: bool = False
 
 
@@ -47,9 +48,32 @@ class Plan:
     crashes: tuple[Crash, ...] = ()
     late_joiner: tuple[int, int] | None = None
     """A member that starts after the storm, and the one peer that it can ever reach."""
+    changes: tuple[Change, ...] = ()
+    rounds_per_epoch: int = 1000
+
+    @property
+    def hosts(self) -> int:
+        """The founding members, and those that will be admitted."""
+        return self.members + sum(change.kind == "admit" for change in self.changes)
 
 
 def draw_plan(seed: int, members: int | None = None) -> Plan:
+    """A third of the plans have short epochs, and changes of membership."""
+    plan, random = _draw_faults(seed, members), Random(f"churn {seed}")
+    if plan.late_joiner or random.random() > 1 / 3:
+        return plan
+    faulty = {*plan.byzantine, *(crash.member for crash in plan.crashes if crash.loses_store)}
+    changes = draw_changes(random, plan.members, plan.sealers, faulty, plan.storm_s + 5)
+    plan = replace(plan, changes=changes, rounds_per_epoch=random.choice([2, 3, 5]))
+    shift = plan.hosts - plan.members
+    partitions = (
+        replace(cut, side=frozenset(host + shift * (host >= plan.members) for host in cut.side))
+        for cut in plan.partitions
+    )
+    return replace(plan, partitions=tuple(partitions)) if changes else _draw_faults(seed, members)
+
+
+def _draw_faults(seed: int, members: int | None) -> Plan:
     random = Random(f"plan {seed}")
     members = members or random.choice(_SIZES)
     seats = members if random.random() < 0.7 else random.randint(1, members)

@@ -1,4 +1,4 @@
-"""The board's promises, checked from outside: from what peers send, deliver and recover.
+"""The board's promises in one epoch, checked from what peers send, deliver and recover.
 
 None of the protocol's rules is used here, only its message formats.
 """
@@ -27,7 +27,7 @@ class Promises:
         self.log: list[SealedRound] = []
         self.sealed_by = dict.fromkeys(honest, 0)
         self.first_timely_round: int | None = None
-        self._group = group
+        self.group = group
         self._punctual = set(punctual)
         self._acknowledged: defaultdict[int, list[Post]] = defaultdict(list)
         self._seen: set[Message] = set()
@@ -36,7 +36,8 @@ class Promises:
         self._forked: set[Position] = set()
         self._sealed_positions: set[Position] = set()
 
-    def sealed(self, member: int, sealed: SealedRound) -> None:
+    def sealed(self, member: int | None, sealed: SealedRound) -> None:
+        """`member` is `None` for an honest peer that is not a member in this epoch."""
         if sealed.number > len(self.log):
             raise BrokenPromise("agreement", f"{member} skipped to round {sealed.number}")
         if sealed.number == len(self.log):
@@ -47,17 +48,18 @@ class Promises:
             }
         elif sealed != self.log[sealed.number]:
             raise BrokenPromise("agreement", f"{member} sealed another round {sealed.number}")
-        self.sealed_by[member] = sealed.number + 1
+        if member is not None:
+            self.sealed_by[member] = sealed.number + 1
 
     def acknowledged(self, member: int, post: Post) -> None:
         self._acknowledged[member].append(post)
 
-    def crashed(self, member: int, *, lost_store: bool) -> None:
+    def crashed(self, member: int | None, *, lost_store: bool) -> None:
         # What a peer had only heard may be gone, and with it one half of a fork.
         self._in_circulation.clear()
         self._forked.clear()
         self._seen = {message for message in self._seen if not isinstance(message, bytes)}
-        if lost_store:
+        if lost_store and member is not None:
             self.sealed_by[member] = 0
             self._acknowledged[member].clear()
             self._punctual.discard(member)
@@ -70,10 +72,6 @@ class Promises:
                 raise BrokenPromise(
                     "durability", f"{member} lost its round {post.entry.round} post"
                 )
-
-    def refused(self, member: int, sender: int, reason: str) -> None:
-        if sender in self.sealed_by:
-            raise BrokenPromise("no honest peer is blamed", f"{member} dropped {sender}: {reason}")
 
     def sent(self, frame: bytes) -> None:
         for message in read_frame(frame):
@@ -95,14 +93,14 @@ class Promises:
     def _inspect(self, message: Message) -> None:
         match message:
             case bytes():
-                post = read_post(self._group, message)
+                post = read_post(self.group, message)
                 self._note_signature(post.entry.author, "post", post.position, post.hash)
                 if self._in_circulation.setdefault(post.position, post.hash) != post.hash:
                     self._forked.add(post.position)
             case Proposal():
-                signed = read_block(self._group, message)
+                signed = read_block(self.group, message)
                 slot = signed.block.slot
-                self._note_signature(self._group.proposer(slot), "block", slot, signed.hash)
+                self._note_signature(self.group.proposer(slot), "block", slot, signed.hash)
             case Vote():
                 self._note_vote(message.sealer, message)
             case Certificate():

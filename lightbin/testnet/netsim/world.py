@@ -6,17 +6,23 @@ from random import Random
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
-from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.board.replica import Footing, Replica
+from lightbin.protocol.board.schedule import Schedule, Wait
+from lightbin.protocol.charter.acts import Admit, Appoint, Back, Motion, Rekey, Remove
 from lightbin.protocol.group import Group, Member, Timing
+from lightbin.protocol.peer import Peer
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
+from lightbin.testnet.netsim.chronicle import Chronicle
+from lightbin.testnet.netsim.churn import Change
+from lightbin.testnet.netsim.disk import Disk
 from lightbin.testnet.netsim.host import Host, Surroundings
 from lightbin.testnet.netsim.network import Network
 from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan
 from lightbin.testnet.netsim.promises import BrokenPromise, Promises
 from lightbin.testnet.netsim.timeline import Timeline
 
-_DURATIONS_S = [ROUND_S] * 1000
 _DIAL_INTERVAL_S = 0.5
+_REMINDER_S = 10.0
 # Long enough for the storm's last frames to land, and for every link to exchange a status.
 _SETTLING_S = 40.0
 _PATIENCE_S = 3000.0
@@ -28,15 +34,16 @@ class _RememberingGroup(Group):
 
     def __init__(self, genesis: bytes) -> None:
         super().__init__(genesis)
-        self._valid: set[tuple[int, str, bytes, bytes]] = set()
+        self._valid: set[tuple[bytes, int, str, bytes, bytes]] = set()
 
     def sign(self, identity: Identity, kind: str, payload: bytes) -> bytes:
         signature = super().sign(identity, kind, payload)
-        self._valid.add((self.member_with_key[identity.public_key], kind, payload, signature))
+        self._valid.add((identity.public_key, self.epoch, kind, payload, signature))
         return signature
 
     def check_signature(self, member: int, kind: str, payload: bytes, signature: bytes) -> None:
-        if (member, kind, payload, signature) not in self._valid:
+        key = self.members[member].key if member < len(self.members) else b""
+        if (key, self.epoch, kind, payload, signature) not in self._valid:
             super().check_signature(member, kind, payload, signature)
 
 
@@ -45,26 +52,35 @@ class World:
         self.plan = plan
         self.timeline = timeline = Timeline()
         self._random = random = Random(f"world {plan.seed}")
-        self._identities = [Identity(digest("simulated key", m)) for m in range(plan.members)]
-        members = [Member(str(m), key.public_key) for m, key in enumerate(self._identities)]
+        self._identities = [
+            [Identity(digest(label, host)) for label in ("simulated key", "second key")]
+            for host in range(plan.hosts)
+        ]
+        host_with_key = {i.public_key: h for h, pair in enumerate(self._identities) for i in pair}
+        members = [Member(str(m), self._identities[m][0].public_key) for m in range(plan.members)]
         timing = Timing(gossip_delay_ms=1000)
         self.group = _RememberingGroup.found(
             random.randbytes(8), members, plan.sealers, ["x"], timing
         )
 
         joiner = plan.late_joiner[0] if plan.late_joiner else None
-        honest = [member for member in range(plan.members) if member not in plan.byzantine]
+        honest = [host for host in range(plan.hosts) if host not in plan.byzantine]
         self._victim = random.choice(honest)
-        self.promises = Promises(self.group, honest, punctual=set(honest) - {joiner})
+        self.chronicle = Chronicle(self.group, host_with_key, honest, set(honest) - {joiner})
         self.network = Network(plan, timeline, random)
         self._calm_s = plan.storm_s + _SETTLING_S if plan.storm_s else 0.0
         surroundings = Surroundings(
-            plan, timeline, self.network, random, self.promises, self._calm_s, on_event
+            plan,
+            timeline,
+            self.network,
+            random,
+            self.chronicle,
+            host_with_key,
+            self._calm_s,
+            on_event,
         )
-        twins = [m + plan.members for m, behaviour in plan.byzantine.items() if behaviour == TWIN]
-        self.hosts = [
-            Host(i, self._booter(i), surroundings) for i in [*range(plan.members), *twins]
-        ]
+        twins = [m + plan.hosts for m, behaviour in plan.byzantine.items() if behaviour == TWIN]
+        self.hosts = [Host(i, self._booter(i), surroundings) for i in [*range(plan.hosts), *twins]]
         self.network.hosts.extend(self.hosts)
 
         for host in self.hosts:
@@ -72,14 +88,26 @@ class World:
         for crash in plan.crashes:
             host = self.hosts[crash.member]
             timeline.after(crash.at_s, host.crash, crash.down_s, crash.loses_store)
+        for change in plan.changes:
+            timeline.after(change.at_s, self._push, change)
         timeline.after(self._calm_s, self._begin_calm)
         timeline.after(0, self._tend_links)
 
+    @property
+    def promises(self) -> Promises:
+        """Of the latest epoch."""
+        return self.chronicle.epochs[-1]
+
     def run(self, timely_rounds: int = 3) -> None:
+        if self.plan.changes:
+            self._run_epochs()
+        else:
+            self._run_rounds(timely_rounds)
+
+    def _run_rounds(self, timely_rounds: int) -> None:
         """Until each honest peer has sealed that many rounds in the calm, and nothing is owed."""
         promises = self.promises
-        while self.timeline.now < self._calm_s + _PATIENCE_S:
-            self.timeline.step()
+        while self._step():
             if promises.first_timely_round is None:
                 continue
             goal = promises.first_timely_round + timely_rounds
@@ -90,22 +118,87 @@ class World:
                     raise outstanding
         raise BrokenPromise("progress", f"rounds sealed by each peer: {promises.sealed_by}")
 
+    def _run_epochs(self) -> None:
+        """Until every change has been made, and every honest member has ended an epoch since."""
+        chronicle = self.chronicle
+        while not (chronicle.is_calm and all(map(self._is_made, self.plan.changes))):
+            if not self._step():
+                raise BrokenPromise("progress", f"a change was never made: {chronicle.reached}")
+        goal, owed = len(chronicle.epochs), set(chronicle.unsealed)
+        while any(
+            chronicle.is_member(host) and epoch < goal for host, epoch in chronicle.reached.items()
+        ) or any(n in owed and chronicle.is_member(h) for n, h in chronicle.unsealed.items()):
+            if not self._step():
+                detail = f"epochs reached: {chronicle.reached}; acts owed: {chronicle.unsealed}"
+                raise BrokenPromise("progress", detail)
+
+    def _step(self) -> bool:
+        self.timeline.step()
+        return self.timeline.now < self._calm_s + _PATIENCE_S
+
     def _begin_calm(self) -> None:
         # The round that is open now began in the storm, if there was one.
         self.promises.first_timely_round = len(self.promises.log) + bool(self.plan.storm_s)
+        self.chronicle.is_calm = True
 
     def _tend_links(self) -> None:
         self.network.tend_links()
         self.timeline.after(_DIAL_INTERVAL_S, self._tend_links)
 
-    def _booter(self, host_id: int) -> Callable[[Sequence[Stored], int], Replica]:
-        member = host_id % self.plan.members
-        group, identity = self.group, self._identities[member]
-        behaviour = BEHAVIOURS.get(self.plan.byzantine.get(member, ""))
+    def _push(self, change: Change) -> None:
+        """Those whose say it takes give it, and give it again until the change is made."""
+        if self._is_made(change):
+            return
+        for host in self.hosts:
+            has_a_say = host.member == change.host
+            if change.kind not in ("leave", "rekey"):
+                has_a_say = host.is_up and host.replica.group.is_sealer(host.replica.me)
+            if has_a_say and host.is_up and host.member not in self.plan.byzantine:
+                host.act(Back(self._motion(change)))
+        self.timeline.after(_REMINDER_S, self._push, change)
 
-        def boot(stored: Sequence[Stored], incarnation: int) -> Replica:
-            if behaviour:
-                return behaviour(group, identity, _DURATIONS_S, stored, self._random, self._victim)
-            return Replica(group, identity, _DURATIONS_S, stored, incarnation)
+    def _motion(self, change: Change) -> Motion:
+        first, second = (identity.public_key for identity in self._identities[change.host])
+        match change.kind:
+            case "admit":
+                return Admit(str(change.host), first, change.role)
+            case "remove" | "leave":
+                return Remove(change.host)
+            case "appoint":
+                return Appoint(change.host, change.role)
+            case "rekey":
+                return Rekey(change.host, second)
+
+    def _is_made(self, change: Change) -> bool:
+        name = str(change.host)
+        member = next((m for m in self.chronicle.group.members if m.name == name), None)
+        if change.kind in ("remove", "leave") or member is None:
+            return member is None and change.kind in ("remove", "leave")
+        if change.kind == "rekey":
+            return member.key == self._identities[change.host][1].public_key
+        return member.role is change.role
+
+    def _booter(self, host_id: int) -> Callable[[Disk], Peer]:
+        plan, member = self.plan, host_id % self.plan.hosts
+        behaviour = BEHAVIOURS.get(plan.byzantine.get(member, ""))
+        waits = [Wait(ROUND_S)] * plan.rounds_per_epoch
+
+        def new_replica(
+            group: Group,
+            identity: Identity,
+            schedule: Schedule,
+            stored: Sequence[Stored],
+            footing: Footing,
+        ) -> Replica:
+            if behaviour and identity.public_key in group.member_with_key:
+                return behaviour(
+                    group, identity, schedule, stored, footing, self._random, self._victim
+                )
+            return Replica(group, identity, schedule, stored, footing)
+
+        def boot(disk: Disk) -> Peer:
+            is_rekeyed = any((c.kind, c.host) == ("rekey", member) for c in plan.changes)
+            memory, identities = disk.recall(self.group), self._identities[member][: 1 + is_rekeyed]
+            return Peer(self.group, identities, lambda _: waits, memory, new_replica=new_replica)
 
         return boot

@@ -6,7 +6,7 @@ with itself than with the rest is dealt work as a camp of its own, and its membe
 
 import numpy as np
 
-from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS
+from lightbin.protocol.limits import MAX_DEALS
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT, Camp, Votes, error_rates, weigh
 from lightbin.protocol.scoring.arrays import ONE, Flags, lower_median, sum_by
 
@@ -44,7 +44,7 @@ def _one_side(whole: Camp) -> Flags:
 
 def _vindicated(votes: Votes) -> Flags:
     """Those whom later votes rarely contradict. Who lies only while unwatched is not among them."""
-    counts = np.zeros((WORK_DEALS + 2, 2, votes.object_count), np.int16)
+    counts = np.zeros((MAX_DEALS + 2, 2, votes.object_count), np.int16)
     sides = (votes.value > 0).astype(np.int64)
     np.add.at(counts, (votes.deal, sides, votes.object), 1)
     later = counts.sum(axis=0) - counts.cumsum(axis=0)

@@ -11,15 +11,17 @@ from lightbin.protocol.scoring.arrays import ONE, Floats, Ints
 def weighted_vote(survey: Survey, votes: Votes, weights: Ints, dissent: int, me: int) -> Floats:
     """The log-odds of a like, for a peer that differs from its cluster at the rate `dissent`.
 
-    Where the peer has reported, only votes up to that deal count. Later ones were dealt because of
-    its own, so they would give its answer away.
+    `weights` has one for every member. Where the peer has reported, only votes up to that deal
+    count. Later ones were dealt because of its own, so they would give its answer away.
     """
-    weights = np.where(votes.members == me, 0, weights)
-    margins, _ = votes.tally(weights)
+    margins, _ = votes.tally(weights[votes.members])
+    voters = np.flatnonzero(weights)
+    pinned = np.setdiff1d(voters, votes.members, assume_unique=True)
+    margins += weights[pinned] @ survey.reports[pinned]
     mine = np.flatnonzero(survey.dealt_in[me])
-    cells = np.ix_(votes.members, mine)
+    cells = np.ix_(voters, mine)
     earlier = survey.dealt_in[cells] <= np.abs(survey.dealt_in[me, mine])
-    margins[mine] = weights @ (survey.reports[cells] * earlier)
+    margins[mine] = weights[voters] @ (survey.reports[cells] * earlier)
     cluster_likes = expit(margins * np.log(2) / ONE)
     rate = np.clip(dissent / ONE, 1 / ONE, 0.5)
     odds: Floats = logit(rate + (1 - 2 * rate) * cluster_likes)

@@ -3,6 +3,7 @@
 All of it is the same for every peer, and is computed at most once, when first needed.
 """
 
+from collections.abc import Mapping, Set
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +12,11 @@ from lightbin.protocol.moves import Trust
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.scoring.adaptive.camps import form_camps
 from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL, Accepted, Survey
 from lightbin.protocol.scoring.adaptive.weights import Camp, Votes
-from lightbin.protocol.scoring.arrays import Floats
+from lightbin.protocol.scoring.arrays import Flags, Floats
 
-_ITERATIONS_PER_DEAL = 3
+_ITERATIONS_IN_ALL_DEALS = 30
 _FINAL_ITERATIONS = 6
 
 
@@ -46,30 +47,42 @@ class Cluster:
 class Evidence:
     """Clusters and trust may be read only once the last round is in."""
 
-    def __init__(self, survey: Survey, *, graded: bool) -> None:
+    def __init__(self, survey: Survey, *, graded: bool, muted: Set[int] = frozenset()) -> None:
         self.survey = survey
-        self.trust: dict[int, Trust] = {}
-        self._graded = graded
+        self.graded = graded
+        self._muted = muted
         self._deals_learnt = 0
+        self._iterations_per_deal = _ITERATIONS_IN_ALL_DEALS // survey.work_deals
+
+    def without(self, muted: Set[int]) -> "Evidence":
+        """The same, but for a model that has not heard these members."""
+        return Evidence(self.survey, graded=self.graded, muted=muted) if muted else self
 
     def model_before_deal(self) -> LowRankModel:
         """Fitted to the reports that were sealed before the latest deal."""
-        self._learn(self.survey.deals - 1, _ITERATIONS_PER_DEAL)
+        self._learn(self.survey.deals - 1, self._iterations_per_deal)
         return self._model
 
     def final_model(self) -> LowRankModel:
-        self._learn(self.survey.deals - 1, _ITERATIONS_PER_DEAL)
+        if self.survey.deals <= SAMPLE_DEAL:
+            self.survey.place_in_clusters()
+        self._learn(self.survey.deals - 1, self._iterations_per_deal)
         self._learn(self.survey.deals, _FINAL_ITERATIONS)
         return self._model
 
     @cached_property
     def trust_graph(self) -> TrustGraph:
-        size = len(self.survey.reports)
+        """Among those who have a seat."""
+        return self.graph_of(self.survey.trust, self.survey.seated)
+
+    def graph_of(self, trust: Mapping[int, Trust], among: Flags, viewer: int = -1) -> TrustGraph:
+        size, counted = len(among), set(np.flatnonzero(among).tolist())
         edges = (
             (source, target, weight)
-            for source, trust in sorted(self.trust.items())
-            for target, weight in trust.edges
-            if target < size
+            for source, posted in sorted(trust.items())
+            if source in counted or source == viewer
+            for target, weight in posted.edges
+            if target in counted
         )
         return TrustGraph(size, edges)
 
@@ -79,14 +92,17 @@ class Evidence:
 
     @cached_property
     def _model(self) -> LowRankModel:
-        return LowRankModel(*self.survey.reports.shape, graded=self._graded)
+        model = LowRankModel(*self.survey.reports.shape, graded=self.graded)
+        self._teach(model, self.survey.inherited, _FINAL_ITERATIONS)
+        return model
 
     def _learn(self, deals: int, iterations: int) -> None:
-        for batch in self.survey.accepted[self._deals_learnt : deals]:
-            if batch:
-                members, objects, grades = zip(*batch, strict=True)
-                authors = np.repeat(members, list(map(len, objects)))
-                self._model.learn(
-                    authors, np.concatenate(objects), np.concatenate(grades), iterations
-                )
+        for batch in self.survey.accepted[self._deals_learnt : max(deals, 0)]:
+            self._teach(self._model, batch, iterations)
             self._deals_learnt += 1
+
+    def _teach(self, model: LowRankModel, batch: list[Accepted], iterations: int) -> None:
+        if batch := [report for report in batch if report.member not in self._muted]:
+            members, objects, grades = zip(*batch, strict=True)
+            authors = np.repeat(members, list(map(len, objects)))
+            model.learn(authors, np.concatenate(objects), np.concatenate(grades), iterations)

@@ -5,8 +5,9 @@ of a like, or the expected grade where there is a scale. The fit is variational 
 the uncertainty of tastes and traits, which leaves no penalty to tune and says what to probe next.
 """
 
+from copy import copy
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ TRAITS = 8
 _RANK = 1 + TRAITS
 _DAMPING = 0.7
 _PRIOR_PEERS = 4
+_LONE_ITERATIONS = 8
 # The logistic curve is close to the normal one at this ratio of variances.
 _LOGISTIC_VARIANCE = 8 / np.pi
 # Grades are fitted in these units, which makes them about as large as log-odds.
@@ -70,17 +72,32 @@ class LowRankModel:
         self._trait_moments = self._traits.moments
 
     def learn(self, members: Ints, objects: Ints, grades: Grades, iterations: int) -> None:
-        values = grades / _GRADES_PER_UNIT if self._graded else np.sign(grades)
         members = np.concatenate([self._members, members])
         order = np.argsort(members, kind="stable")
         self._members = members[order]
         self._objects = np.concatenate([self._objects, objects])[order]
-        self._values = np.concatenate([self._values, values.astype(np.float32)])[order]
+        self._values = np.concatenate([self._values, self._values_of(grades)])[order]
         for _ in range(iterations):
             self._fit_traits()
             self._fit_tastes()
+            self._fit_usual_taste()
             self._whiten_traits()
         self._trait_moments = self._traits.moments
+
+    def report_count(self, member: int) -> int:
+        return int(np.diff(np.searchsorted(self._members, [member, member + 1]))[0])
+
+    def fitted_to(self, grades: Grades) -> Self:
+        """A model of one peer, number 0, with these opinions. The traits do not learn from it."""
+        known, lone = np.flatnonzero(grades), copy(self)
+        lone._traits = _Beliefs(self._traits.means[known], self._traits.spreads[known])
+        lone._tastes = _Beliefs(self._usual_taste[None].copy(), self._taste_spread[None].copy())
+        lone._members, lone._objects = np.zeros_like(known), np.arange(len(known))
+        lone._values = self._values_of(grades[known])
+        for _ in range(_LONE_ITERATIONS if len(known) else 0):
+            lone._fit_tastes()
+        lone._traits = self._traits
+        return lone
 
     def predict(self, member: int) -> tuple[Floats, Floats]:
         """For each object, the log-odds of a like, and how much a probe of it would be worth."""
@@ -100,6 +117,9 @@ class LowRankModel:
         grades: Floats = np.clip(expected.astype(np.float64), -TOP_GRADE, TOP_GRADE)
         return grades
 
+    def _values_of(self, grades: Grades) -> Singles:
+        return (grades / _GRADES_PER_UNIT if self._graded else np.sign(grades)).astype(np.float32)
+
     def _fit_traits(self) -> None:
         slopes, curvatures = self._derivatives()
         traits = self._traits
@@ -116,7 +136,9 @@ class LowRankModel:
         tastes.spreads = np.linalg.inv(precisions + stiffness).astype(np.float32)
         _step(tastes, pull - (tastes.means - self._usual_taste) @ stiffness, longest=2)
 
-        # A taste is expected to be like the others, as far as they have proved to be alike.
+    def _fit_usual_taste(self) -> None:
+        """A taste is expected to be like the others, as far as they have proved to be alike."""
+        tastes = self._tastes
         self._usual_taste = tastes.means.mean(axis=0)
         offsets = tastes.means - self._usual_taste
         scatter = offsets.T @ offsets + tastes.spreads.sum(axis=0)

@@ -1,16 +1,26 @@
 """The public side of scoring: who was dealt what, and what they reported."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from lightbin.crypto.stream import RandomStream
-from lightbin.protocol.moves import Report
+from lightbin.protocol.limits import MAX_DEALS
+from lightbin.protocol.moves import Report, Trust
+from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive import clusters, dealing
 from lightbin.protocol.scoring.adaptive.camps import form_camps
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT, Camp, Votes
-from lightbin.protocol.scoring.arrays import Grades, Ints, Opinions, lower_median, read_report
+from lightbin.protocol.scoring.arrays import (
+    Flags,
+    Grades,
+    Ints,
+    Opinions,
+    lower_median,
+    read_report,
+)
 
 SAMPLE_DEAL = 1
 NO_CLUSTER = -1
@@ -25,62 +35,98 @@ class Accepted(NamedTuple):
 
 
 class Survey:
-    def __init__(self, members: int, objects: int) -> None:
+    def __init__(
+        self, members: int, objects: int, guests: Sequence[int] = (), work_deals: int = MAX_DEALS
+    ) -> None:
+        self.work_deals = work_deals
+        self.seated: Flags = ~np.isin(np.arange(members), guests)
+        self.first_old_sample = self.first_new = 0
+        """Before these come the work and the sample that earlier runs handed down."""
+        self.is_new: Flags = np.ones(objects, bool)
         self.dealt_in = np.zeros((members, objects), np.int8)
         """The deal, counted from 1, in which a member got an object; negative if it chose it."""
         self.reports: Opinions = np.zeros((members, objects), np.int8)
-        """Only on dealt objects. Chosen ones carry no vote, or liars would pile onto the same."""
+        """Only on dealt objects. Chosen ones carry no vote, or liars would pile onto the same.
+        A guest is dealt no work, and its row has all that it reported."""
         self.free_choices: list[Ints] = []
         """For each deal: how many objects each member may choose, beside those it was dealt."""
         self.accepted: list[list[Accepted]] = []
         """By the deal that was the latest when they were sealed."""
+        self.inherited: list[Accepted] = []
+        self.trust: dict[int, Trust] = {}
         self.sample: Ints = np.zeros(0, np.int64)
         self.cluster_of = np.full(members, NO_CLUSTER)
         self._budgets = np.zeros(members, np.int64)
-        self._work, self._votes = dealing.Allowance(members), dealing.Allowance(members)
+        self._work, self._votes = (dealing.Allowance(members, work_deals) for _ in range(2))
         self._centres: Opinions | None = None
 
     @property
     def deals(self) -> int:
-        return len(self.free_choices)
+        return len(self.accepted)
+
+    def start_from(
+        self, dealt_in: Grades, reports: Opinions, grades: Grades, sample_size: int
+    ) -> None:
+        """Fill the first columns with what earlier runs handed down."""
+        self.first_new = old = dealt_in.shape[1]
+        self.first_old_sample, self.is_new[:old] = old - sample_size, False
+        self.sample = np.arange(self.first_old_sample, old)
+        self.dealt_in[:, :old] = dealt_in
+        # What a guest chose does not start to vote when it is given a seat.
+        self.reports[:, :old] = reports * ((dealt_in > 0) | ~self.seated[:, None])
+        for member in np.flatnonzero(self.seated & grades.any(axis=1)).tolist():
+            objects = np.flatnonzero(grades[member])
+            self.inherited.append(Accepted(member, objects, grades[member, objects]))
+
+    def grades(self) -> Grades:
+        """Every report that was taken, whether or not it votes. Of a guest's, only the sign."""
+        grades = (self.reports * ~self.seated[:, None] * TOP_GRADE).astype(np.int8)
+        for member, objects, given in chain(self.inherited, *self.accepted):
+            grades[member, objects] = given
+        return grades
 
     def enrol(self, member: int, budget: int) -> None:
-        self._budgets[member] = min(budget, self.reports.shape[1])
+        self._budgets[member] = min(budget, self.reports.shape[1] - self.first_new)
 
     def hand(self, member: int) -> Ints:
         """The objects that a member got in the latest deal."""
-        return np.flatnonzero(self.dealt_in[member] == self.deals)
+        return np.flatnonzero((self.dealt_in[member] == self.deals) & self.is_new)
 
     def record(self, member: int, deal: int, report: Report) -> None:
         objects, grades = read_report(report, self.reports.shape[1])
-        earlier = self.dealt_in[member, objects]
-        dealt, new = earlier == deal, earlier == 0
+        earlier, is_new = self.dealt_in[member, objects], self.is_new[objects]
+        # The past cannot be rewritten, but a newcomer may fill in the old sample.
+        is_open = is_new | ((deal == SAMPLE_DEAL) & (self.reports[member, objects] == 0))
+        dealt, new = (earlier == deal) & is_open, (earlier == 0) & is_new
         chosen = new & (new.cumsum() <= self.free_choices[deal - 1][member])
         # Work that waits for later deals knows what will be checked, so it only feeds the model.
         if deal in (SAMPLE_DEAL, self.deals):
             self.reports[member, objects[dealt]] = np.sign(grades[dealt])
         self.dealt_in[member, objects[chosen]] = -deal
         counted = (dealt | chosen) & (grades != 0)
-        self.accepted[-1].append(Accepted(member, objects[counted], grades[counted]))
+        if self.seated[member]:
+            self.accepted[-1].append(Accepted(member, objects[counted], grades[counted]))
+        else:
+            self.reports[member, objects[counted]] = np.sign(grades[counted])
 
     def deal(self, seed: bytes, present: Sequence[int]) -> None:
-        self.free_choices.append(np.zeros_like(self._budgets))
         self.accepted.append([])
         stream = RandomStream("deal", seed)
-        declared = np.sort(self._budgets[self._budgets > 0])
+        declared = np.sort(self._budgets[self.seated & (self._budgets > 0)])
         if not len(declared):
             declared = np.zeros(1, np.int64)
         if self.deals == SAMPLE_DEAL:
-            self.sample = dealing.draw_sample(stream, self.reports.shape[1], lower_median(declared))
-            self.dealt_in[:, self.sample] = SAMPLE_DEAL
+            self._deal_sample(stream, lower_median(declared))
             return
-        self._place_in_clusters()
+        self.place_in_clusters()
+        sample_size = int(np.count_nonzero(self.is_new[self.sample]))
         budgets, work_deal = np.zeros_like(self._budgets), self.deals - SAMPLE_DEAL - 1
         budgets[present] = self._budgets[present]
-        self.free_choices[-1] = work = self._work.take(budgets, len(self.sample), work_deal)
+        work = self._work.take(budgets, sample_size, work_deal)
+        self.free_choices.append(work)
         # Nobody gets more votes than a third of the members ask for, so liars cannot buy any.
         voting_budgets = np.minimum(budgets, declared[2 * len(declared) // 3])
-        hand_sizes = np.minimum(work, self._votes.take(voting_budgets, len(self.sample), work_deal))
+        hand_sizes = np.minimum(work, self._votes.take(voting_budgets, sample_size, work_deal))
         for votes in self.votes_by_cluster():
             for camp in form_camps(votes):
                 self._deal_work(stream, camp, hand_sizes)
@@ -89,9 +135,9 @@ class Survey:
     def votes_by_cluster(self) -> Iterator[Votes]:
         assert self._centres is not None
         for label in range(len(self._centres)):
-            members = np.flatnonzero(self.cluster_of == label)
+            members = np.flatnonzero((self.cluster_of == label) & self.seated)
             work = self.reports[members]
-            work[:, self.sample] = 0
+            work[:, self.sample] = work[:, self.first_old_sample : self.first_new] = 0
             voter, objects = np.nonzero(work)
             values = work[voter, objects].astype(np.int64)
             yield Votes(
@@ -107,13 +153,20 @@ class Survey:
         assert self._centres is not None
         return int(clusters.nearest(opinions[None, self.sample], self._centres)[0])
 
-    def _place_in_clusters(self) -> None:
+    def place_in_clusters(self) -> None:
         """Clusters form once. A member whose sample comes late joins the nearest."""
         sample = self.reports[:, self.sample]
         if self._centres is None:
-            self._centres = clusters.find_centres(sample[sample.any(axis=1)])
+            self._centres = clusters.find_centres(sample[self.seated & sample.any(axis=1)])
         placed = sample.any(axis=1) | (self._budgets > 0)
         self.cluster_of[placed] = clusters.nearest(sample[placed], self._centres)
+
+    def _deal_sample(self, stream: RandomStream, budget: int) -> None:
+        new_count, old = self.reports.shape[1] - self.first_new, self.sample
+        new = self.first_new + dealing.draw_sample(stream, new_count, budget, len(old))
+        self.sample = np.concatenate([old, new])[-dealing.MAX_SAMPLE :]
+        self.dealt_in[:, self.sample] = SAMPLE_DEAL
+        self.free_choices.append(np.zeros_like(self._budgets))
 
     def _deal_work(self, stream: RandomStream, camp: Camp, hand_sizes: Ints) -> None:
         votes, typical = camp.votes, max(lower_median(camp.weights), 1)
@@ -134,7 +187,7 @@ class Survey:
                 turnouts < dealing.ENOUGH_TURNOUT * typical
             )
             hand = dealing.least_certain(
-                stream, certainties, needed & (self.dealt_in[member] == 0), size
+                stream, certainties, needed & self.is_new & (self.dealt_in[member] == 0), size
             )
             self.dealt_in[member, hand] = self.deals
             self.free_choices[-1][member] -= len(hand)

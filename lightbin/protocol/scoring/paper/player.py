@@ -60,6 +60,12 @@ class Paper:
             else:
                 answer = yield Publish(Vectors(step.vectors))
 
+    def predict(self, player: Player) -> Script[Outcome]:
+        """The paper has no output before its last step, nor for a peer that was not there."""
+        yield from ()
+        notebook, view = player.notebook, (self.board.players == player.me).astype(np.float64)
+        return Outcome(np.where(notebook.grades, notebook.grades > 0, 0.5), notebook.probed, view)
+
     def _run(self, player: Player) -> Procedure[Flags]:
         board = self.board
         if self._would_probe_everything():

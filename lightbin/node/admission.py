@@ -1,0 +1,99 @@
+"""What a node does about strangers at its door, and about those that other members put forward."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from lightbin.node.board import Board
+from lightbin.protocol.charter.acts import Admit, Back, Enter, Motion
+from lightbin.protocol.group import Role
+from lightbin.protocol.limits import MAX_BACKINGS_PER_MEMBER, MAX_STRANGERS
+from lightbin.protocol.peer import Turn
+
+log = logging.getLogger("lightbin")
+
+
+@dataclass(frozen=True, slots=True)
+class Applicant:
+    name: str
+    key: bytes
+    credentials: bytes
+    """As given to `Home.accept`. They go on the board, so that every sealer can judge them."""
+
+
+AdmissionRule = Callable[[Applicant], bool | Awaitable[bool]]
+
+
+class Admission:
+    def __init__(self, board: Board, rule: AdmissionRule | None) -> None:
+        self._board = board
+        self._rule = rule
+        self._queue: asyncio.Queue[Admit] = asyncio.Queue(MAX_STRANGERS + MAX_BACKINGS_PER_MEMBER)
+        board.watchers.append(self._watch)
+
+    async def judge_applicants(self) -> None:
+        assert self._rule is not None
+        self._second_motions()
+        while True:
+            admit = await self._queue.get()
+            if not self._is_undecided(admit):
+                continue
+            try:
+                verdict = self._rule(Applicant(admit.name, admit.key, admit.credentials))
+                is_welcome = await verdict if inspect.isawaitable(verdict) else verdict
+            except Exception:
+                log.exception("the rule of admission failed on %r", admit.name)
+                is_welcome = False
+            if is_welcome:
+                self._put_forward(admit.key, Back(admit))
+            else:
+                self._refuse(admit.key, "the group's rule does not admit this peer")
+            await self._board.next_turn()
+
+    def _watch(self, turn: Turn) -> None:
+        me = self._board.peer.me
+        for request in turn.requests:
+            if not me or me.role is Role.GUEST:
+                self._refuse(request.key, "this peer cannot let anybody in")
+            elif isinstance(request, Enter):
+                self._put_forward(request.key, request)
+            elif self._rule and not self._queue.full():
+                self._queue.put_nowait(request)
+            else:
+                self._refuse(request.key, "it takes an invite to join this group")
+        if backs := [deed.act for _, deed in turn.changes.sealed if isinstance(deed.act, Back)]:
+            self._second_motions([back.motion for back in backs])
+
+    def _second_motions(self, motions: list[Motion] | None = None) -> None:
+        """Every sealer applies the rule for itself, and the stranger needs a quorum of them."""
+        peer = self._board.peer
+        if self._rule and peer.me and peer.me.role is Role.SEALER:
+            pending = [pending.motion for pending in peer.charter.roster.pending]
+            for motion in pending if motions is None else motions:
+                if self._queue.full() or motion not in pending:
+                    continue
+                if isinstance(motion, Admit) and motion.role is Role.GUEST:
+                    self._queue.put_nowait(motion)
+
+    def _is_undecided(self, admit: Admit) -> bool:
+        peer = self._board.peer
+        roster, serial = peer.charter.roster, peer.me and peer.me.serial
+        is_backed = any(p.motion == admit and serial in p.backers for p in roster.pending)
+        return not (is_backed or roster.objection(admit))
+
+    def _put_forward(self, key: bytes, act: Back | Enter) -> None:
+        waiting = self._board.peer.outbox.waiting
+        if self._board.is_closed:
+            return
+        if len(waiting) >= MAX_BACKINGS_PER_MEMBER:
+            self._refuse(key, "too many are waiting to be let in: try again")
+        elif all(deed.act != act for deed in waiting.values()):
+            self._board.act([act])
+
+    def _refuse(self, key: bytes, reason: str) -> None:
+        caller = self._board.peer.door.callers.get(key)
+        if caller and caller.is_stranger:
+            self._board.peer.door.refuse(key, reason)
+            self._board.wake()

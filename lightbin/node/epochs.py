@@ -1,0 +1,39 @@
+"""An epoch as the layers above the board see it, whether it is under way or long over."""
+
+from dataclasses import dataclass, field
+
+from lightbin.node.database import StoreError
+from lightbin.node.store import BoardStore
+from lightbin.protocol.board.ledger import SealedRound, rebuild_ledger
+from lightbin.protocol.board.posts import Entry
+from lightbin.protocol.group import Group
+from lightbin.protocol.wire import Violation
+
+
+@dataclass(eq=False)
+class Epoch:
+    """Only what is sealed, and on disk."""
+
+    group: Group
+    rounds: list[SealedRound] = field(default_factory=list)
+    open_entries: tuple[Entry, ...] = ()
+    objects: tuple[str, ...] | None = None
+    """What its run scores, once round 0 has closed."""
+    has_unscored: bool = False
+    """Whether objects are waiting for a run."""
+    is_over: bool = False
+
+    @property
+    def number(self) -> int:
+        return self.group.epoch
+
+
+def load_epoch(store: BoardStore, founding: Group, number: int) -> Epoch:
+    """One that scored, and is over."""
+    run = store.run(number)
+    group = founding.in_epoch(number, run.anchor, run.members)
+    try:
+        rounds = rebuild_ledger(group, store.load(group)).rounds
+    except Violation as violation:
+        raise StoreError(f"{store.path} is damaged in epoch {number}: {violation}") from None
+    return Epoch(group, rounds, objects=tuple(run.objects), is_over=True)

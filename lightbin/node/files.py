@@ -1,0 +1,54 @@
+"""Small private files, and the form that a key takes in one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from lightbin.crypto.keys import Identity
+from lightbin.errors import InputError
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Whole or not at all, and for the owner's eyes only."""
+    draft = path.with_name(f".{path.name}.draft")
+    with explaining():
+        draft.unlink(missing_ok=True)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_key(identity: Identity) -> bytes:
+    return Ed25519PrivateKey.from_private_bytes(identity.private_bytes).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def read_key(pem: bytes, origin: Path) -> Identity:
+    try:
+        key = serialization.load_pem_private_key(pem, password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise InputError(f"{origin} is not an unencrypted Ed25519 key in PEM form")
+    return Identity(key.private_bytes_raw())
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or 'home'}: {error.strerror}") from error

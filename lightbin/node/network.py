@@ -1,0 +1,68 @@
+"""`network.json`: how a peer reaches its group, and is reached."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import msgspec
+
+from lightbin.errors import InputError
+from lightbin.node.transports import Address, TransportName
+from lightbin.protocol.charter.acts import Name, Pass
+from lightbin.protocol.group import Member, check_names
+from lightbin.protocol.link.frames import Knock
+
+LOOPBACK = "127.0.0.1:0"
+
+_HexKey = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+
+
+class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    format: Literal[1]
+    transport: TransportName
+    name: Name
+    """What this peer asks to be called."""
+    address: str | None
+    """`host:port`, where others can reach this peer. It tells them. Port 0 is any free one."""
+    listen: str | None = None
+    """Where it listens, if not at that address. With neither, it only dials out."""
+    addresses: dict[str, str] = {}
+    """Of other members, by name."""
+    contacts: dict[_HexKey, str] = {}
+    """Of the members named in an invite, by key."""
+    observer_pass: Pass | None = None
+
+    @classmethod
+    def from_json(cls, encoded: bytes, origin: Path | str) -> Self:
+        try:
+            network = msgspec.json.decode(encoded.decode("utf-8-sig"), type=cls)
+            for text in (network.listen, *network.addresses.values(), *network.contacts.values()):
+                Address.parse(text or LOOPBACK)
+            if Address.parse(network.address or LOOPBACK).host in ("0.0.0.0", "::"):
+                raise InputError(f"nobody can dial {network.address}: that is one to listen on")
+        except (msgspec.DecodeError, UnicodeDecodeError, InputError) as error:
+            raise InputError(f"{origin}: {error}") from None
+        return network
+
+    def as_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+    def checked(self) -> Self:
+        check_names("member", [self.name], 1)
+        return self.from_json(self.as_json(), "bad settings")
+
+    def listen_address(self) -> Address | None:
+        text = self.listen or self.address
+        return Address.parse(text) if text else None
+
+    def book(self, members: Iterable[Member]) -> dict[bytes, Address]:
+        contacts = {bytes.fromhex(key): Address.parse(text) for key, text in self.contacts.items()}
+        return contacts | address_book(members, self.addresses)
+
+    def observer_knock(self) -> Knock | None:
+        pass_ = self.observer_pass
+        return Knock(self.name, pass_, b"", wants_genesis=False) if pass_ else None
+
+
+def address_book(members: Iterable[Member], addresses: Mapping[str, str]) -> dict[bytes, Address]:
+    return {m.key: Address.parse(addresses[m.name]) for m in members if m.name in addresses}

@@ -1,0 +1,209 @@
+"""Taking part in a run: choosing which, and driving its script on the board."""
+
+import asyncio
+import logging
+import math
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from lightbin.node.board import Board
+from lightbin.node.epochs import Epoch
+from lightbin.node.journal import Journal
+from lightbin.node.prober import Prober, Probing
+from lightbin.node.runs import Runs, Seat
+from lightbin.node.scorebook import Scorebook
+from lightbin.node.status import catch_up, status_of
+from lightbin.protocol.epoch import Commitments, phases_of, take_part
+from lightbin.protocol.group import Role
+from lightbin.protocol.moves import Join, Move, Present, Reveal
+from lightbin.protocol.scoring.strategy import Outcome, Phase
+from lightbin.protocol.script import Probe, Publish, Script, resume
+from lightbin.protocol.wire import encode
+
+log = logging.getLogger("lightbin")
+
+# A slow peer hands in what it has when this much of a round's time has gone.
+_HAND_IN_AT_SHARE_OF_ROUND = 0.8
+
+
+class _OthersAreAwaited(Exception):
+    pass
+
+
+class Scorer:
+    def __init__(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> None:
+        self.is_scoring = False
+        self.failures: dict[str, BaseException] = {}
+        self._board = board
+        self._journal = journal
+        self._runs = runs
+        self._book = book
+
+    async def score(self, probing: Probing, *, wait: bool) -> None:
+        """The budget goes to the newest run that this peer has not been through."""
+        self.is_scoring, self.failures = True, {}
+        try:
+            await catch_up(self._board)
+            while epoch := await self._next_run():
+                if await self._take_part(epoch, probing, wait):
+                    return
+        finally:
+            self.is_scoring = False
+
+    async def until_there_is_work(self) -> None:
+        board = self._board
+        while True:
+            epoch = board.epoch
+            if await self._next_run():
+                return
+            await board.until(partial(_has_work_or_is_over, epoch))
+
+    async def _next_run(self) -> Epoch | None:
+        board = self._board
+        while True:
+            epoch, me = board.epoch, board.peer.me
+            may_start = me is not None and me.role is not Role.GUEST
+            if epoch.objects or (epoch.has_unscored and (may_start or is_called_for(board))):
+                return epoch
+            missed = await asyncio.to_thread(self._newest_missed, epoch.number)
+            if missed or epoch is board.epoch:
+                return missed or (epoch if epoch.has_unscored or epoch.objects else None)
+
+    async def publish(self, epoch: Epoch, round_number: int, move: Move, seat: Seat | None) -> None:
+        """There is no seat yet in round 0."""
+        await self._board.publish(epoch, round_number, encode(move))
+
+    def _newest_missed(self, before: int) -> Epoch | None:
+        missed = self._board.store.epochs_that_scored(self._journal.last_finished(), before)
+        return self._runs.load(missed[-1]) if missed else None
+
+    async def _take_part(self, epoch: Epoch, probing: Probing, wait: bool) -> bool:
+        """Returns whether the epoch had a run. It may end first, for a change of members."""
+        board, runs = self._board, self._runs
+        secret, budget, spent = await asyncio.to_thread(
+            self._journal.begin, epoch.number, secrets.token_bytes(32), probing.budget
+        )
+        if not epoch.is_over and board.replica.is_member:
+            join = Commitments(phases_of(epoch.group), board.replica.me, secret).join(budget)
+            await self.publish(epoch, 0, join, None)
+        await self._until(epoch, lambda: epoch.objects or epoch.is_over or not epoch.has_unscored)
+        if not epoch.objects:
+            return False
+
+        live = board.peer.charter.objects
+        seat = await asyncio.to_thread(runs.seat, epoch, self._book.serial)
+        notebook, paid = await asyncio.to_thread(runs.notebook, seat, budget, live, replaying=True)
+        leanings = await asyncio.to_thread(runs.leanings, seat)
+        script = take_part(
+            seat.public, seat.me, secret, budget, runs.mechanism, notebook, *leanings
+        )
+        scale = epoch.group.scale
+        prober = Prober(probing, self._journal, epoch.number, budget - spent, paid, live, scale)
+        self.failures = prober.failures
+        try:
+            with suppress(_OthersAreAwaited):
+                outcome = await self._play(script, seat, prober, wait)
+                await prober.finish()
+                await self._book.keep(seat, outcome, leanings, notebook.grades)
+        finally:
+            await prober.abandon()
+        return True
+
+    async def _play(
+        self, script: Script[Outcome], seat: Seat, prober: Prober, wait: bool
+    ) -> Outcome:
+        """The script computes on a thread, so that the loop stays free to seal."""
+        epoch, public = seat.epoch, seat.public
+
+        def absorb_and_resume() -> Probe | Publish | Outcome:
+            public.absorb(epoch.rounds[public.round])
+            return resume(script, None)
+
+        step = resume(script, None)
+        while not isinstance(step, Outcome):
+            if isinstance(step, Probe):
+                step = await asyncio.to_thread(
+                    resume, script, await self._probe(step, seat, prober)
+                )
+                continue
+            is_late = public.round < len(epoch.rounds)
+            if not isinstance(step.move, Join | Reveal | Present if is_late else Join):
+                await self.publish(epoch, public.round, step.move, seat)
+            await self._until_sealed(seat, wait)
+            log.info(
+                "round %d (%s) of epoch %d is sealed", public.round, public.phase, epoch.number
+            )
+            step = await asyncio.to_thread(absorb_and_resume)
+        return step
+
+    async def _probe(self, step: Probe, seat: Seat, prober: Prober) -> list[int]:
+        """Work is of use to others only in its own round. What is left over is spent at the end."""
+        epoch, public = seat.epoch, seat.public
+        time_is_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        if not (public.finished or epoch.group.paper or public.phase is not Phase.WORK):
+            if public.round < len(epoch.rounds):
+                time_is_up.set_result(None)
+            else:
+                time_is_up = asyncio.create_task(self._until_nearly_over(epoch, public.round))
+        try:
+            names = [public.objects[item] for item in step.objects]
+            return await prober.grades(names, step.foreseen.tolist(), time_is_up)
+        finally:
+            time_is_up.cancel()
+            await asyncio.gather(time_is_up, return_exceptions=True)
+
+    async def _until_nearly_over(self, epoch: Epoch, round_number: int) -> None:
+        board, replica = self._board, self._board.replica
+
+        def is_sealed() -> bool:
+            return round_number < len(epoch.rounds)
+
+        def started_at() -> float:
+            return replica.rounds.started_at(replica.ledger.tip.next_round)
+
+        await board.until(lambda: is_sealed() or started_at() < math.inf)
+        if not is_sealed():
+            duration_s = _HAND_IN_AT_SHARE_OF_ROUND * board.peer.schedule[round_number].duration_s
+            await board.until(is_sealed, started_at() + duration_s - board.clock.now())
+
+    async def _until_sealed(self, seat: Seat, wait: bool) -> None:
+        epoch, number = seat.epoch, seat.public.round
+        may_leave = not wait and seat.public.phase in (Phase.SAMPLE, Phase.WORK)
+
+        def is_handed_in() -> bool:
+            own = (entry.round for entry in epoch.open_entries if entry.author == seat.me)
+            return seat.me == len(epoch.group.members) or number in own
+
+        await self._until(
+            epoch, lambda: number < len(epoch.rounds) or (may_leave and is_handed_in())
+        )
+        if number == len(epoch.rounds):
+            raise _OthersAreAwaited
+
+    async def _until(self, epoch: Epoch, condition: Callable[[], object]) -> None:
+        schedule = self._board.peer.schedule
+        duration_s = schedule[min(len(epoch.rounds), len(schedule) - 1)].duration_s
+        while not await self._board.until(condition, 2 * duration_s):
+            status = status_of(self._board)
+            if status.phase != "idle":
+                log.warning(
+                    "round %d is overdue: no post from %s; no vote from %s; linked to %s",
+                    status.round,
+                    list(status.waiting_for),
+                    list(status.unheard_sealers),
+                    list(status.linked),
+                )
+
+
+def _has_work_or_is_over(epoch: Epoch) -> bool:
+    return bool(epoch.objects or epoch.has_unscored or epoch.is_over)
+
+
+def is_called_for(board: Board) -> bool:
+    """Whether a run is under way, or a member with a seat has asked for one."""
+    replica = board.replica
+    round_ = replica.ledger.tip.next_round
+    asked = replica.rounds.posted(round_) - replica.group.guests
+    return bool(round_.number or (asked and board.peer.charter.unscored))

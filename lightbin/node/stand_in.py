@@ -1,0 +1,49 @@
+"""What a node does for a run in which its application is not scoring.
+
+A round's clock starts only once enough have posted, and an election needs honest entrants. So a
+sealer always takes part, if with no budget. That is how one idle server carries a whole group.
+"""
+
+import asyncio
+import secrets
+from functools import partial
+
+from lightbin.node.board import Board
+from lightbin.node.epochs import Epoch
+from lightbin.node.journal import Journal
+from lightbin.node.scorer import Scorer, is_called_for
+from lightbin.protocol.epoch import Commitments, phases_of
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.wire import encode
+
+
+async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score: bool) -> None:
+    def owes_a_post() -> bool:
+        replica, round_number = board.replica, len(board.epoch.rounds)
+        return (
+            not scorer.is_scoring
+            and (replica.group.is_sealer(replica.me) or (replica.is_member and not may_score))
+            and replica.group is board.epoch.group
+            and replica.pool.next_round_of(replica.me) <= round_number
+            and replica.pool.has_room(replica.me, round_number)
+            and is_called_for(board)
+        )
+
+    def is_settled(epoch: Epoch, round_number: int) -> bool:
+        return epoch.is_over or round_number < len(epoch.rounds) or not owes_a_post()
+
+    while await board.until(owes_a_post):
+        epoch, round_number = board.epoch, len(board.epoch.rounds)
+        me, duration_s = board.replica.me, board.peer.schedule[round_number].duration_s
+        secret, budget, _ = await asyncio.to_thread(
+            journal.begin, epoch.number, secrets.token_bytes(32), None
+        )
+        phases = phases_of(epoch.group)
+        # The application gets half of the round to come and make the post itself.
+        is_the_applications = phases[round_number] is Phase.JOIN or (
+            budget and phases[round_number] not in (Phase.ELECTION, Phase.SEED)
+        )
+        grace_s = duration_s / 2 if may_score and is_the_applications else 0
+        if not await board.until(partial(is_settled, epoch, round_number), grace_s):
+            move = Commitments(phases, me, secret).idle_move(round_number)
+            await board.publish(epoch, round_number, encode(move))

@@ -1,0 +1,79 @@
+"""How far a node is, and whom it waits for."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from lightbin.node.board import Board
+from lightbin.protocol.epoch import phases_of
+
+_ALONE_DELAYS = 8
+
+
+@dataclass(frozen=True)
+class Status:
+    epoch: int
+    height: int
+    """Blocks sealed in this epoch."""
+    round: int
+    """The open round, which is also the number of rounds sealed in this epoch."""
+    phase: str
+    """What the open round is for, or `idle` if no run is under way."""
+    linked: tuple[str, ...]
+    """Members heard on a link that is up."""
+    waiting_for: tuple[str, ...]
+    """Members whose post the open round still lacks."""
+    unheard_sealers: tuple[str, ...]
+    """While sealing is stuck: the sealers that have not voted to move on."""
+    unsealed: int
+    """This node's own changes that the board has yet to take."""
+    refusal: str | None
+    """While it has no link: why another peer last turned it away."""
+
+
+def status_of(board: Board) -> Status:
+    peer, replica = board.peer, board.replica
+    group, round_ = peer.group, replica.ledger.tip.next_round
+    is_running = bool(round_.number or replica.rounds.posted(round_))
+    phases = phases_of(group)
+    return Status(
+        *peer.position,
+        round_.number,
+        phases[min(round_.number, len(phases) - 1)].value if is_running else "idle",
+        tuple(group.name(p) for p in sorted(replica.gossip.speaking) if p < len(group.members)),
+        tuple(map(group.name, sorted(replica.rounds.awaited(round_)) if is_running else ())),
+        tuple(map(group.name, replica.simplex.unheard_sealers())),
+        len(peer.outbox.waiting),
+        None if replica.gossip.speaking else peer.refusal,
+    )
+
+
+async def catch_up(board: Board) -> None:
+    """Ask every link how far the board goes, and wait to get there.
+
+    A claim proves nothing, so the wait lasts only as long as it makes progress.
+    """
+    peer = board.peer
+
+    def levels() -> list[bool]:
+        reaches = (caller.reach for caller in peer.door.callers.values() if not caller.is_stranger)
+        return [r is not None and (r.epoch, r.height) <= peer.position for r in reaches]
+
+    def is_level() -> bool:
+        # No block is sealed without the only sealer.
+        is_only_sealer = peer.replica.sealer is not None and len(peer.group.sealers) == 1
+        return is_only_sealer or (any(levels()) and all(levels()))
+
+    def progress() -> tuple[int, int]:
+        epoch, height = peer.position
+        return epoch, -1 if any(levels()) else height
+
+    def has_moved_from(before: tuple[int, int]) -> bool:
+        return is_level() or progress() != before
+
+    peer.ask_how_far()
+    await board.next_turn()
+    while not is_level():
+        patience_s = board.delay_s * (1 if any(levels()) else _ALONE_DELAYS)
+        if not await board.until(partial(has_moved_from, progress()), patience_s):
+            break
+    await board.next_turn()

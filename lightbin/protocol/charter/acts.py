@@ -1,0 +1,131 @@
+"""What a member can do outside the rounds: the contents of its notes."""
+
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.msgpack import Decoder
+
+from lightbin.protocol.group import Role
+from lightbin.protocol.limits import (
+    MAX_CREDENTIAL_BYTES,
+    MAX_NAME_CHARS,
+    MAX_NOTE_ACTS,
+    MAX_SAYING_BYTES,
+)
+from lightbin.protocol.wire import Count, Key, Record, Signature, Violation, decode
+
+MAX_RATING = 1e9
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
+Credentials = Annotated[bytes, Meta(max_length=MAX_CREDENTIAL_BYTES)]
+
+
+class Admit(Record, frozen=True, tag="admit"):
+    name: Name
+    key: Key
+    role: Role
+    credentials: Credentials = b""
+    """Whatever the application's own rule of admission asks to see."""
+
+
+class Remove(Record, frozen=True, tag="remove"):
+    serial: Count
+
+
+class Appoint(Record, frozen=True, tag="appoint"):
+    serial: Count
+    role: Role
+
+
+class Rekey(Record, frozen=True, tag="rekey"):
+    serial: Count
+    key: Key
+
+
+class Ticket(Record, frozen=True, tag="ticket"):
+    """Whoever holds the private half of `key` may come in."""
+
+    key: Key
+    role: Role
+    uses: Count
+    """Observers are not counted, since the board never hears of them."""
+
+
+class Revoke(Record, frozen=True, tag="revoke"):
+    ticket: Key
+
+
+Motion = Admit | Remove | Appoint | Rekey | Ticket | Revoke
+
+
+class Back(Record, frozen=True, tag="back"):
+    """Moves a motion, or supports it, or withdraws that support."""
+
+    motion: Motion
+    yes: bool = True
+
+
+class Pass(Record, frozen=True):
+    """A ticket, made out to one name and key by whoever holds it."""
+
+    ticket: Key
+    signature: Signature
+
+
+class Enter(Record, frozen=True, tag="enter"):
+    """A stranger's pass, handed in by the member at whose door it knocked."""
+
+    name: Name
+    key: Key
+    pass_: Pass
+
+
+class Add(Record, frozen=True, tag="add"):
+    objects: tuple[Name, ...]
+    again: bool = False
+    """Whether to score those that the group has scored already."""
+
+
+class Retire(Record, frozen=True, tag="retire"):
+    objects: tuple[Name, ...]
+
+
+class Rate(Record, frozen=True, tag="rate"):
+    """Adds to the author's edge in one of the application's trust graphs."""
+
+    graph: Name
+    serial: Count
+    amount: Annotated[float, Meta(ge=-MAX_RATING, le=MAX_RATING)]
+
+
+class Say(Record, frozen=True, tag="say"):
+    """A post of the application's own."""
+
+    topic: Name
+    data: Annotated[bytes, Meta(max_length=MAX_SAYING_BYTES)]
+
+
+class Restored(Record, frozen=True, tag="restored"):
+    """The author has a new store. No epoch that begins after this is sealed has seen the old."""
+
+    incarnation: Count
+
+
+Act = Back | Enter | Add | Retire | Rate | Say | Restored
+
+
+class Deed(Record, frozen=True):
+    nonce: Count
+    """How its author knows it again, so that it is said until sealed and never after."""
+    act: Act
+
+
+_DEEDS: Decoder[list[Deed]] = Decoder(Annotated[list[Deed], Meta(max_length=MAX_NOTE_ACTS)])
+
+
+def read_deeds(body: bytes) -> list[Deed]:
+    """The board seals any signed body, so a malformed one has to count as saying nothing."""
+    try:
+        return decode(_DEEDS, body, "note")
+    except Violation:
+        return []

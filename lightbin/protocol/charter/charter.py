@@ -1,0 +1,170 @@
+"""The fold of all notes, and the rule that ends an epoch. At an edge, it is the checkpoint.
+
+An epoch ends with the block that closes its last round. It ends sooner, with nothing scored, when
+round 0 closes and no object is new, or when round 0 has not begun and the next epoch would differ.
+Any block after that only carries the last one to finalization, and means nothing.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+from msgspec import Struct
+
+from lightbin.protocol.board.blocks import SignedBlock
+from lightbin.protocol.board.ledger import Outcome
+from lightbin.protocol.board.tip import has_begun
+from lightbin.protocol.charter.acts import (
+    Act,
+    Add,
+    Back,
+    Deed,
+    Enter,
+    Rate,
+    Rekey,
+    Restored,
+    Retire,
+    read_deeds,
+)
+from lightbin.protocol.charter.roster import Roster
+from lightbin.protocol.group import Group, Member, Role
+from lightbin.protocol.limits import (
+    MAX_NOTE_BYTES_PER_EPOCH,
+    MAX_OBJECTS,
+    MAX_RATINGS_PER_MEMBER,
+)
+
+# An epoch is held in memory, and quotas are by the epoch. So a busy one ends even if none scores.
+_MOST_IDLE_BLOCKS = 1024
+_MOST_IDLE_NOTE_BYTES = MAX_NOTE_BYTES_PER_EPOCH // 4
+
+
+class SealedDeed(NamedTuple):
+    author: Member
+    deed: Deed
+
+
+class Charter(Struct, array_like=True):
+    epoch: int
+    anchor: bytes
+    members: tuple[Member, ...]
+    roster: Roster
+    objects: dict[str, None]
+    """Those that are not retired, oldest first."""
+    unscored: dict[str, None]
+    """Those that wait for a run."""
+    ratings: dict[int, dict[tuple[str, int], float]]
+    """For each author's serial: its edges, by graph and target."""
+    incarnations: dict[int, int]
+    """By serial, for those that have been restored."""
+    hurried: list[int]
+    """Who has ended an epoch by itself since the last run. Once each, or it could stop all runs."""
+    run: tuple[str, ...] | None = None
+    """What this epoch scores, once round 0 has closed."""
+    is_due: bool = False
+    note_bytes: int = 0
+    last_block: bytes | None = None
+
+    @classmethod
+    def found(cls, group: Group) -> Self:
+        members, terms = {member.serial: member for member in group.members}, group.terms
+        roster = Roster(members, max(terms.next_serial, max(members) + 1), {}, [])
+        objects = dict.fromkeys(terms.inherited + terms.objects)
+        unscored = dict.fromkeys(terms.objects)
+        return cls(0, group.id, group.members, roster, objects, unscored, {}, {}, [])
+
+    def absorb(
+        self, group: Group, signed: SignedBlock, outcome: Outcome, round_count: int
+    ) -> list[SealedDeed]:
+        """Take the next finalized block, and set `last_block` if the epoch ends with it."""
+        block = signed.block
+        deeds = [
+            SealedDeed(group.members[note.author], deed)
+            for note in block.notes
+            for deed in read_deeds(note.body)
+        ]
+        for author, deed in deeds:
+            self._apply(group, author, deed.act)
+        self.note_bytes += sum(note.size for note in block.notes)
+
+        if block.closes and block.round == 0:
+            self.run, self.unscored, self.hurried = tuple(self.unscored), {}, []
+        if self.run is not None:
+            ends = not self.run or (block.closes and block.round == round_count - 1)
+        else:
+            is_full = block.height >= _MOST_IDLE_BLOCKS or self.note_bytes >= _MOST_IDLE_NOTE_BYTES
+            ends = (self.is_due or is_full) and not has_begun(group, 0, outcome.punctual)
+        if ends:
+            self.roster.expel(group.members[member].serial for member in sorted(outcome.exposed))
+            self.last_block = signed.hash
+        return deeds
+
+    def open_next_epoch(self, group: Group) -> Group:
+        assert self.last_block is not None
+        roster = self.roster
+        self.epoch, self.anchor = self.epoch + 1, self.last_block
+        self.run, self.is_due, self.note_bytes, self.last_block = None, False, 0, None
+        if self.members != (members := tuple(roster.members.values())):
+            self.members = members
+            self._forget_the_departed()
+        return self.group_like(group)
+
+    def group_like(self, group: Group) -> Group:
+        """The terms of this epoch, given those of any other."""
+        return group.in_epoch(self.epoch, self.anchor, self.members)
+
+    def _apply(self, group: Group, author: Member, act: Act) -> None:
+        may_set_objects = author.role is not Role.GUEST and not group.paper
+        match act:
+            case Back(motion):
+                before = dict(self.roster.members)
+                if self.roster.back(group, author, act) and self.roster.members != before:
+                    is_own_key = isinstance(motion, Rekey) and motion.serial == author.serial
+                    self.is_due |= not is_own_key or self._may_hurry(author)
+            case Enter():
+                size = len(self.roster.members)
+                self.roster.enter(group.id, act)
+                self.is_due |= len(self.roster.members) > size
+            case Restored(incarnation):
+                self.incarnations[author.serial] = incarnation
+                self.is_due |= author.role is Role.SEALER and self._may_hurry(author)
+            case Add(objects, again) if may_set_objects:
+                self._add(objects, again=again)
+            case Retire(objects) if may_set_objects:
+                for name in objects:
+                    self.objects.pop(name, None)
+                    self.unscored.pop(name, None)
+            case Rate(graph, serial, amount) if serial in self.roster.members:
+                edges = self.ratings.setdefault(author.serial, {})
+                if (graph, serial) in edges or len(edges) < MAX_RATINGS_PER_MEMBER:
+                    edges[graph, serial] = edges.get((graph, serial), 0) + amount
+
+    def _add(self, objects: Iterable[str], *, again: bool) -> None:
+        for name in objects:
+            if again if name in self.objects else len(self.objects) < MAX_OBJECTS:
+                self.objects[name] = self.unscored[name] = None
+
+    def _may_hurry(self, author: Member) -> bool:
+        if author.serial in self.hurried:
+            return False
+        self.hurried.append(author.serial)
+        return True
+
+    def _forget_the_departed(self) -> None:
+        staying = self.roster.members
+        self.roster.drop_moot_motions()
+        self.incarnations = {s: n for s, n in self.incarnations.items() if s in staying}
+        self.hurried = [serial for serial in self.hurried if serial in staying]
+        self.ratings = {
+            author: {edge: weight for edge, weight in edges.items() if edge[1] in staying}
+            for author, edges in self.ratings.items()
+            if author in staying
+        }
+
+
+class Run(Struct, frozen=True, array_like=True):
+    """What it takes, beside its blocks, to replay an epoch that scored."""
+
+    epoch: int
+    anchor: bytes
+    members: Sequence[Member]
+    objects: Sequence[str]

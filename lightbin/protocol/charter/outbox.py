@@ -1,0 +1,53 @@
+"""A peer's own acts, from when it does them until they are sealed."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from msgspec import Raw
+
+from lightbin.errors import LightbinError
+from lightbin.protocol.charter.acts import Deed
+from lightbin.protocol.limits import MAX_NOTE_ACTS, MAX_NOTE_BYTES, MAX_WAITING_ACTS
+from lightbin.protocol.wire import encode
+
+_ARRAY_HEADER_BYTES = 3
+_ACT_OVERHEAD_BYTES = 64
+
+
+def batches_of(names: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    """Each small enough for an act that fits a note."""
+    batch: list[str] = []
+    size = 0
+    for name in names:
+        if (size := size + len(encode(name))) > MAX_NOTE_BYTES - _ACT_OVERHEAD_BYTES:
+            yield tuple(batch)
+            batch, size = [], len(encode(name))
+        batch.append(name)
+    if batch:
+        yield tuple(batch)
+
+
+class Outbox:
+    def __init__(self, stored: list[Deed]) -> None:
+        self.waiting = {deed.nonce: deed for deed in stored}
+        self._unstored: list[Deed] = []
+
+    def add(self, deeds: list[Deed]) -> None:
+        if len(self.waiting) + len(deeds) > MAX_WAITING_ACTS:
+            raise LightbinError(f"at most {MAX_WAITING_ACTS:,} changes can wait to be sealed")
+        self.waiting.update((deed.nonce, deed) for deed in deeds)
+        self._unstored += deeds
+
+    def take_unstored(self) -> list[Deed]:
+        unstored, self._unstored = self._unstored, []
+        return unstored
+
+    def next_note(self, room: int) -> bytes | None:
+        """The oldest acts, as many as fit."""
+        batch: list[Raw] = []
+        for deed in islice(self.waiting.values(), MAX_NOTE_ACTS):
+            encoded = encode(deed)
+            if (room := room - len(encoded)) < _ARRAY_HEADER_BYTES:
+                break
+            batch.append(Raw(encoded))
+        return encode(batch) if batch else None

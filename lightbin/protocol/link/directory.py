@@ -1,0 +1,48 @@
+"""Where members listen. Each signs its own address, and peers pass on the newest that they know.
+
+This goes by gossip and not by the board, since it is needed most when there is no quorum.
+"""
+
+from collections.abc import Container, Iterable
+
+from lightbin.crypto.keys import Identity, is_signed_by
+from lightbin.protocol.group import statement
+from lightbin.protocol.link.frames import Whereabouts
+from lightbin.protocol.wire import Violation
+
+
+class Directory:
+    def __init__(self, group_id: bytes, stored: Iterable[Whereabouts]) -> None:
+        self._group_id = group_id
+        self.records = {record.key: record for record in stored}
+        self._news: dict[bytes, Whereabouts] = {}
+
+    def announce(self, identity: Identity, address: str, least_version: int) -> None:
+        old = self.records.get(identity.public_key)
+        if not old or old.address != address:
+            version = max(least_version, old.version + 1 if old else 0)
+            signature = identity.sign(self._statement(version, address))
+            self._keep(Whereabouts(identity.public_key, version, address, signature))
+
+    def take(self, records: Iterable[Whereabouts], members: Container[bytes]) -> None:
+        for record in records:
+            old = self.records.get(record.key)
+            if record.key in members and (not old or old.version < record.version):
+                signed = self._statement(record.version, record.address)
+                if not is_signed_by(record.key, signed, record.signature):
+                    raise Violation("bad signature on an address")
+                self._keep(record)
+
+    def take_news(self) -> list[Whereabouts]:
+        news, self._news = self._news, {}
+        return list(news.values())
+
+    def keep_only(self, keys: Container[bytes]) -> None:
+        self.records = {key: record for key, record in self.records.items() if key in keys}
+
+    def _keep(self, record: Whereabouts) -> None:
+        self.records[record.key] = self._news[record.key] = record
+
+    def _statement(self, version: int, address: str) -> bytes:
+        # An address outlasts epochs.
+        return statement(self._group_id, 0, "address", version.to_bytes(8) + address.encode())

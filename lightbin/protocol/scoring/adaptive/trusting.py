@@ -1,0 +1,44 @@
+"""Whom a peer says that it trusts, and the view that it takes of everyone."""
+
+import numpy as np
+
+from lightbin.protocol.limits import MAX_TRUST_EDGES
+from lightbin.protocol.moves import Trust
+from lightbin.protocol.reputation.mechanisms import View
+from lightbin.protocol.scoring.adaptive.evidence import Evidence
+from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.witnesses import trust_edges
+from lightbin.protocol.scoring.arrays import Opinions
+from lightbin.protocol.scoring.strategy import Player
+
+
+def tested_opinions(survey: Survey, player: Player) -> Opinions:
+    """The sample is no test of others: clusters were fitted to it, and liars mimic there."""
+    opinions = player.notebook.opinions
+    opinions[survey.sample] = opinions[survey.first_old_sample : survey.first_new] = 0
+    return opinions
+
+
+def whom_i_trust(survey: Survey, player: Player) -> Trust:
+    """Members come first, so that a crowd of guests cannot take their places."""
+    opinions = tested_opinions(survey, player)
+    work = np.flatnonzero(opinions)
+    is_mate = survey.cluster_of == survey.nearest_cluster(player.notebook.opinions)
+    is_mate[[player.me, *player.muted]] = False
+    edges: tuple[tuple[int, int], ...] = ()
+    for mates in map(np.flatnonzero, (is_mate & survey.seated, is_mate & ~survey.seated)):
+        edges += trust_edges(mates, survey.reports[np.ix_(mates, work)], opinions[work]).edges
+    return Trust(edges[:MAX_TRUST_EDGES])
+
+
+def take_view(evidence: Evidence, player: Player, *, with_guests: bool) -> View:
+    survey, me = evidence.survey, player.me
+    has_posted = survey.seated[me] and me in survey.trust
+    if has_posted and not with_guests:
+        graph = evidence.trust_graph
+    else:
+        own = survey.trust[me] if has_posted else whom_i_trust(survey, player)
+        graph = evidence.graph_of({**survey.trust, me: own}, survey.seated | with_guests, me)
+    view = player.mechanism(graph, me).copy()
+    view[list(player.pinned)], view[list(player.muted)] = view.max(), 0
+    return view

@@ -1,0 +1,44 @@
+"""Changes of membership for a plan. None takes the faulty sealers past the tolerance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Literal
+
+from lightbin.protocol.group import Role
+
+
+@dataclass(frozen=True)
+class Change:
+    at_s: float
+    kind: Literal["admit", "remove", "leave", "appoint", "rekey"]
+    host: int
+    role: Role = Role.MEMBER
+
+
+def draw_changes(
+    random: Random, members: int, sealers: Sequence[int], faulty: set[int], until_s: float
+) -> tuple[Change, ...]:
+    """Newcomers are the hosts from `members` on. Each host is the subject of one change at most."""
+    changes: list[Change] = []
+    newcomer, seats = members, len(sealers)
+    # The changes may pass in any order, so only the seats given up count against the tolerance.
+    needed = 3 * len(faulty.intersection(sealers)) + 1
+    for host in random.sample(range(members), random.randint(1, 3)):
+        at_s, kind = random.uniform(0, until_s), random.choice(["admit", "admit", "part", "other"])
+        if kind == "admit":
+            role = random.choice([Role.SEALER, Role.SEALER, Role.MEMBER, Role.GUEST])
+            changes.append(Change(at_s, "admit", newcomer, role))
+            newcomer += 1
+        elif host in faulty:
+            if seats > 1 or host not in sealers:
+                changes.append(Change(at_s, "remove", host))
+                seats -= host in sealers
+        elif kind == "part" and (host not in sealers or seats > needed):
+            changes.append(Change(at_s, random.choice(["remove", "leave"]), host))
+            seats -= host in sealers
+        elif host in sealers:
+            changes.append(Change(at_s, "rekey", host))
+        else:
+            changes.append(Change(at_s, "appoint", host, Role.SEALER))
+    return tuple(changes)
