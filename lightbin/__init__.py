@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lightbin.node.node import Node
     from lightbin.node.scores import Score, Scores
     from lightbin.protocol.group import Timing
+    from lightbin.trust import TrustNetwork, reputation
 
 __all__ = [
     "Home",
@@ -21,7 +22,9 @@ __all__ = [
     "Scores",
     "Status",
     "Timing",
+    "TrustNetwork",
     "new_group",
+    "reputation",
 ]
 
 # Imported on first use, so that a command or a part of the protocol loads only what it needs.
@@ -32,7 +35,9 @@ _MODULE_OF = {
     "Scores": "node.scores",
     "Status": "node.board",
     "Timing": "protocol.group",
+    "TrustNetwork": "trust",
     "new_group": "node.home",
+    "reputation": "trust",
 }
 
 if not TYPE_CHECKING:

@@ -21,7 +21,7 @@ from lightbin.protocol.scoring.adaptive.survey import Survey
 def test_the_public_names():
     assert [getattr(lightbin, name).__name__ for name in lightbin.__all__] == [
         *["Home", "InputError", "LightbinError", "Node", "Score", "Scores", "Status", "Timing"],
-        "new_group",
+        *["TrustNetwork", "new_group", "reputation"],
     ]
 
 

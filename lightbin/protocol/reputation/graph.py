@@ -1,39 +1,134 @@
-"""The trust graph, and the walks and paths over it that mechanisms are made of."""
+"""The trust graph. Every mechanism reads its edges by the same rules, which are all here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse.csgraph import breadth_first_order, dijkstra, shortest_path
 
-RESTART = 0.15
+from lightbin.errors import InputError
+from lightbin.protocol.reputation.arrays import Flags, Floats, Ints, Sparse, row_of_entries
+from lightbin.protocol.reputation.visits import Visits
+
+Edge = tuple[int, int, float]
+T = TypeVar("T")
+
+_MOST_PEERS_FOR_ALL_PAIRS = 64
 
 
 class TrustGraph:
-    """Weighted, directed edges among peers 0 to `size` - 1.
+    """Signed, weighted, directed edges among peers 0 to `size` - 1. It never changes.
 
-    Repeated edges add up. Self loops and edges without a positive weight carry no trust.
+    Repeated edges add up, so good minus bad interactions is a weight. Self loops are dropped. Only
+    an edge whose total is positive carries a walk, flow or path; one of zero is a neutral rating.
+
+    `edges` are triples, or an array with a row for each. `founders` is how many of the peers were
+    there before any manipulation; those after them are its sybils.
     """
 
-    def __init__(self, size: int, edges: Iterable[tuple[int, int, float]]) -> None:
-        kept = np.array([edge for edge in edges if edge[0] != edge[1] and edge[2] > 0], float)
-        sources, targets, weights = kept.reshape(-1, 3).T
-        ends = (sources.astype(np.int32), targets.astype(np.int32))
-        self.weights = csr_array((weights, ends), shape=(size, size))
-
-    def hops(self, source: int) -> NDArray[np.float64]:
-        """The fewest edges from `source` to each peer; infinite where there is no path."""
-        return shortest_path(self.weights, method="D", unweighted=True, indices=source)
+    def __init__(
+        self,
+        size: int,
+        edges: Iterable[Edge] | Floats,
+        pretrusted: Sequence[int] = (),
+        founders: int | None = None,
+    ) -> None:
+        table = _as_table(edges)
+        sources, targets, weights = table.T
+        with np.errstate(over="ignore"):
+            if not np.isfinite(np.abs(weights).sum()):
+                raise InputError("every weight, and the sum of them all, must be a finite number")
+        kept = sources != targets
+        ends = sources[kept].astype(np.int32), targets[kept].astype(np.int32)
+        self.size = size
+        self.ratings: Sparse = csr_array((weights[kept], ends), shape=(size, size))
+        self.pretrusted = sorted(set(pretrusted))
+        self.founders = size if founders is None else founders
+        self._visits: dict[float, Visits | None] = {}
+        self._derived: dict[Hashable, Any] = {}
 
     @cached_property
-    def expected_visits(self) -> NDArray[np.float64]:
-        """How often a walk from the row's peer meets the column's before its first restart.
+    def weights(self) -> Sparse:
+        """The positive edges."""
+        if (self.ratings.data > 0).all():
+            return self.ratings
+        weights = self.ratings.copy()
+        np.maximum(weights.data, 0, out=weights.data)
+        weights.eliminate_zeros()
+        return weights
 
-        A walk follows edges in proportion to their weights and ends at a peer that has none.
-        """
-        steps = self.weights.toarray()
-        totals = steps.sum(axis=1, keepdims=True)
-        np.divide(steps, totals, out=steps, where=totals > 0)
-        return np.linalg.inv(np.eye(len(steps)) - (1 - RESTART) * steps).astype(np.float64)
+    @cached_property
+    def capacities(self) -> Floats:
+        """All the trust that each peer gives."""
+        return np.asarray(self.weights @ np.ones(self.size))
+
+    @cached_property
+    def steps(self) -> Sparse:
+        """The chance that a walk takes each edge. It ends at a peer that has none."""
+        weights = self.weights
+        shares = weights.data / np.repeat(self.capacities, np.diff(weights.indptr))
+        return csr_array((shares, weights.indices, weights.indptr), shape=weights.shape)
+
+    def edges(self) -> Floats:
+        ratings = self.ratings
+        return np.column_stack([row_of_entries(ratings), ratings.indices, ratings.data])
+
+    def hops(self, source: int) -> Floats:
+        """The fewest edges from `source` to each peer; infinite where there is no path."""
+        if self.size <= _MOST_PEERS_FOR_ALL_PAIRS:
+            return np.array(self._all_hops[source])
+        order, parents = breadth_first_order(self.weights, source)
+        # The search lists peers level by level, so a level ends with the last one's children.
+        children_so_far = np.bincount(parents[order[1:]], minlength=self.size)[order].cumsum()
+        ends = [0, 1]
+        while ends[-1] < len(order):
+            ends.append(1 + children_so_far[ends[-1] - 1])
+        hops = np.full(self.size, np.inf)
+        hops[order] = np.repeat(np.arange(len(ends) - 1.0), np.diff(ends))
+        return hops
+
+    def reached_from(self, starts: Ints) -> Flags:
+        """The peers to which a path leads from any of `starts`."""
+        return np.isfinite(dijkstra(self.weights, indices=starts, unweighted=True, min_only=True))
+
+    def visits(self, restart: float) -> Visits | None:
+        """Exact counts for walks from any peer, or `None` if the graph is too tangled for that."""
+        if restart not in self._visits:
+            self._visits[restart] = Visits.of(self.steps, restart)
+        return self._visits[restart]
+
+    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(self, *arguments)`, worked out once for all viewers."""
+        key = compute, *arguments
+        if key not in self._derived:
+            self._derived[key] = compute(self, *arguments)
+        result: T = self._derived[key]
+        return result
+
+    def with_edges(self, edges: Floats, newcomers: int = 0) -> "TrustGraph":
+        return TrustGraph(self.size + newcomers, edges, self.pretrusted, self.founders)
+
+    def with_report(self, peer: int, report: Iterable[tuple[int, float]]) -> "TrustGraph":
+        """The graph with `peer`'s edges replaced. Exact counts are corrected, not made again."""
+        edges, reported = self.edges(), _as_table((peer, *edge) for edge in report)
+        graph = self.with_edges(np.concatenate([edges[edges[:, 0] != peer], reported]))
+        only_peer = np.arange(self.size) == peer
+        change = only_peer @ graph.steps - only_peer @ self.steps
+        for restart, visits in self._visits.items():
+            if visits and visits.takes_changes:
+                graph._visits[restart] = visits.changed(peer, (1 - restart) * change)
+        return graph
+
+    @cached_property
+    def _all_hops(self) -> Floats:
+        return shortest_path(self.weights, method="FW", unweighted=True)
+
+
+def _as_table(edges: Iterable[Edge] | Floats) -> Floats:
+    flat = (
+        edges if isinstance(edges, np.ndarray) else np.fromiter(chain.from_iterable(edges), float)
+    )
+    return np.asarray(flat, np.float64).reshape(-1, 3)

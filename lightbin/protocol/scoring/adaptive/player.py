@@ -12,7 +12,7 @@ from lightbin.protocol.scoring.adaptive.candidates import weighted_vote
 from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS, least_certain
 from lightbin.protocol.scoring.adaptive.evidence import Evidence
 from lightbin.protocol.scoring.adaptive.survey import Survey
-from lightbin.protocol.scoring.adaptive.witnesses import Testimony, trust_edges
+from lightbin.protocol.scoring.adaptive.witnesses import Testimony, as_witnesses, trust_edges
 from lightbin.protocol.scoring.arrays import ONE, Flags, Floats, Ints, Opinions, lower_median
 from lightbin.protocol.scoring.strategy import Outcome, Phase, Player
 from lightbin.protocol.script import Publish, Script
@@ -71,7 +71,7 @@ class Adaptive:
         cluster = evidence.clusters[survey.nearest_cluster(notebook.opinions)]
         model = evidence.final_model()
         view = player.mechanism(evidence.trust_graph, me)
-        testimony = Testimony(view[cluster.members], *cluster.comparisons)
+        testimony = Testimony(as_witnesses(view, me)[cluster.members], *cluster.comparisons)
         camp = cluster.camp_of(me)
         own_rate = camp.error_rates[camp.votes.members == me]
         dissent = lower_median(own_rate if len(own_rate) else camp.error_rates)

@@ -29,8 +29,18 @@ def trust_edges(mates: Ints, their_reports: Opinions, my_opinions: Opinions) -> 
     )
 
 
+def as_witnesses(view: View, me: int) -> View:
+    """Any mechanism's view as `Testimony` needs it: the viewer counts 1, and all others less."""
+    relative = np.minimum(view / (view[me] or 1), np.nextafter(1, 0))
+    relative[me] = 1
+    return relative
+
+
 class Testimony:
-    """How often each cluster mate disagrees with witnesses, as far as a view trusts those."""
+    """How often each cluster mate disagrees with witnesses, as far as a view trusts those.
+
+    Only the viewer may score 1: it alone stays a full witness whatever the others say of it.
+    """
 
     def __init__(self, view: View, disagreements: Floats, overlaps: Floats) -> None:
         self._hear(view, disagreements, overlaps)
