@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from lightbin.cli.options.tables import TableLayout, table_layout
 from lightbin.cli.tables import read_table
 from lightbin.cli.terminal import (
     EXIT_BAD_INPUT,
@@ -22,7 +23,6 @@ from lightbin.node.transports import default_transport
 from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.paper_constants import PRINTED, SCALED, PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM
-from lightbin.protocol.scale import Scale
 from lightbin.testnet.checker import judge
 from lightbin.testnet.folder import PREDICTIONS_FILE, REPORT_FILE, SUMMARY_FILE, claim_folder
 from lightbin.testnet.ideal import simulate
@@ -126,12 +126,9 @@ def _table(options: Namespace, seed: int) -> Table:
             raise InputError(
                 "--objects, --clusters and --flips are for generated opinions, not --data"
             )
-        scale = Scale(*options.scale) if options.scale else None
-        if scale:
-            scale.check()
-        return read_table(options.data, options.peers, scale)
-    if options.scale:
-        raise InputError("--scale is for the ratings of --data")
+        return read_table(options.data, table_layout(options), options.peers)
+    if table_layout(options) != TableLayout():
+        raise InputError("--scale is for the ratings of --data, as are the other table options")
     peers, objects = options.peers or _PEERS, options.objects or _OBJECTS
     flips = min(_FLIPS, objects) if options.flips is None else options.flips
     return planted(peers, objects, options.clusters or min(_CLUSTERS, peers), flips, seed)

@@ -7,10 +7,10 @@ from multiprocessing.pool import Pool
 from pathlib import Path
 from statistics import fmean
 
+from lightbin.cli.options.tables import TableLayout
 from lightbin.cli.tables import read_table
 from lightbin.cli.terminal import EXIT_OK, say
 from lightbin.errors import InputError
-from lightbin.protocol.scale import Scale
 from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.experiments.plots import PLOTS, Means
 from lightbin.testnet.experiments.scoring import GRADED_DATA, REAL_CASES, TABLES, Case
@@ -18,7 +18,7 @@ from lightbin.testnet.experiments.search import search
 from lightbin.testnet.table import Table
 from lightbin.testnet.workers import worker_pool
 
-_JESTER_SCALE = Scale(-10, 10)
+_JESTER_LAYOUT = TableLayout(scale=(-10, 10))
 
 
 def scoring(options: Namespace) -> int:
@@ -43,7 +43,7 @@ def scoring(options: Namespace) -> int:
 def _read_data(folder: Path) -> dict[str, Table]:
     names = dict.fromkeys(name for name, _, _ in REAL_CASES)
     data = {
-        name: read_table(path, scale=_JESTER_SCALE if name == GRADED_DATA else None)
+        name: read_table(path, _JESTER_LAYOUT if name == GRADED_DATA else None)
         for name in names
         if (path := folder / f"{name}.csv").exists()
     }

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from lightbin.cli.options.tables import add_table_options
 from lightbin.cli.options.values import Commands, at_least
 
 
@@ -40,7 +41,7 @@ def add_commands(commands: Commands) -> None:
 def _add_scenario_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, metavar="FILE", help="true opinions, a row a player")
-    add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the data are ratings")
+    add_table_options(parser)
     add("--peers", type=at_least(1), metavar="N", help="the first N players (default: all, or 16)")
     add(
         "--budget",
@@ -58,7 +59,7 @@ def _add_scenario_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--tolerate", type=at_least(0), metavar="F", help="have 3F + 1 sealers (default: all seal)")
     add("--strategy", choices=["adaptive", "paper"], default="adaptive", help="how to score")
-    add("--mechanism", metavar="NAME", help="hybrid (default), hitting-time or shortest-path")
+    add("--mechanism", metavar="NAME", help="as for `reputation` (default: hybrid)")
     _add_run_options(parser, out="lightbin-run")
     add = parser.add_argument_group("generated opinions, without --data").add_argument
     add("--objects", type=at_least(1), metavar="M", help="how many objects (default: 1000)")

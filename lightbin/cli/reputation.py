@@ -1,0 +1,124 @@
+"""`lightbin reputation`, `audit` and `recommend`: columns on a terminal, and CSV elsewhere."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from lightbin.cli.options.tables import edge_layout, table_layout
+from lightbin.cli.tables import read_table
+from lightbin.cli.tables.edges import read_edges
+from lightbin.cli.terminal import EXIT_OK, complain, say
+from lightbin.protocol.reputation.audit import Audit
+from lightbin.protocol.reputation.mechanisms import NAMES, Settings, mechanism_named
+from lightbin.protocol.scale import TOP_GRADE
+from lightbin.testnet.outputs import _csv_cell
+from lightbin.trust import TrustNetwork
+
+_ROWS_ON_A_TERMINAL = 20
+_USUAL_PATHS = 5
+_WIDEST_PADDING = 40
+_AUDIT_HEADER = (
+    *("mechanism", "guarantee", "score", "best_score", "score_gain", "score_move"),
+    *("rank", "best_rank", "rank_gain", "rank_move"),
+)
+
+_Cell = str | float
+
+
+def reputation(options: Namespace) -> int:
+    network = _network(options, [options.mechanism])
+    if options.explain is not None:
+        count = options.top or _USUAL_PATHS
+        paths = network.explain(options.viewer, options.explain, options.mechanism, count)
+        rows = [(" > ".join(path.peers), path.amount, path.mechanism) for path in paths]
+        _show(("path", "amount", "mechanism"), rows)
+        if not paths:
+            complain(f"no path bears on {options.explain}'s score")
+        return EXIT_OK
+    scores = network.scores(options.viewer, options.mechanism)
+    _show_ranking("peer", scores, options.top)
+    if scores.error:
+        complain(f"sampled by walks: each chance is within {scores.error:.2g}, 95% of the time")
+    return EXIT_OK
+
+
+def recommend(options: Namespace) -> int:
+    network = _network(options, [options.mechanism])
+    table = read_table(options.votes, table_layout(options))
+    votes = (
+        (table.players[player], table.objects[item], table.cells[player, item] / TOP_GRADE)
+        for player, item in zip(*table.cells.nonzero(), strict=True)
+    )
+    advice = network.recommend(options.viewer, votes, options.mechanism)
+    _show_ranking("object", advice, options.top)
+    if not any(advice.values()):
+        complain(f"no vote that {options.viewer} can reach favours either side of a new object")
+    return EXIT_OK
+
+
+def audit(options: Namespace) -> int:
+    names = options.mechanism or NAMES
+    network = _network(options, names)
+    rows = []
+    for name in names:
+        found = network.audit(options.viewer, options.attacker, name, options.sybils)
+        guarantee = str(network.mechanism(name).guarantee)
+        if sys.stdout.isatty():
+            _tell(name, guarantee, found)
+        honest, for_score, for_rank = found.honest, found.best_for_score, found.best_for_rank
+        score = honest.score, for_score.score, for_score.score - honest.score, for_score.move
+        rank = honest.rank, for_rank.rank, honest.rank - for_rank.rank, for_rank.move
+        rows.append((name, guarantee, *score, *rank))
+    if not sys.stdout.isatty():
+        _write_csv(_AUDIT_HEADER, rows)
+    return EXIT_OK
+
+
+def _network(options: Namespace, mechanisms: Iterable[str]) -> TrustNetwork[str]:
+    settings = {name: getattr(options, name) for name in ("restart", "alpha", "walks", "seed")}
+    # Before the file, which may take a while.
+    for name in mechanisms:
+        mechanism_named(name, Settings(**settings))
+    edges = read_edges(options.edges, edge_layout(options))
+    return TrustNetwork(edges, pretrusted=options.pretrusted, **settings)
+
+
+def _tell(name: str, guarantee: str, found: Audit) -> None:
+    honest, for_score, for_rank = found.honest, found.best_for_score, found.best_for_rank
+    say(f"{name} (guarantee: {guarantee}; {found.moves_tried} moves tried)")
+    better_score = f"to {for_score.score:.4g}: {for_score.move}"
+    better_rank = f"to {for_rank.rank}: {for_rank.move}"
+    say(f"  score {honest.score:<10.4g} {'no gain' if for_score == honest else better_score}")
+    say(f"  rank  {honest.rank:<10} {'no gain' if for_rank == honest else better_rank}")
+
+
+def _show_ranking(kind: str, scores: Mapping[str, float], top: int | None) -> None:
+    is_cut_short = not top and sys.stdout.isatty() and len(scores) > _ROWS_ON_A_TERMINAL
+    _show((kind, "score"), islice(scores.items(), _ROWS_ON_A_TERMINAL if is_cut_short else top))
+    if is_cut_short:
+        say(f"and {len(scores) - _ROWS_ON_A_TERMINAL:,} more: see --top, or redirect for CSV")
+
+
+def _show(header: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
+    if not sys.stdout.isatty():
+        _write_csv(header, rows)
+        return
+    lines = [[c if isinstance(c, str) else f"{c:.6g}" for c in row] for row in (header, *rows)]
+    widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _write_csv(header: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
+    text = "".join(
+        ",".join([_csv_cell(cell) if isinstance(cell, str) else repr(cell) for cell in row]) + "\n"
+        for row in (header, *rows)
+    )
+    try:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
