@@ -1,0 +1,73 @@
+"""Whether a sweep over alpha bears out the thesis, and which alpha to use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import t as student
+
+from lightbin.protocol.reputation.arrays import Floats
+from lightbin.testnet.experiments.file_sharing import Result
+
+METRICS = ("efficiency", "squared_error", "rank_correlation")
+
+# For each alpha, in rising order, a result for each seed.
+Sweep = dict[float, list[Result]]
+
+
+@dataclass(frozen=True)
+class Trend:
+    """`effect` is above 0 if the claim is true. `margin` is half its 95% interval."""
+
+    claim: str
+    effect: float
+    margin: float
+
+    @property
+    def verdict(self) -> str:
+        if abs(self.effect) <= self.margin:
+            return "unclear"
+        return "holds" if self.effect > 0 else "reversed"
+
+
+def values(sweep: Sweep, metric: str) -> Floats:
+    """A row for each alpha, and a column for each seed."""
+    return np.array([[getattr(result, metric) for result in runs] for runs in sweep.values()])
+
+
+def standard_error(samples: Floats) -> Floats:
+    errors: Floats = samples.std(axis=-1, ddof=1) / np.sqrt(samples.shape[-1])
+    return errors
+
+
+def trends(sweep: Sweep) -> Iterator[Trend]:
+    """Runs with one seed share their luck, so each claim is judged on paired differences."""
+    efficiency, error, correlation = (values(sweep, metric) for metric in METRICS)
+    yield _trend("efficiency rises with alpha", efficiency[-1] - efficiency[0])
+    yield _trend("squared error falls with alpha", error[0] - error[-1])
+    yield _trend("rank correlation rises with alpha", correlation[-1] - correlation[0])
+    if len(sweep) > 2:
+        # All hybrids together: the best of many would beat the ends by luck alone.
+        better_end = max(efficiency[0], efficiency[-1], key=np.mean)
+        yield _trend("hybrids beat both ends", efficiency[1:-1].mean(axis=0) - better_end)
+
+
+def most_efficient(sweeps: Sequence[Sweep]) -> tuple[float, float]:
+    """The alpha with the best mean efficiency over all the sweeps, and that mean."""
+    means = np.mean([values(sweep, "efficiency").mean(axis=1) for sweep in sweeps], axis=0)
+    return list(sweeps[0])[means.argmax()], float(means.max())
+
+
+def alphas_within(
+    bound: float, epsilon: Callable[[float], float], grid: Sequence[float]
+) -> list[float]:
+    """Those of `grid` whose guarantee meets the bound, and the thousandths at its very edge."""
+    allowed = [
+        alpha for alpha in (n / 1000 for n in range(1001)) if epsilon(alpha) <= bound + 1e-12
+    ]
+    return sorted({*allowed[:1], *allowed[-1:], *(set(grid) & set(allowed))})
+
+
+def _trend(claim: str, differences: Floats) -> Trend:
+    margin = student.ppf(0.975, len(differences) - 1) * standard_error(differences)
+    return Trend(claim, float(differences.mean()), float(margin))
