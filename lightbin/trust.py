@@ -150,7 +150,7 @@ class TrustNetwork(Generic[Peer]):
         if not new:
             return self._graph, self._numbers
         numbers = self._numbers | {peer: n for n, peer in enumerate(new, self._graph.size)}
-        return self._graph.with_edges(self._graph.edges(), len(new)), numbers
+        return TrustGraph(len(numbers), self._graph.edges(), self._graph.pretrusted), numbers
 
 
 def reputation(

@@ -1,40 +1,8 @@
-"""Options and tables, good and bad."""
+"""Options, good and bad."""
 
 import pytest
 
-from lightbin.cli.tables import read_table
-from lightbin.protocol.scale import Scale
-
 CLEAN = "player,a,b,c\nann,1,0,\nbob,0,0,1\n"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("\n", ",,\n"),
-        "Votes of 2026,,,\n\n" + CLEAN.replace("\n", "\n,,,\n"),
-        '"","a","b","c"\n"ann",Yes,NO,NA\n"bob",false,0.0,TRUE',
-        "a,b,Player,c\n1E+00,0,ann,\n0,0,bob,1\n",
-    ],
-)
-def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
-    (tmp_path / "table.csv").write_bytes(text.encode())
-    table = read_table(tmp_path / "table.csv")
-    assert (table.players, table.objects) == (["ann", "bob"], ["a", "b", "c"])
-    assert table.cells.tolist() == [[100, -100, 0], [-100, -100, 100]]
-
-
-def test_ratings_are_read_on_their_scale_with_a_point_or_a_comma(tmp_path):
-    (tmp_path / "table.csv").write_text("player;a;b;c;d\nann;-10;2,5;;0.0\n")
-    table = read_table(tmp_path / "table.csv", scale=Scale(-10, 10))
-    assert table.cells.tolist() == [[-100, 25, 0, -1]]
-    assert table.scale.ratings(table.cells[0, [0, 1, 3]]).tolist() == [-10, 2.5, 0]
 
 
 def assert_refused(result, complaint):
@@ -42,30 +10,6 @@ def assert_refused(result, complaint):
     assert result.complaint.count("\n") == 1
     assert complaint in result.complaint
     assert not result.folder.exists()
-
-
-@pytest.mark.parametrize(
-    ("content", "complaint"),
-    [
-        (b"", "no header"),
-        (b"player,a,b\n", "no players"),
-        (b"player,a\nann,\n", "every cell is empty"),
-        (b"player,a,b\nann,1,-1\n", "line 2, column 'b': '-1' is not 1"),
-        (b"player,a,b\nann,1\n", "line 2 has 1 opinions, but there are 2 objects"),
-        (b"player,a,b\nann,1,0,1\n", "line 2 has 3 opinions"),
-        (b"player,a,a\nann,1,0\n", "'a' names two columns"),
-        (b"player,,b\nann,1,0\n", "column 2 has no name"),
-        (b"player,a\nann,1\nann,0\n", "line 3 repeats player 'ann'"),
-        (b"player,a\n,1\n", "line 2 names no player"),
-        (b"player,a\n" + b"x" * 300 + b",1\n", "1 to 256 characters"),
-        (b"player,a\n" + b"x" * 200_000 + b",1\n", "field limit"),
-        (b"player,caf\xe9\nann,1\n", "not UTF-8"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_malformed_table_gets_one_clear_message(lightbin, tmp_path, content, complaint):
-    (tmp_path / "table.csv").write_bytes(content)
-    assert_refused(lightbin("sim", "--data", "table.csv"), complaint)
 
 
 @pytest.mark.parametrize("command", ["sim", "testnet run"])

@@ -129,8 +129,7 @@ def _separator(start: list[str], may_be_list: bool) -> str:
         return _checked(declared[1])
 
     def commonest_width(separator: str) -> tuple[int, int]:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
+        widths = Counter(len(row) for _, row in _rows(lines, separator) if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     best = max(_SEPARATORS, key=commonest_width)
@@ -138,7 +137,7 @@ def _separator(start: list[str], may_be_list: bool) -> str:
     if may_be_list:
         return best if 2 * rows_split > len(lines) else "\t"
     has_decimal_commas = best == "," and any(map(_SPACED_NUMBERS.match, lines[-2:]))
-    return " " if has_decimal_commas or 2 * rows_split < commonest_width(" ")[0] else best
+    return " " if has_decimal_commas or 2 * rows_split <= commonest_width(" ")[0] else best
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
