@@ -111,6 +111,8 @@ def max_flow(label, size, edges, source, sample):
         lambda: [maximum_flow(capacities, source, t).flow_value for t in targets], 1
     )
     assert flows[targets].tolist() == expected
+    tenths = FLOW(TrustGraph(size, edges * [1, 1, 0.1]), source)
+    assert np.allclose(tenths, flows / 10, rtol=1e-10, atol=0)
     hardest = int(reached[flows[reached].argmax()])
     if size < 10_000:
         network = nx.from_scipy_sparse_array(capacities, create_using=nx.DiGraph)
@@ -184,7 +186,7 @@ def sampled_hitting(size, edges):
         truth[targets, range(len(targets))] = 1
     error = abs(truth[source] - chances[targets]).max()
     assert error < 2 * HITTING.error(graph)
-    note = f"stated error {HITTING.error(graph)}, seen {error:.1g}; {peak / len(edges):.0f} bytes an edge"
+    note = f"error {error:.1g} of {HITTING.error(graph)}; {peak / len(edges):.0f} bytes an edge"
     show(f"hitting time by walks, {size:,}", seconds, note=note)
 
 

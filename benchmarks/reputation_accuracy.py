@@ -75,8 +75,9 @@ def films(trust_path, ratings_path):
         advice, crowd, own = np.array([case for case in cases if case[0]]).T
         print(
             f"FilmTrust, {name}: advises on {len(own):,} of {len(cases):,} ratings; right on "
-            f"{np.mean(advice * own > 0):.1%}, AUC {auc(advice, own > 0):.3f}. Everyone's mean: "
-            f"{np.mean(crowd * own > 0):.1%}, {auc(crowd, own > 0):.3f}. Likes: {np.mean(own > 0):.1%}"
+            f"{np.mean(advice * own > 0):.1%}, AUC {auc(advice, own > 0):.3f}. Crowd: "
+            f"{np.mean(crowd * own > 0):.1%}, {auc(crowd, own > 0):.3f}; "
+            f"likes {np.mean(own > 0):.1%}"
         )
 
 

@@ -188,6 +188,8 @@ def test_edges_need_no_weights_and_their_columns_can_be_named(saved):
         ("source,target\n", "no edges below the header"),
         ("a,b,NaN\nb,c,1\n", "line 1: the weight 'NaN'"),
         ("a,b,1\nb,c,\n", "line 2: the weight ''"),
+        ("a;b;1,5\nb;c;1.200\n", "line 2: the weight '1.200' has another decimal mark"),
+        ("source,weight\na,1\n", "--target-column"),
         ("a;b;1,000\n", "the weight '1,000'"),
         ("a,b,1\nb,c\n", "line 2 has 2 cells, not 3"),
         ("a,b\nb,c,-5\n", "line 2 has 3 cells, not 2"),

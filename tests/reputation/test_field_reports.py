@@ -55,6 +55,13 @@ def test_4_fractional_capacities_give_the_right_cut(unit):
     assert flows[3:5] / unit == pytest.approx([0.3, 0.3 + 1e-7], rel=1e-12)
 
 
+def test_4_what_rounding_leaves_on_an_edge_is_not_taken_for_a_cut():
+    for seed in range(80):
+        edges = tangle(25, seed, 5)
+        whole = view("max-flow", [(a, b, round(10 * weight)) for a, b, weight in edges], size=25)
+        assert view("max-flow", edges, size=25) == pytest.approx(whole / 10)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_5_repeated_edges_add_up_good_minus_bad(name):
     repeated = [(0, 1, 1), (0, 1, 1), (0, 1, 1), (0, 1, -1), (0, 2, 1), (0, 3, 1), (0, 3, -2)]

@@ -60,6 +60,9 @@ def test_a_trend_holds_only_beyond_its_noise():
 
     low = runs((0.5, 0.1, 0.5), (0.8, 0.1, 0.5), (0.2, 0.1, 0.5))
     high = runs((0.6, 0.3, 0.9), (0.91, 0.31, 0.3), (0.3, 0.3, 0.6))
+    middle = runs((0.9, 0.5, 0), (1.2, 0.5, 0), (0.6, 0.5, 0))
+    *_, hybrids, tracking = trends({0: low, 0.5: middle, 1: high})
+    assert (hybrids.verdict, tracking.verdict) == ("holds", "reversed")
     assert [trend.verdict for trend in trends({0: low, 1: high})] == [
         "holds",
         "reversed",

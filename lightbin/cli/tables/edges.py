@@ -42,10 +42,18 @@ class _Columns:
 
 
 class _Weights(dict[str, float]):
+    """Each spelling, worked out once. Beside a decimal comma, 1.200 may be over a thousand."""
+
+    def __init__(self) -> None:
+        self._marks: set[str] = set()
+
     def __missing__(self, cell: str) -> float:
         weight = _weight_in(cell)
         if weight is None or not math.isfinite(weight):
-            raise ValueError(cell)
+            raise ValueError(f"{cell[:40]!r} is not a plain, finite number")
+        self._marks.update(mark for mark in ".," if mark in cell)
+        if len(self._marks) > 1:
+            raise ValueError(f"{cell[:40]!r} has another decimal mark than those above")
         if len(self) < _MOST_SPELLINGS_KEPT:
             self[cell] = weight
         return weight
@@ -71,8 +79,7 @@ def read_edges(path: Path, layout: EdgeLayout | None = None) -> EdgeList[str]:
                 raise InputError(f"line {line} has {len(cells)} cells, not {width}") from None
             except ValueError as error:
                 raise InputError(
-                    f"line {line}: the weight {str(error)[:40]!r} is not a plain, finite number; "
-                    "see --weight-column and --unweighted"
+                    f"line {line}: the weight {error}; see --weight-column and --unweighted"
                 ) from None
             if len(cells) > width and names_in(cells[width:]):
                 raise InputError(f"line {line} has {len(cells)} cells, not {width}")
@@ -125,7 +132,7 @@ def _columns(start: list[Row], layout: EdgeLayout) -> _Columns:
 
 def _is_header(names: list[str], below: list[Row]) -> bool:
     """It has the usual names, or words where the rows below have numbers."""
-    if None not in (find_column(names, _SOURCES), find_column(names, _TARGETS)):
+    if sum(find_column(names, usual) is not None for usual in (_SOURCES, _TARGETS, _WEIGHTS)) > 1:
         return True
     if not below or any(_weight_in(name) is not None for name in names):
         return False

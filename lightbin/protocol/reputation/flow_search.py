@@ -66,10 +66,10 @@ def _search(net: Network, source: int, target: int, flow: float) -> float:
         if far[0] < near[0]:
             near, far = far, near
         arcs, side, start, end = near
-        more, new_arcs, new_end = _widen(net, side, start, end, flow, net.ceilings[target])
+        met, flow, new_arcs, new_end = _widen(net, side, start, end, flow, net.ceilings[target])
         net.tallies[_WORK] += new_arcs
-        if more > flow:
-            return more
+        if met:
+            return flow
         if new_end == end:
             _learn_cut(net, side, end, flow)
             net.ceilings[target] = flow
@@ -79,14 +79,16 @@ def _search(net: Network, source: int, target: int, flow: float) -> float:
 
 def _widen(
     net: Network, side: int, start: int, end: int, flow: float, ceiling: float
-) -> tuple[float, int, int]:
-    """Adds a level to one tree. Gives the flow, the level's arcs, and its end in the queue."""
+) -> tuple[bool, float, int, int]:
+    """Adds a level to one tree. Gives whether it met the other, the flow, and the level's arcs and
+    end in the queue. They may meet and add nothing to the flow, by a path that is only rounding.
+    """
     first, heads, twins, room, marks = net.first, net.heads, net.twins, net.room, net.marks
     ours, theirs = net.tallies[_MARK] + side, net.tallies[_MARK] + 1 - side
-    enough, before, arcs, new_end = ceiling * _NEARLY, flow, 0, end
+    enough, met, arcs, new_end = ceiling * _NEARLY, False, 0, end
     for index in range(start, end):
         peer = net.queue[index]
-        if flow > before and _room_along(net, net.parents[peer], side) == 0:
+        if met and _room_along(net, net.parents[peer], side) == 0:
             continue
         for step in range(first[peer], first[peer + 1]):
             other, arc = heads[step], twins[step] if side == _FROM_TARGET else step
@@ -97,11 +99,11 @@ def _widen(
                 marks[other], net.parents[other], net.queue[new_end] = ours, arc, other
                 new_end, arcs = new_end + 1, arcs + first[other + 1] - first[other]
                 continue
-            onward = -1 if is_like_source else net.parents[other]
+            met, onward = True, -1 if is_like_source else net.parents[other]
             flow += _fill(net, arc, onward, side, ceiling - flow)
             if flow >= enough:
-                return flow, arcs, new_end
-    return flow, arcs, new_end
+                return met, flow, arcs, new_end
+    return met, flow, arcs, new_end
 
 
 def _fill(net: Network, arc: int, onward: int, side: int, wanted: float) -> float:

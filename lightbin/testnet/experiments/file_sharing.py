@@ -130,9 +130,14 @@ def informativeness(views: Floats, types: Floats) -> tuple[float, float]:
     truths = np.broadcast_to(types, views.shape)[of_others].reshape(agents, -1)
     scaled = _ratio(scores, scores.max(axis=1, keepdims=True))
     # Rounding would otherwise break ties between scores that are equal.
-    x, y = (rankdata(table.round(12), axis=1) - agents / 2 for table in (scores, truths))
-    correlations = _ratio((x * y).sum(axis=1), np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1)))
-    return float(((scaled - truths) ** 2).mean()), float(correlations.mean())
+    ranks = (rankdata(table.round(12), axis=1) for table in (scores, truths))
+    return float(((scaled - truths) ** 2).mean()), float(correlations(*ranks).mean())
+
+
+def correlations(one: Floats, other: Floats) -> Floats:
+    """Row by row; 0 where either is constant."""
+    x, y = (table - table.mean(axis=1, keepdims=True) for table in (one, other))
+    return _ratio((x * y).sum(axis=1), np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1)))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

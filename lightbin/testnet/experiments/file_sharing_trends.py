@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from lightbin.protocol.reputation.arrays import Floats
-from lightbin.testnet.experiments.file_sharing import Result
+from lightbin.testnet.experiments.file_sharing import Result, correlations
 
 METRICS = ("efficiency", "squared_error", "rank_correlation")
 
@@ -47,9 +47,17 @@ def trends(sweep: Sweep) -> Iterator[Trend]:
     yield _trend("squared error falls with alpha", error[0] - error[-1])
     yield _trend("rank correlation rises with alpha", correlation[-1] - correlation[0])
     if len(sweep) > 2:
-        # All hybrids together: the best of many would beat the ends by luck alone.
-        better_end = max(efficiency[0], efficiency[-1], key=np.mean)
-        yield _trend("hybrids beat both ends", efficiency[1:-1].mean(axis=0) - better_end)
+        # The best of many would win by luck alone, so the other seeds choose for each.
+        seeds, others = (
+            np.arange(efficiency.shape[1]),
+            efficiency.sum(1, keepdims=True) - efficiency,
+        )
+        hybrid = efficiency[1 + others[1:-1].argmax(axis=0), seeds]
+        end = np.where(others[0] > others[-1], efficiency[0], efficiency[-1])
+        yield _trend("the best hybrid beats both ends", hybrid - end)
+        yield _trend(
+            "less squared error goes with efficiency", correlations(-error.T, efficiency.T)
+        )
 
 
 def most_efficient(sweeps: Sequence[Sweep]) -> tuple[float, float]:
