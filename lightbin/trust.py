@@ -23,7 +23,7 @@ from lightbin.protocol.reputation.recommendation import recommend
 Peer = TypeVar("Peer", bound=Hashable)
 Key = TypeVar("Key", bound=Hashable)
 
-MAX_PATHS = 1000
+MAX_PATHS = 100
 
 
 @runtime_checkable
@@ -41,7 +41,7 @@ class EdgeList(Generic[Peer]):
 
 
 class Ranking(dict[Key, float]):
-    """Scores, best first. If they were sampled, each is within `error` at least 95% of the time."""
+    """Scores, best first. `error` is 0, or the 95% margin of the sampled chances behind them."""
 
     error: float = 0
 
@@ -123,12 +123,11 @@ class TrustNetwork(Generic[Peer]):
         """
         cast = list(votes)
         graph, numbers = self._with_peers(voter for voter, _, _ in cast)
-        if source not in numbers:
-            self._number(source)
+        viewer = numbers[source] if source in numbers else self._number(source)
         objects = {key: n for n, key in enumerate(dict.fromkeys(key for _, key, _ in cast))}
         ends = np.reshape([(numbers[voter], objects[key]) for voter, key, _ in cast], (-1, 2))
         table = np.column_stack([ends, _weights(weight for _, _, weight in cast)])
-        advice = recommend(self.mechanism(mechanism), graph, numbers[source], table, len(objects))
+        advice = recommend(self.mechanism(mechanism), graph, viewer, table, len(objects))
         ranking = _ranked(list(objects), advice)
         for key in {key for voter, key, _ in cast if voter == source}:
             del ranking[key]

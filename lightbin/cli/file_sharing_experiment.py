@@ -17,6 +17,7 @@ from lightbin.testnet.experiments.file_sharing_trends import (
     METRICS,
     Sweep,
     alphas_within,
+    degree_spread,
     most_efficient,
     standard_error,
     trends,
@@ -86,6 +87,8 @@ def _tell(swarm: Swarm, sweep: Sweep, blind: Sweep) -> None:
         cells = (f"{row.mean():.3f} ({standard_error(row):.3f})" for row in rows)
         say(f"  {alpha:<7g}" + "".join(f"{cell:<18}" for cell in cells).rstrip())
     say(f"  Choosing blindly, efficiency is {values(blind, 'efficiency').mean():.3f}.")
+    first, last = (degree_spread(sweep, when) for when in ("first_degrees", "last_degrees"))
+    say(f"  The spread of links to an agent went from {first:.2f} to {last:.2f} of their mean.")
     if swarm.quiescence:
         say(f"  Views settled after {values(sweep, 'steps_to_quiescence').mean():.0f} steps.")
     for trend in trends(sweep) if len(sweep) > 1 else ():

@@ -134,6 +134,7 @@ def _long(
         player = players.setdefault(_name(line, cells, player_column, "player"), len(players))
         item = objects.setdefault(_name(line, cells, object_column, "object"), len(objects))
         if not most or player < most:
+            check_size(player + 1, len(objects))
             opinions.extend((line, player, item, grade))
 
     kept = list(players)[:most]

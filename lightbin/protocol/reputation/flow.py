@@ -86,5 +86,9 @@ def _compiled() -> Callable[..., None]:
     from numba.extending import register_jitable
 
     for helper in flow_search.HELPERS:
-        register_jitable(_nrt=False)(helper)
-    return njit(cache=True, nogil=True)(flow_search.fill_flows)
+        register_jitable(helper)
+    try:
+        return njit(cache=True, nogil=True)(flow_search.fill_flows)
+    except RuntimeError:
+        # There is no folder in which numba may keep what it compiles.
+        return njit(nogil=True)(flow_search.fill_flows)

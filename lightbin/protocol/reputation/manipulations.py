@@ -57,13 +57,15 @@ def sybil_star(count: int, weight: float = 1) -> Manipulation:
     """The attacker and each sybil vouch for one another: the best attack on PageRank."""
     spokes = [(ATTACKER, sybil(n), weight) for n in range(count)]
     back = [(end, start, weight) for start, end, _ in spokes]
-    return sybils(count, spokes + back, f"add {count} in a star of sybils")
+    return sybils(
+        count, spokes + back, f"add a star of {count} sybils" if count > 1 else "add a sybil"
+    )
 
 
 def sybil_ring(count: int, weight: float = 1) -> Manipulation:
     ring = [ATTACKER, *map(sybil, range(count))]
     edges = zip(ring, [*ring[1:], ATTACKER], [weight] * len(ring), strict=True)
-    return sybils(count, edges, f"add {count} in a ring of sybils")
+    return sybils(count, edges, f"add a ring of {count} sybils")
 
 
 def whitewash() -> Manipulation:

@@ -16,6 +16,8 @@ Route = tuple[list[int], float]
 
 # What is left on an edge below this share of the whole flow is rounding.
 _CRUMB = 1e-12
+# Each further walk costs a search of the graph for each step of the one before.
+_LONGEST_WITH_ALTERNATIVES = 64
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ def likeliest_walks(
     # Every walk takes one edge from the entry and one to the exit, so their cost is arbitrary.
     costs = np.r_[-np.log((1 - restart) * steps.data[going_on]), np.ones(len(starts) + len(ends))]
     edges = csr_array((costs, (tails.astype(np.int32), heads.astype(np.int32))), (exit_ + 1,) * 2)
-    totals, parents = yen(edges, entry, exit_, count, return_predecessors=True)
+    totals, parents = yen(edges, entry, exit_, 1, return_predecessors=True)
+    if len(totals) and len(_route_to(exit_, parents[0])) <= _LONGEST_WITH_ALTERNATIVES:
+        totals, parents = yen(edges, entry, exit_, count, return_predecessors=True)
     return [
         (_route_to(exit_, row)[1:-1], float(np.exp(2 - total)) / len(starts))
         for total, row in zip(totals, parents, strict=True)

@@ -40,6 +40,12 @@ def standard_error(samples: Floats) -> Floats:
     return errors
 
 
+def degree_spread(sweep: Sweep, when: str) -> float:
+    """The standard deviation over the mean, which is large where a few hubs have most links."""
+    degrees = values(sweep, when)
+    return float(degrees.std() / (degrees.mean() or 1))
+
+
 def trends(sweep: Sweep) -> Iterator[Trend]:
     """Runs with one seed share their luck, so each claim is judged on paired differences."""
     efficiency, error, correlation = (values(sweep, metric) for metric in METRICS)
