@@ -157,6 +157,7 @@ def named_edges(path, **layout):
     [
         "1,2,0.5,1289241911.7\n2,3,-2,1289241941.5\n",
         "1 2 .5\r\n2   3\t-2 \r\n",
+        "#made by a script\n1 2 0.5\n2 3 -2\n",
         "1 2 0,5\n2 3 -2,0\n",
         "# Directed graph, saved once\r\n" * 60
         + "# FromNodeId\tToNodeId\r\n1\t2\t0.5\r\n2\t3\t-2\r\n",
@@ -165,7 +166,7 @@ def named_edges(path, **layout):
         "buyer,seller,rating\n1,2,0.5\n2,3,-2\n",
         "from,to,good,bad\n1,2,1.5,1\n2,3,0,2\n",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_edges_read_the_same_however_they_were_saved(saved, text):
     assert named_edges(saved(text)) == [("1", "2", 0.5), ("2", "3", -2)]
@@ -220,6 +221,7 @@ def test_objects_come_from_a_list_or_a_column(saved, text, column):
     ("text", "complaint"),
     [
         ("\n", "no objects"),
+        ('"one\ntwo\n', "is a quote open"),
         ("name,size\na,1\n", "--object-column"),
         ("object,size\n,1\n", "line 2: a name has 1 to 256"),
     ],

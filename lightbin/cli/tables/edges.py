@@ -24,7 +24,7 @@ from lightbin.trust import EdgeList
 
 _SOURCES = ("source", "from", "src", "sourceid", "fromnodeid", "truster", "trustor", "rater")
 _TARGETS = ("target", "to", "dst", "targetid", "tonodeid", "trustee", "ratee")
-_WEIGHTS = ("weight", "rating", "trust", "score", "value", "sign", "capacity")
+_WEIGHTS = ("weight", "rating", "trust", "score", "value", "sign", "capacity", "w")
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _SAMPLE_ROWS = 20
 _MOST_SPELLINGS_KEPT = 2**16
@@ -65,6 +65,9 @@ def read_edges(path: Path, layout: EdgeLayout | None = None) -> EdgeList[str]:
         start = list(islice(rows, _SAMPLE_ROWS))
         if not start:
             raise InputError("there are no edges")
+        # An id may start like a comment, but its row is as wide as the rest.
+        while start[0][1][0].startswith(("#", "%")) and len(start[0][1]) != len(start[-1][1]):
+            del start[0]
         columns = _columns(start, layout)
         source, target, weight, bad = columns.source, columns.target, columns.weight, columns.bad
         numbers: dict[str, int] = defaultdict(count().__next__)
@@ -125,7 +128,10 @@ def _columns(start: list[Row], layout: EdgeLayout) -> _Columns:
         return _Columns(has_header, source, target, good, bad)
     if weight is None and len(names) > 2:
         if has_header or 2 in (source, target):
-            raise InputError("name the weights' column with --weight-column, or give --unweighted")
+            raise InputError(
+                f"line {start[0][0]} does not show which column is the weight: "
+                "name it with --weight-column, or give --unweighted"
+            )
         weight = 2
     return _Columns(has_header, source, target, weight)
 

@@ -33,6 +33,8 @@ def read_objects(
             name = "".join(cells[index or 0 :][:1]).strip()
             if not 1 <= len(name) <= MAX_NAME_CHARS:
                 raise InputError(f"line {line}: a name has 1 to {MAX_NAME_CHARS} characters")
+            if "\n" in name:
+                raise InputError(f"line {line}: a name runs over several lines; is a quote open?")
             objects[name] = None
             if len(objects) > MAX_OBJECTS:
                 raise InputError(f"there are over {MAX_OBJECTS:,} objects")

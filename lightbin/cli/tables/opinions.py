@@ -139,6 +139,7 @@ def _long(
 
     kept = list(players)[:most]
     check_size(len(kept), len(objects))
+    # Last first, so that the first found for each cell is the latest.
     lines, voters, items, grades = np.reshape(opinions, (-1, 4)).astype(np.int64)[::-1].T
     places, latest = np.unique(voters * len(objects) + items, return_index=True)
     table = np.zeros((len(kept), len(objects)), np.int8)

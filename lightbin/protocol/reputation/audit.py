@@ -69,19 +69,21 @@ def audit(
         return tried[-1].score
 
     honest = attempt(Manipulation("tell the truth", lambda graph, peer: (graph, peer)))
-    weight = float(graph.capacities[attacker]) or 1
-    for move in _known_attacks(rivals.tolist(), sybils, weight):
+    cut, weight = misreport([], "cut all its edges"), float(graph.capacities[attacker]) or 1
+    silent = attempt(cut)
+    for move in _known_attacks(cut, rivals.tolist(), sybils, weight):
         attempt(move)
 
-    # Without sybils, a walk is best sent to whoever returns it soonest. Where that leaves the score
-    # as it was, the attacker's edges do not bear on it, and there is nothing to climb.
+    # Without sybils, a walk is best sent to whoever returns it soonest.
     report: Report = {}
     best = -1.0
     for peer in _partners(graph, attacker):
-        for trial in [{peer: weight}, report | {peer: weight}][: 1 + bool(report)]:
+        alone = {peer: weight}
+        for trial in [alone, report | alone] if report else [alone]:
             if (score := attempt(_vouching(trial, name))) > best:
                 report, best = trial, score
-        if all(abs(s.score - honest) <= honest * _ROUNDING for s in (tried[1], tried[-1])):
+        if np.allclose([silent, best], honest, rtol=_ROUNDING, atol=0):
+            # Its edges do not bear on its score, so there is nothing to climb.
             break
 
     # The first of equals is the simplest move.
@@ -90,9 +92,9 @@ def audit(
     return Audit(tried[0], for_score, min(tried, key=lambda s: s.rank), len(tried) - 1)
 
 
-def _known_attacks(rivals: list[int], sybils: int, weight: float) -> Iterator[Manipulation]:
-    cut = misreport([], "cut all its edges")
-    yield cut
+def _known_attacks(
+    cut: Manipulation, rivals: list[int], sybils: int, weight: float
+) -> Iterator[Manipulation]:
     slander = misreport(((peer, -1) for peer in rivals), "rate every rival badly")
     yield slander
     yield whitewash()

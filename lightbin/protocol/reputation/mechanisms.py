@@ -16,7 +16,7 @@ from lightbin.protocol.reputation.mechanism import Hybrid, Mechanism, View
 __all__ = ["DEFAULT_MECHANISM", "NAMES", "Mechanism", "Settings", "View", "mechanism_named"]
 
 DEFAULT_MECHANISM = "hybrid"
-MIN_RESTART = 0.01
+MIN_RESTART = 0.001
 MAX_WALKS = 10**9
 MAX_NAME_CHARS = 500
 
