@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lightbin.node.transports.libp2p import LentHost as LentHost
     from lightbin.node.upkeep import back_up, move_to_successor, restore, successor
     from lightbin.protocol.group import Timing
+    from lightbin.trust import TrustNetwork, reputation
 
 __all__ = [
     "Applicant",
@@ -29,10 +30,12 @@ __all__ = [
     "Scores",
     "Status",
     "Timing",
+    "TrustNetwork",
     "back_up",
     "events",
     "move_to_successor",
     "new_group",
+    "reputation",
     "restore",
     "successor",
 ]
@@ -49,9 +52,11 @@ _MODULE_OF = {
     "Scores": "node.scores",
     "Status": "node.status",
     "Timing": "protocol.group",
+    "TrustNetwork": "trust",
     "back_up": "node.upkeep",
     "move_to_successor": "node.upkeep",
     "new_group": "node.founding",
+    "reputation": "trust",
     "restore": "node.upkeep",
     "successor": "node.upkeep",
 }

@@ -56,7 +56,7 @@ class Node:
         self._listen = host.listen if host else None
         self._scale = self.home.group().scale
         self.home.identity()
-        self._is_open = False
+        self._is_open = self._has_opened = False
         self._scoring = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -76,7 +76,8 @@ class Node:
             self._keep_up(stack, stand_in(board, journal, self._scorer, may_score=self._may_score))
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
-            self._is_open, self._resources = True, stack.pop_all()
+            self._is_open = self._has_opened = True
+            self._resources = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -199,12 +200,15 @@ class Node:
         check_names("object", list(opinions), MAX_OBJECTS)
         await self._book.hold({o: checked_grade(o, a, self._scale) for o, a in opinions.items()})
 
-    def reputation(self, graph: str | None = None) -> dict[str, float]:
-        """This peer's view of each member: as a reporter, or in one of the application's graphs."""
-        peer = self._open_board().peer
+    def reputation(self, graph: str | None = None, mechanism: str = "distrust") -> dict[str, float]:
+        """This peer's view of each member: as a reporter, or in one of the application's graphs.
+
+        `mechanism` is for the latter. It can still be asked once the node has closed.
+        """
+        peer = (self._board if self._has_opened else self._open_board()).peer
         if graph is None:
             return scoring_view(peer, self._book.latest, self._book.leanings)
-        return application_view(peer, graph, self._book.leanings)
+        return application_view(peer, graph, mechanism_named(mechanism), self._book.leanings)
 
     async def trust(self, peer: str, amount: float = 1, *, graph: str = "trust") -> None:
         """Add to this peer's public edge to another: above 0 for a good deed, below for a bad.

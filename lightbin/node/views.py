@@ -7,7 +7,7 @@ from lightbin.node.results import Result
 from lightbin.protocol.charter.acts import Rate
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.reputation.graph import TrustGraph
-from lightbin.protocol.reputation.mechanisms import mechanism_named
+from lightbin.protocol.reputation.mechanisms import Mechanism
 
 
 def scoring_view(
@@ -18,7 +18,9 @@ def scoring_view(
     return _by_name(peer, view, leanings)
 
 
-def application_view(peer: Peer, graph: str, leanings: Mapping[int, Leaning]) -> dict[str, float]:
+def application_view(
+    peer: Peer, graph: str, mechanism: Mechanism, leanings: Mapping[int, Leaning]
+) -> dict[str, float]:
     """Over the edges that members have reported, and this peer's own that are not yet sealed."""
     members, me = peer.group.members, peer.replica.me
     ids = {member.serial: index for index, member in enumerate(members)}
@@ -36,7 +38,7 @@ def application_view(peer: Peer, graph: str, leanings: Mapping[int, Leaning]) ->
     pinned = {ids[serial] for serial in ids if leanings.get(serial) == "pinned"}
     edges = [edge for edge in edges if not (edge[0] == me and edge[1] in pinned)]
     edges += [(me, member, max(firmest, 1)) for member in sorted(pinned)]
-    view = mechanism_named("hybrid")(TrustGraph(len(members) + 1, edges), me)
+    view = mechanism(TrustGraph(len(members) + 1, edges), me)
     return _by_name(peer, dict(zip(ids, view.tolist(), strict=False)), leanings)
 
 

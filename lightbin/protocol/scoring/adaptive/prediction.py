@@ -15,7 +15,7 @@ from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
 from lightbin.protocol.scoring.adaptive.survey import Survey
 from lightbin.protocol.scoring.adaptive.trusting import take_view, tested_opinions
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT
-from lightbin.protocol.scoring.adaptive.witnesses import Testimony
+from lightbin.protocol.scoring.adaptive.witnesses import Testimony, as_witnesses
 from lightbin.protocol.scoring.arrays import ONE, Floats, Ints, lower_median
 from lightbin.protocol.scoring.strategy import Outcome, Player
 from lightbin.protocol.script import Script
@@ -36,7 +36,7 @@ def predict(evidence: Evidence, player: Player) -> Script[Outcome]:
     # By its own notes, since a peer that came late may have no sample on the board.
     cluster = evidence.clusters[survey.nearest_cluster(notebook.opinions)]
     view = take_view(evidence, player, with_guests=False)
-    testimony = Testimony(view[cluster.members], *cluster.comparisons)
+    testimony = Testimony(as_witnesses(view, me)[cluster.members], *cluster.comparisons)
     camp = cluster.camp_of(me)
     own_rate = camp.error_rates[camp.votes.members == me]
     dissent = lower_median(own_rate if len(own_rate) else camp.error_rates)
