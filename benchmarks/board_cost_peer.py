@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,13 +10,18 @@ import trio
 from libp2p.pubsub.gossipsub import PROTOCOL_ID, GossipSub
 from libp2p.pubsub.pubsub import Pubsub
 from libp2p.tools.anyio_service import background_trio_service
+from msgspec import structs
 
 from lightbin import Home
+from lightbin.crypto.keys import SIGNATURE_BYTES, is_signed_by
 from lightbin.crypto.stream import RandomStream
 from lightbin.node.board import Board
 from lightbin.node.transports import Address, bind
 from lightbin.node.transports.libp2p import multiaddr, new_noise_host, peer_id
-from lightbin.protocol.board.overlay import RINGS, Overlay
+from lightbin.protocol.board.overlay import Overlay
+from lightbin.protocol.board.schedule import Wait
+from lightbin.protocol.group import RINGS, Group
+from lightbin.protocol.wire import encode
 
 POST_BYTES = 200
 TOPIC = "posts"
@@ -59,15 +64,60 @@ async def run_lightbin(launcher, job, home, group, me):
         return await asyncio.to_thread(launcher.recv)
 
     async def play_round(round_number):
-        await board.publish(round_number, post(me, round_number))
-        sealed = await board.sealed(round_number)
-        assert len(sealed.entries) == len(group.members)
+        await board.publish(board.epoch, round_number, post(me, round_number))
+        await board.until(lambda: round_number < len(board.epoch.rounds))
+        assert len(board.epoch.rounds[round_number].entries) == len(group.members)
 
-    board = Board(home, group, [NO_DEADLINE_S] * (1 + job.rounds))
+    board = Board(home, schedule=lambda _: [Wait(NO_DEADLINE_S)] * (2 + job.rounds))
     async with board.running():
         launcher.send(str(board.address))
         board.add_addresses(await next_order())
-        while len(board.status().linked) < len(Overlay(group, me).neighbours(me)):
+        neighbours = Overlay(group, me).neighbours(me)
+        await board.until(lambda: neighbours <= set(board.replica.gossip.speaking))
+        await follow_orders(launcher, job, next_order, play_round)
+
+
+async def run_flood(launcher, job, home, group, me):
+    """On plain TCP and lightbin's links: check each post once, and pass it on. Nothing else."""
+    identity, neighbours = home.identity(), Overlay(group, me).neighbours(me)
+    seen, counts, complete, links = set(), Counter(), defaultdict(asyncio.Event), []
+
+    async def next_order():
+        return await asyncio.to_thread(launcher.recv)
+
+    def deliver(message, source):
+        seen.add(message)
+        for writer in links:
+            if writer is not source:
+                writer.write(len(message).to_bytes(4) + message)
+        counts[round_number := int.from_bytes(message[4:8])] += 1
+        if counts[round_number] == len(group.members):
+            complete[round_number].set()
+
+    async def read(reader, writer):
+        links.append(writer)
+        while True:
+            message = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+            if message not in seen:
+                key = group.members[int.from_bytes(message[:4])].key
+                assert is_signed_by(key, message[:-SIGNATURE_BYTES], message[-SIGNATURE_BYTES:])
+                deliver(message, writer)
+
+    async def play_round(round_number):
+        payload = me.to_bytes(4) + post(me, round_number)
+        deliver(payload + identity.sign(payload), None)
+        await complete[round_number].wait()
+
+    async with (
+        await asyncio.start_server(read, "127.0.0.1") as server,
+        asyncio.TaskGroup() as tasks,
+    ):
+        launcher.send(str(Address(*server.sockets[0].getsockname())))
+        addresses = await next_order()
+        for peer in (peer for peer in neighbours if peer > me):
+            ends = await asyncio.open_connection(*Address.parse(addresses[group.name(peer)]))
+            tasks.create_task(read(*ends))
+        while len(links) < len(neighbours):
             await asyncio.sleep(0.1)
         await follow_orders(launcher, job, next_order, play_round)
 
@@ -91,8 +141,9 @@ async def run_gossipsub(launcher, job, home, group, me):
         await pubsub.publish(TOPIC, post(me, round_number))
         await complete[round_number].wait()
 
-    neighbours = Overlay(group, me, LINK_RINGS[job.system]).neighbours(me)
-    host = new_noise_host(home.identity(), {peer_id(member.key) for member in group.members})
+    linked = Group(encode(structs.replace(group.terms, rings=LINK_RINGS[job.system])))
+    neighbours = Overlay(linked, me).neighbours(me)
+    host = new_noise_host(home.identity(), {})
     # The usual mesh sizes and heartbeat. Spam protection would drop posts silently.
     router = GossipSub(
         [PROTOCOL_ID],
@@ -129,8 +180,8 @@ def main(launcher):
     job = launcher.recv()
     home = Home(job.home)
     group = home.group()
-    arguments = (launcher, job, home, group, home.member_id(group))
+    arguments = (launcher, job, home, group, group.member_with_key[home.public_key])
     if job.system in LINK_RINGS:
         trio.run(run_gossipsub, *arguments)
     else:
-        asyncio.run(run_lightbin(*arguments))
+        asyncio.run((run_flood if job.system == "flood" else run_lightbin)(*arguments))

@@ -16,8 +16,10 @@ from lightbin.node.store import BoardStore
 from lightbin.protocol.board.blocks import Block, check_block, sign_block
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.posts import NO_HASH, Entry, check_post, sign_post
+from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.board.votes import Certificate, Kind, check_certificate, sign_vote
 from lightbin.protocol.group import Group
+from lightbin.protocol.peer import Changes
 from lightbin.testnet.nursery import fork_peers
 
 BODY = bytes(200)
@@ -34,7 +36,7 @@ def write_history(group, identities, home, rounds):
                 for author, key in enumerate(identities)
             ]
             previous, slot = tuple(post.hash for post in posts), number + 1
-            block = Block(0, slot, slot, parent, number, True, previous, ())
+            block = Block(0, slot, slot, parent, number, True, previous, (), ())
             signed = sign_block(group, identities[group.proposer(slot)], block)
             parent = signed.hash
             votes = [
@@ -45,7 +47,7 @@ def write_history(group, identities, home, rounds):
                 for sealer in group.sealers[: group.quorum]
             ]
             certificate = Certificate(Kind.FINALIZE, slot, parent, tuple(votes))
-            store.save([*posts, signed, certificate])
+            store.save(Changes(0, [*posts, signed, certificate]))
 
             started = time.perf_counter()
             for post in posts:
@@ -61,9 +63,9 @@ def main(launcher):
 
     async def serve(home, rounds):
         started = time.perf_counter()
-        board = Board(home, home.group(), [ROUND_S] * rounds)
+        board = Board(home, schedule=lambda _: [Wait(ROUND_S)] * (rounds + 1))
         async with board.running():
-            await board.sealed(rounds - 1)
+            await board.until(lambda: len(board.epoch.rounds) == rounds)
             launcher.send((time.perf_counter() - started, str(board.address)))
             await asyncio.to_thread(launcher.recv)
 
@@ -71,11 +73,11 @@ def main(launcher):
 
 
 async def sync(home, rounds, addresses):
-    board = Board(home, home.group(), [ROUND_S] * rounds)
+    board = Board(home, schedule=lambda _: [Wait(ROUND_S)] * (rounds + 1))
     async with board.running():
         started = time.perf_counter()
         board.add_addresses(addresses)
-        await board.sealed(rounds - 1)
+        await board.until(lambda: len(board.epoch.rounds) == rounds)
         return time.perf_counter() - started
 
 

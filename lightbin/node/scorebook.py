@@ -110,7 +110,7 @@ class Scorebook:
     def _read(
         self, epoch: Epoch, live: dict[str, None], unscored: list[str], waiting_for: tuple[str, ...]
     ) -> Scores:
-        self._refresh(epoch.number)
+        self._refresh(epoch.number, live)
         self._scores = {name: entry for name, entry in self._scores.items() if name in live}
         scores = {name: score for name, (_, score) in self._scores.items()}
         if epoch.objects:
@@ -134,12 +134,13 @@ class Scorebook:
             seed=latest.seed if latest else None,
         )
 
-    def _refresh(self, before: int) -> None:
+    def _refresh(self, before: int, live: dict[str, None]) -> None:
         """Predict the runs that this peer missed, and those that it has changed its mind about."""
-        finished = self._board.store.epochs_that_scored(self._predicted_through, before)
+        store = self._board.store
+        finished = store.epochs_that_scored(self._predicted_through, before)
         stale = (number for number in self._journal.result_epochs(only_stale=True) if number >= 0)
         for number in sorted({*stale, *(set(finished) - self._predicted)}):
-            if number < before:
+            if number < before and not live.keys().isdisjoint(store.run(number).objects):
                 seat = self._runs.seat(self._runs.load(number), self.serial)
                 self._runs.fast_forward(seat)
                 self._keep(seat, self._runs.predict(seat))

@@ -16,7 +16,6 @@ from lightbin.node.runs import Runs, Seat
 from lightbin.node.scorebook import Scorebook
 from lightbin.node.status import catch_up, status_of
 from lightbin.protocol.epoch import Commitments, phases_of, take_part
-from lightbin.protocol.group import Role
 from lightbin.protocol.moves import Join, Move, Present, Reveal
 from lightbin.protocol.scoring.strategy import Outcome, Phase
 from lightbin.protocol.script import Probe, Publish, Script, resume
@@ -61,15 +60,11 @@ class Scorer:
             await board.until(partial(_has_work_or_is_over, epoch))
 
     async def _next_run(self) -> Epoch | None:
-        board = self._board
-        while True:
-            epoch, me = board.epoch, board.peer.me
-            may_start = me is not None and me.role is not Role.GUEST
-            if epoch.objects or (epoch.has_unscored and (may_start or is_called_for(board))):
-                return epoch
+        while not _has_work(epoch := self._board.epoch):
             missed = await asyncio.to_thread(self._newest_missed, epoch.number)
-            if missed or epoch is board.epoch:
-                return missed or (epoch if epoch.has_unscored or epoch.objects else None)
+            if missed or (epoch is self._board.epoch and not _has_work(epoch)):
+                return missed
+        return epoch
 
     async def publish(self, epoch: Epoch, round_number: int, move: Move, seat: Seat | None) -> None:
         """There is no seat yet in round 0."""
@@ -197,13 +192,9 @@ class Scorer:
                 )
 
 
+def _has_work(epoch: Epoch) -> bool:
+    return bool(epoch.objects or epoch.has_unscored)
+
+
 def _has_work_or_is_over(epoch: Epoch) -> bool:
-    return bool(epoch.objects or epoch.has_unscored or epoch.is_over)
-
-
-def is_called_for(board: Board) -> bool:
-    """Whether a run is under way, or a member with a seat has asked for one."""
-    replica = board.replica
-    round_ = replica.ledger.tip.next_round
-    asked = replica.rounds.posted(round_) - replica.group.guests
-    return bool(round_.number or (asked and board.peer.charter.unscored))
+    return _has_work(epoch) or epoch.is_over

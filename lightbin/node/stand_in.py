@@ -11,7 +11,7 @@ from functools import partial
 from lightbin.node.board import Board
 from lightbin.node.epochs import Epoch
 from lightbin.node.journal import Journal
-from lightbin.node.scorer import Scorer, is_called_for
+from lightbin.node.scorer import Scorer
 from lightbin.protocol.epoch import Commitments, phases_of
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.protocol.wire import encode
@@ -26,7 +26,7 @@ async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score:
             and replica.group is board.epoch.group
             and replica.pool.next_round_of(replica.me) <= round_number
             and replica.pool.has_room(replica.me, round_number)
-            and is_called_for(board)
+            and _is_called_for(board)
         )
 
     def is_settled(epoch: Epoch, round_number: int) -> bool:
@@ -47,3 +47,11 @@ async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score:
         if not await board.until(partial(is_settled, epoch, round_number), grace_s):
             move = Commitments(phases, me, secret).idle_move(round_number)
             await board.publish(epoch, round_number, encode(move))
+
+
+def _is_called_for(board: Board) -> bool:
+    """Whether a run is under way, or a member with a seat has asked for one."""
+    replica = board.replica
+    round_ = replica.ledger.tip.next_round
+    asked = replica.rounds.posted(round_) - replica.group.guests
+    return bool(round_.number or (asked and board.peer.charter.unscored))

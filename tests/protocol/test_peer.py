@@ -1,0 +1,158 @@
+"""Notes, the ends of epochs and the door, on a single peer."""
+
+import pytest
+from signers import Signers
+
+from lightbin.crypto.keys import Identity
+from lightbin.protocol import limits
+from lightbin.protocol.board.messages import Status, read_frame, write_frames
+from lightbin.protocol.board.notes import sign_note
+from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.board.tip import Tip
+from lightbin.protocol.charter.acts import Add, Back, Deed, Enter, Rekey, Remove, Ticket
+from lightbin.protocol.charter.charter import Charter
+from lightbin.protocol.charter.roster import make_pass
+from lightbin.protocol.epoch import schedule_of
+from lightbin.protocol.group import Role
+from lightbin.protocol.link.frames import (
+    Addresses,
+    Envelope,
+    Knock,
+    Ping,
+    Refusal,
+    Whereabouts,
+    read_link_frame,
+)
+from lightbin.protocol.peer import Memory, Peer
+from lightbin.protocol.wire import Violation, encode
+
+STRANGER = Identity(bytes(32))
+EMPTY_STATUS = Envelope(0, next(write_frames([Status(0, 0, (0, 0, 0), ())])))
+
+
+class OnlySealer:
+    """Member 0 of three, linked to member 1."""
+
+    def __init__(self):
+        self.signers = Signers(3, sealers=[0])
+        group, self.link = self.signers.group, self.signers.keys[1].public_key
+        self.peer = Peer(group, self.signers.keys[:1], schedule_of, Memory(Charter.found(group)))
+        self.peer.link_up(self.link, dialled=False, now=0)
+
+    def says(self, author, *acts, key=None):
+        group, usages = self.peer.group, self.peer.replica.ledger.tip.usages
+        body = encode([Deed(nonce, act) for nonce, act in enumerate(acts)])
+        number = usages[author].notes if author in usages else 0
+        self.hears(sign_note(group, key or self.signers.keys[author], number, body))
+
+    def hears(self, *messages, epoch=None):
+        epoch = self.peer.group.epoch if epoch is None else epoch
+        return self.gets(self.link, Envelope(epoch, next(write_frames(messages))))
+
+    def gets(self, key, frame, now=0):
+        """Returns what the peer sends back."""
+        self.peer.receive(key, encode(frame), now)
+        self.turn = self.peer.poll(now)
+        return [read_link_frame(sent) for to, sent in self.turn.frames if to == key]
+
+
+@pytest.fixture
+def sealer():
+    return OnlySealer()
+
+
+def test_a_note_counts_once_and_only_in_its_own_epoch(sealer):
+    group, key = sealer.peer.group, sealer.signers.keys[1]
+    note = sign_note(group, key, 0, encode([Deed(0, Add(("c",)))]))
+    sealer.hears(note)
+    sealer.hears(note)
+    assert sealer.peer.position == (0, 1)
+    sealer.says(2, Back(Remove(2)))
+    with pytest.raises(Violation, match="bad note signature"):
+        sealer.hears(note)
+
+
+def test_a_block_cannot_hold_a_note_out_of_turn_twice_or_over_the_quota(monkeypatch):
+    signers = Signers()
+    first, second = (sign_note(signers.group, signers.keys[1], n, bytes(1000)) for n in range(2))
+    tip = Tip.genesis(signers.group)
+    assert (
+        tip.extend(signers.group, b"", signers.block(notes=[first]).block, {}).usages[1].notes == 1
+    )
+    for notes in ([second], [first, first]):
+        with pytest.raises(Violation, match="out of turn"):
+            tip.extend(signers.group, b"", signers.block(notes=notes).block, {})
+    monkeypatch.setattr(limits, "MAX_NOTE_BYTES_PER_EPOCH", 1000)
+    with pytest.raises(Violation, match="over its quota"):
+        tip.extend(signers.group, b"", signers.block(notes=[first]).block, {})
+
+
+def test_a_proposer_cannot_forge_a_note():
+    signers = Signers()
+    forged = sign_note(signers.group, signers.keys[2], 0, b"")
+    forged = type(forged)(3, 0, b"", forged.signature)
+    replica = Replica(signers.group, signers.keys[0], schedule_of(signers.group))
+    replica.link_up(1)
+    with pytest.raises(Violation, match="bad note signature"):
+        replica.receive(1, next(write_frames([signers.block(notes=[forged]).proposal])), 0)
+
+
+def test_a_member_cannot_stop_all_runs_by_changing_its_key_for_ever(sealer):
+    second, third = Identity.generate(), Identity.generate()
+    sealer.says(2, Back(Rekey(2, second.public_key)))
+    assert sealer.peer.group.epoch == 1
+    sealer.says(2, Back(Rekey(2, third.public_key)), key=second)
+    assert sealer.peer.position == (1, 1)
+
+
+def test_a_member_cannot_change_anothers_key_or_remove_it(sealer):
+    sealer.says(2, Back(Rekey(1, STRANGER.public_key)), Back(Remove(1)), Back(Remove(0)))
+    assert tuple(sealer.peer.charter.roster.members.values()) == sealer.signers.group.members
+
+
+def test_a_pass_is_good_only_for_the_name_and_key_that_it_was_made_out_to(sealer):
+    ticket, other = Identity.generate(), Identity.generate().public_key
+    sealer.peer.outbox.add([Deed(1, Back(Ticket(ticket.public_key, Role.SEALER, 1)))])
+    sealer.peer.poll(0)
+    pass_ = make_pass(sealer.peer.group.id, ticket, "new", STRANGER.public_key)
+    sealer.says(1, Enter("new", other, pass_), Enter("other", STRANGER.public_key, pass_))
+    assert len(sealer.peer.charter.roster.members) == 3
+    sealer.says(1, Enter("new", STRANGER.public_key, pass_))
+    assert sealer.peer.group.members[3].name == "new"
+
+
+@pytest.mark.parametrize(
+    "frame", [EMPTY_STATUS, Ping(), Knock("x", make_pass(b"", STRANGER, "x", b""), b"", True)]
+)
+def test_a_stranger_learns_nothing(sealer, frame):
+    sealer.says(1, Add(("secret",)))
+    sealer.peer.link_up(STRANGER.public_key, dialled=False, now=0)
+    assert sealer.peer.frame_limit(STRANGER.public_key) == limits.MAX_STRANGER_FRAME_BYTES
+    assert [type(sent) for sent in sealer.gets(STRANGER.public_key, frame)] == [Refusal]
+    assert sealer.turn.hang_ups == [STRANGER.public_key]
+
+
+def test_an_unknown_key_at_a_dialled_address_is_told_nothing_but_a_status(sealer):
+    sealer.says(1, Add(("secret",)))
+    sealer.peer.link_up(STRANGER.public_key, dialled=True, now=0)
+    sent = sealer.gets(STRANGER.public_key, EMPTY_STATUS)
+    envelopes = [frame for frame in sent if isinstance(frame, Envelope)]
+    assert {type(message) for e in envelopes for message in read_frame(e.frame)} == {Status}
+    sealer.says(2, Back(Remove(2)))
+    assert Refusal("not a member") in sealer.gets(STRANGER.public_key, EMPTY_STATUS)
+    assert sealer.turn.lookups == []
+
+
+def test_idle_strangers_give_way_and_are_sent_off_in_the_end(sealer):
+    keys = [bytes([n]) * 32 for n in range(limits.MAX_STRANGERS + 5)]
+    for key in keys:
+        sealer.peer.link_up(key, dialled=False, now=0)
+    assert sealer.peer.poll(0).hang_ups == keys[:5]
+    assert sealer.peer.poll(31).hang_ups == keys[5:]
+    assert list(sealer.peer.door.callers) == [sealer.link]
+
+
+def test_nobody_can_announce_anothers_address(sealer):
+    forged = Whereabouts(sealer.signers.keys[2].public_key, 1, "192.0.2.1:1", bytes(64))
+    with pytest.raises(Violation, match="bad signature on an address"):
+        sealer.gets(sealer.link, Addresses((forged,)))
