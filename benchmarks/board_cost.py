@@ -4,7 +4,7 @@ Every peer is a process. Each round, it publishes one 200-byte post and waits fo
 lightbin also orders, seals and stores the round before the next.
 
     python benchmarks/board_cost.py --peers 64 --systems gossipsub libp2p
-    python benchmarks/board_cost.py --peers 256 --sealers 64 --systems flood tls
+    python benchmarks/board_cost.py --peers 256 --sealers 64 --systems flood flood-tls tls
 """
 
 import argparse
@@ -24,7 +24,8 @@ PATIENCE_S = 600
 LABELS = {
     "gossipsub": "GossipSub, stock mesh",
     "gossipsub-sparse": "GossipSub, lightbin's links",
-    "flood": "bare asyncio flood",
+    "flood": "bare flood, plain TCP",
+    "flood-tls": "bare flood, TLS",
     "libp2p": "lightbin on libp2p",
     "tls": "lightbin on tls",
 }

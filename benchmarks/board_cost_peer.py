@@ -18,6 +18,7 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.node.board import Board
 from lightbin.node.transports import Address, bind
 from lightbin.node.transports.libp2p import multiaddr, new_noise_host, peer_id
+from lightbin.node.transports.tls import _contexts
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.group import RINGS, Group
@@ -78,9 +79,11 @@ async def run_lightbin(launcher, job, home, group, me):
 
 
 async def run_flood(launcher, job, home, group, me):
-    """On plain TCP and lightbin's links: check each post once, and pass it on. Nothing else."""
+    """Along lightbin's links: check each post once, and pass it on. Nothing else."""
     identity, neighbours = home.identity(), Overlay(group, me).neighbours(me)
     seen, counts, complete, links = set(), Counter(), defaultdict(asyncio.Event), []
+
+    client, listener = _contexts(group.id, identity) if job.system == "flood-tls" else (None, None)
 
     async def next_order():
         return await asyncio.to_thread(launcher.recv)
@@ -109,13 +112,15 @@ async def run_flood(launcher, job, home, group, me):
         await complete[round_number].wait()
 
     async with (
-        await asyncio.start_server(read, "127.0.0.1") as server,
+        await asyncio.start_server(read, "127.0.0.1", ssl=listener) as server,
         asyncio.TaskGroup() as tasks,
     ):
         launcher.send(str(Address(*server.sockets[0].getsockname())))
         addresses = await next_order()
         for peer in (peer for peer in neighbours if peer > me):
-            ends = await asyncio.open_connection(*Address.parse(addresses[group.name(peer)]))
+            ends = await asyncio.open_connection(
+                *Address.parse(addresses[group.name(peer)]), ssl=client
+            )
             tasks.create_task(read(*ends))
         while len(links) < len(neighbours):
             await asyncio.sleep(0.1)
@@ -184,4 +189,4 @@ def main(launcher):
     if job.system in LINK_RINGS:
         trio.run(run_gossipsub, *arguments)
     else:
-        asyncio.run((run_flood if job.system == "flood" else run_lightbin)(*arguments))
+        asyncio.run((run_flood if "flood" in job.system else run_lightbin)(*arguments))

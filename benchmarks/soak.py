@@ -109,7 +109,8 @@ async def soak(folder, options):
                 seconds, cpu_s, errors = map(statistics.median, zip(*recent, strict=True))
                 board, journal, posts = stored(group.nodes[1].home)
                 print(
-                    f"{number:3}  {server.status().epoch:5}  {seconds:7.2f}  {cpu_s:5.2f}  {errors:6.1%}"
+                    f"{number:3}  {server.status().epoch:5}"
+                    f"  {seconds:7.2f}  {cpu_s:5.2f}  {errors:6.1%}"
                     f"  {psutil.Process().memory_info().rss / 2**20:10.0f}"
                     f"  {board / posts:12.0f}  {journal / posts:14.0f}",
                     flush=True,

@@ -61,11 +61,13 @@ _MODULE_OF = {
     "successor": "node.upkeep",
 }
 
+_SUBMODULES = {"events": "node.events", "testing": "testing"}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "events":
-            return import_module("lightbin.node.events")
+        if name in _SUBMODULES:
+            return import_module(f"lightbin.{_SUBMODULES[name]}")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'lightbin' has no attribute {name!r}")
         return getattr(import_module(f"lightbin.{_MODULE_OF[name]}"), name)

@@ -39,7 +39,8 @@ class OpenInvite:
 class Membership:
     """A change returns once it is sealed. It stays queued if the caller stops waiting."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, *, key_is_fixed: bool) -> None:
+        self._key_is_fixed = key_is_fixed
         self._board = board
         self._peer = board.peer
         self._roster = board.peer.charter.roster
@@ -126,6 +127,8 @@ class Membership:
 
     async def change_key(self) -> None:
         """The node makes a new key, and takes it up when the next epoch begins."""
+        if self._key_is_fixed:
+            raise InputError("a node on a lent host has that host's key, and cannot change it")
         await catch_up(self._board)
         serial, new = self.me().serial, self._board.home.next_identity()
         self._peer.identities[1:] = [new]

@@ -53,7 +53,7 @@ class Node:
         self._mechanism = mechanism_named(mechanism)
         self._may_score = scores
         self._rule = admit
-        self._listen = host.listen if host else None
+        self._host = host
         self._scale = self.home.group().scale
         self.home.identity()
         self._is_open = self._has_opened = False
@@ -67,7 +67,9 @@ class Node:
             await stack.enter_async_context(board.running())
             admission = Admission(board, self._rule)
             self._herald = Herald(board, board.store.saying_count())
-            self._membership = Membership(board)
+            self._membership = Membership(
+                board, key_is_fixed=bool(self._host and self._host.has_key)
+            )
             await asyncio.to_thread(journal.bind, board.founding.id)
             runs = Runs(board.founding, board.store, journal, self._mechanism)
             self._book = stack.enter_context(closing(Scorebook(board, journal, runs)))
@@ -252,7 +254,7 @@ class Node:
         return [Posted(*row) for row in rows]
 
     def _new_board(self) -> Board:
-        return Board(self.home, listen=self._listen)
+        return Board(self.home, listen=self._host.listen if self._host else None)
 
     def _new_scorer(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> Scorer:
         return Scorer(board, journal, runs, book)

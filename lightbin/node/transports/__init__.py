@@ -67,6 +67,9 @@ Listen = Callable[[bytes, Identity, Address | None, Accept], AbstractAsyncContex
 class Host(Protocol):
     """Something other than the home's own transport, on which a node is to link."""
 
+    has_key: bool
+    """Whether it has a key of its own, which must then be the peer's."""
+
     def listen(
         self, group_id: bytes, identity: Identity, address: Address | None, accept: Accept
     ) -> AbstractAsyncContextManager[Transport]: ...

@@ -237,6 +237,8 @@ class LentHost:
     The node adds one protocol to the host, and neither starts nor stops it.
     """
 
+    has_key = True
+
     def __init__(self, host: IHost) -> None:
         self._host = host
         self._bridge = Visitor()

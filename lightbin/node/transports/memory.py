@@ -39,6 +39,8 @@ class _Line:
 
 
 class Switchboard:
+    has_key = False
+
     def __init__(self) -> None:
         self._lines: dict[Address, _Line] = {}
         self._ports: dict[str, int] = {}

@@ -1,11 +1,12 @@
 """Outgoing messages, batched for each link. A frame costs far more than a message in it."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
+from lightbin.protocol.board.blocks import Proposal
 from lightbin.protocol.board.clock import Clock
-from lightbin.protocol.board.messages import Message, write_frames
+from lightbin.protocol.board.messages import Message, bundle, write_frames
 from lightbin.protocol.board.overlay import Branch
 from lightbin.protocol.board.votes import Vote
 
@@ -46,7 +47,8 @@ class Gossip:
 
     def heard(self, peer: int, message: Message) -> None:
         outbox = self._speaking[peer] = self._outboxes[peer]
-        outbox.messages.pop(message, None)
+        if outbox.messages:
+            outbox.messages.pop(message, None)
 
     def send(self, peer: int, *messages: Message) -> None:
         """At once, along with all else that is queued for the peer."""
@@ -67,6 +69,17 @@ class Gossip:
             held = branch and peer in branch.members and (in_a_crowd or peer not in branch.children)
             if not held:
                 outbox.flush_at = min(outbox.flush_at, now + in_a_crowd * self._linger_s)
+
+    def spread_block(self, proposal: Proposal, posts: Sequence[bytes], source: int | None) -> None:
+        """Down the tree, its posts go with it. A flood has brought them already."""
+        self.spread(proposal, source)
+        if branch := self.branch:
+            contents = list(bundle(posts))
+            for peer, outbox in self._speaking.items():
+                if peer != source and (peer in branch.children or peer not in branch.members):
+                    for post in outbox.messages.keys() & posts:
+                        del outbox.messages[post]
+                    self.send(peer, *contents)
 
     def shout(self, message: Message, source: int | None) -> None:
         """On every link at once, whatever the tree."""

@@ -10,6 +10,7 @@ from lightbin.protocol.board.blocks import Proposal
 from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.votes import Certificate, Vote
 from lightbin.protocol.limits import (
+    MAX_BLOCK_POSTS,
     MAX_FRAME_BYTES,
     MAX_FRAME_MESSAGES,
     MAX_MEMBERS,
@@ -26,6 +27,12 @@ class Flood(Record, frozen=True, tag="flood"):
     round: Count
 
 
+class Contents(Record, frozen=True, tag="contents"):
+    """Posts that a block names. The sender may not have checked them, and is never blamed."""
+
+    posts: Annotated[tuple[bytes, ...], Meta(max_length=MAX_BLOCK_POSTS)]
+
+
 class Status(Record, frozen=True, tag="status"):
     """What the sender has, so that the receiver can send what it lacks."""
 
@@ -37,7 +44,7 @@ class Status(Record, frozen=True, tag="status"):
     wanted: Annotated[tuple[Hash, ...], Meta(max_length=MAX_WANTED_HASHES)]
 
 
-Message = bytes | Note | Proposal | Vote | Certificate | Flood | Status
+Message = bytes | Contents | Note | Proposal | Vote | Certificate | Flood | Status
 
 _FRAME: Decoder[list[Message]] = Decoder(
     Annotated[list[Message], Meta(max_length=MAX_FRAME_MESSAGES)]
@@ -48,6 +55,19 @@ def read_frame(frame: bytes) -> list[Message]:
     if len(frame) > MAX_FRAME_BYTES:
         raise Violation(f"a frame of {len(frame):,} bytes is over the limit of {MAX_FRAME_BYTES:,}")
     return decode(_FRAME, frame, "frame")
+
+
+def bundle(posts: Iterable[bytes]) -> Iterator[Contents]:
+    """In as few messages as will each fit a frame."""
+    batch: list[bytes] = []
+    size = 0
+    for post in posts:
+        batch.append(post)
+        if (size := size + len(post)) >= MAX_FRAME_BYTES // 2 or len(batch) == MAX_BLOCK_POSTS:
+            yield Contents(tuple(batch))
+            batch, size = [], 0
+    if batch:
+        yield Contents(tuple(batch))
 
 
 def write_frames(messages: Iterable[Message]) -> Iterator[bytes]:

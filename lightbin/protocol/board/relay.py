@@ -1,8 +1,8 @@
 """How a round's traffic moves: along a tree while all goes well, and by flooding when not.
 
 The tree spans the members who are present, and its root is the proposer. Posts and votes gather
-up it, each peer sending once for its whole subtree. The block and the certificates come down it.
-That is six frames a peer for a round, where flooding takes about a hundred.
+up it, each peer sending once for its whole subtree. The block, its contents and the certificates
+come down it. That is six frames a peer for a round, where flooding takes about a hundred.
 
 One faulty peer can cut the tree. So whoever has held news back for too long, or sees a slot fail,
 calls a `Flood`, and everybody sends everything on every link until that round closes.

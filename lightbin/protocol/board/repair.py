@@ -14,7 +14,7 @@ from lightbin.protocol.board.blocks import Proposal
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import Ledger
-from lightbin.protocol.board.messages import Message, Status
+from lightbin.protocol.board.messages import Contents, Message, Status
 from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.simplex import Simplex
@@ -61,7 +61,12 @@ def limit_answer(
 
 def _bulk(message: Message) -> bytes:
     match message:
-        case bytes(content) | Proposal(payload=content) | Note(body=content):
+        case (
+            bytes(content)
+            | Contents(posts=(content,))
+            | Proposal(payload=content)
+            | Note(body=content)
+        ):
             return content
     return b""
 
@@ -173,7 +178,7 @@ class Repair:
             yield from (c for c in certificates if c.slot > status.finalized_slot)
         for name in status.wanted:
             if post := self._tree.find_post(name):
-                yield post.raw
+                yield Contents((post.raw,)) if name in self._tree.unchecked else post.raw
             elif signed := self._tree.find_block(name):
                 yield signed.proposal
         if level:

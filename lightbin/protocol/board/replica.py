@@ -20,7 +20,7 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.eclipse import EclipseGuard
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
-from lightbin.protocol.board.messages import Flood, Status, read_frame
+from lightbin.protocol.board.messages import Contents, Flood, Status, read_frame
 from lightbin.protocol.board.notes import Note, Usage, check_note, room_for, sign_note
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
@@ -41,7 +41,8 @@ from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree, Candidate
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, check_certificate, check_vote
 from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_POST_BYTES
+from lightbin.protocol.limits import MAX_POST_BYTES, MAX_UNCHECKED_POST_BYTES
+from lightbin.protocol.wire import Violation
 
 FOUNDING_INCARNATION = 0
 
@@ -138,6 +139,8 @@ class Replica:
             match message:
                 case bytes():
                     self._take_post(read_post(self.group, message), peer)
+                case Contents(posts):
+                    self._take_contents(posts, peer)
                 case Note():
                     self._take_note(message, peer)
                 case Proposal():
@@ -186,6 +189,8 @@ class Replica:
             self._perform(duty)
             self._seal()
         self.relay.run()
+        if not self.gossip.branch:
+            self._check_hearsay()
         self.repair.run()
         self.guard.run(self.ledger.tip.next_round)
 
@@ -213,13 +218,14 @@ class Replica:
         objection = self.pool.objection(post)
         accepted = not (rival or objection)
         awaiting = self.tree.awaiting(post)
-        if not (rival or accepted or awaiting):
+        if not (rival or accepted or awaiting or post.hash in self.tree.unchecked):
             if source is not None and objection:
                 self.refusals[source, objection] += 1
                 if post.entry.round >= self.pool.next_round_of(post.entry.author):
                     self.repair.saw_gap(source)
             return
         check_post(self.group, post)
+        self.tree.unchecked.pop(post.hash, None)
         self._keep(post)
         for candidate in awaiting:
             candidate.supply(post)
@@ -232,6 +238,35 @@ class Replica:
             # A peer that is catching up has no news for anyone.
             if not (awaiting and self.simplex.finalizations):
                 self.gossip.spread(post.raw, source)
+
+    def _take_contents(self, posts: Sequence[bytes], source: int) -> None:
+        """While all goes well, only sealers check these. The rest rely on their certificate."""
+        is_lazy = self.gossip.branch is not None and self.sealer is None
+        size = len(self.group.members)
+        for raw in posts:
+            post = read_post(self.group, raw)
+            if not (awaiting := self.tree.awaiting(post)):
+                continue
+            # Anybody can forge these, so there is room for few. A rival must be checked as a proof.
+            has_room = len(raw) <= MAX_UNCHECKED_POST_BYTES and len(self.tree.unchecked) < size
+            if is_lazy and has_room and post.entry.author not in self.pool.feeds:
+                self.tree.unchecked[post.hash] = post
+                for candidate in awaiting:
+                    candidate.supply(post)
+            else:
+                self._take_hearsay(post, source)
+
+    def _check_hearsay(self) -> None:
+        """In a flood, every peer must be able to pass on every post."""
+        for post in list(self.tree.unchecked.values()):
+            self._take_hearsay(post, source=None)
+
+    def _take_hearsay(self, post: Post, source: int | None) -> None:
+        try:
+            self._take_post(post, source)
+        except Violation:
+            # The fault is the proposer's, and no honest sealer will vote for its block.
+            self.tree.condemn(post)
 
     def _take_note(self, note: Note, source: int | None) -> None:
         if self.pool.accepts_note(note):
@@ -307,7 +342,8 @@ class Replica:
         """Whoever passes a block on can supply its posts."""
         for candidate, source in self._unspread:
             if not candidate.missing:
-                self.gossip.spread(candidate.signed.proposal, source)
+                posts = [post.raw for post in candidate.posts.values()]
+                self.gossip.spread_block(candidate.signed.proposal, posts, source)
         self._unspread = [
             (candidate, source)
             for candidate, source in self._unspread
@@ -323,6 +359,8 @@ class Replica:
                 break
             for candidate in reversed(list(self.tree.lineage(certificate.block))):
                 assert candidate.tip is not None
+                unchecked = self.tree.unchecked
+                self._unstored += [unchecked.pop(n) for n in candidate.posts if n in unchecked]
                 self.ledger.append(candidate.signed, candidate.posts, candidate.tip)
             self.ledger.finalizations[certificate.block] = certificate
             self._keep(certificate, urgent=True)

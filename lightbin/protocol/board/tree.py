@@ -1,6 +1,5 @@
 """Blocks above the ledger's tip, and the posts that they name."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -23,7 +22,7 @@ class Candidate:
     posts: dict[bytes, Post] = field(default_factory=dict)
     missing: dict[bytes, None] = field(default_factory=dict)
     """Named posts that have yet to arrive, in the block's order."""
-    fetched: Counter[int] = field(default_factory=Counter)
+    fetched: dict[int, int] = field(default_factory=dict)
     tip: Tip | None = None
     invalid: bool = False
 
@@ -31,8 +30,8 @@ class Candidate:
         self.posts[post.hash] = post
         del self.missing[post.hash]
         # Found out early, or a proposer could have us fetch gigabytes before we judge its block.
-        self.fetched[post.entry.author] += 1
-        self.invalid = self.fetched[post.entry.author] > _MAX_FETCHED_PER_AUTHOR
+        count = self.fetched[post.entry.author] = self.fetched.get(post.entry.author, 0) + 1
+        self.invalid = count > _MAX_FETCHED_PER_AUTHOR
 
 
 class BlockTree:
@@ -43,6 +42,8 @@ class BlockTree:
         self.candidates: dict[bytes, Candidate] = {}
         self.proposal_of: dict[int, Candidate] = {}
         """The first block seen for each slot: the only one that this peer may vote for."""
+        self.unchecked: dict[bytes, Post] = {}
+        """Posts of candidates whose signatures are left to the sealers. They are in no pool."""
 
     def add(self, signed: SignedBlock) -> Candidate:
         candidate = Candidate(signed)
@@ -69,6 +70,13 @@ class BlockTree:
 
     def awaiting(self, post: Post) -> list[Candidate]:
         return [c for c in self.candidates.values() if post.hash in c.missing and not c.invalid]
+
+    def condemn(self, post: Post) -> None:
+        """Its signature is bad, and so is every block that names it."""
+        self.unchecked.pop(post.hash, None)
+        for candidate in self.candidates.values():
+            if candidate.posts.pop(post.hash, None) or post.hash in candidate.missing:
+                candidate.missing[post.hash], candidate.invalid = None, True
 
     def lineage(self, name: bytes) -> Iterator[Candidate]:
         """The block and its ancestors, newest first, as far as they are here."""
@@ -117,3 +125,5 @@ class BlockTree:
         floor = self._ledger.tip.slot
         self.candidates = {h: c for h, c in self.candidates.items() if c.signed.block.slot > floor}
         self.proposal_of = {slot: c for slot, c in self.proposal_of.items() if slot > floor}
+        named = {name for candidate in self.candidates.values() for name in candidate.posts}
+        self.unchecked = {name: post for name, post in self.unchecked.items() if name in named}

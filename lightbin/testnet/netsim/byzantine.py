@@ -1,6 +1,6 @@
 """Replicas that attack the board. Each is the honest machine with something changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 from typing import ClassVar
@@ -10,9 +10,16 @@ from msgspec import structs
 from lightbin.crypto.keys import SIGNATURE_BYTES, Identity
 from lightbin.protocol.board.blocks import Block, Proposal, SignedBlock, read_block, sign_block
 from lightbin.protocol.board.ledger import Stored
-from lightbin.protocol.board.messages import Message, Status, read_frame, write_frames
+from lightbin.protocol.board.messages import (
+    Contents,
+    Message,
+    Status,
+    bundle,
+    read_frame,
+    write_frames,
+)
 from lightbin.protocol.board.notes import Note, sign_note
-from lightbin.protocol.board.posts import NO_HASH, Entry, Post, read_post, sign_post
+from lightbin.protocol.board.posts import NO_HASH, Entry, Post, hash_post, read_post, sign_post
 from lightbin.protocol.board.replica import Footing, Ready, Replica
 from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
@@ -47,11 +54,20 @@ class Byzantine(Replica):
         frames = [
             (peer, rewritten)
             for peer, frame in ready.frames
-            for rewritten in write_frames(
-                changed for message in read_frame(frame) for changed in self.rewrite(peer, message)
-            )
+            for rewritten in write_frames(self._rewrite_all(peer, read_frame(frame)))
         ]
         return replace(ready, frames=frames)
+
+    def _rewrite_all(self, peer: int, messages: Iterable[Message]) -> Iterator[Message]:
+        for message in messages:
+            if isinstance(message, Contents):
+                # Unbundled, so that each post is withheld or changed as it would be alone.
+                for changed in self._rewrite_all(peer, message.posts):
+                    if isinstance(changed, bytes) and changed in message.posts:
+                        changed = Contents((changed,))
+                    yield changed
+            else:
+                yield from self.rewrite(peer, message)
 
     def own_block(self, message: Message) -> Block | None:
         block = read_block(self.group, message).block if isinstance(message, Proposal) else None
@@ -138,6 +154,21 @@ class Forger(Byzantine):
         ]
         signatures = tuple(self.random.choice(forgeries))
         return [shown.proposal, Certificate(Kind.FINALIZE, block.slot, shown.hash, signatures)]
+
+
+class Smuggler(Byzantine):
+    """Proposes blocks with a post whose signature is forged, for others to pass on unchecked."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        if not (block := self.own_block(message)):
+            return [message]
+        posts = [post for name in block.posts if (post := self.tree.find_post(name))]
+        if not posts:
+            return [message]
+        forged = posts[0].raw[:-SIGNATURE_BYTES] + bytes(SIGNATURE_BYTES)
+        block = structs.replace(block, posts=(hash_post(forged), *block.posts[1:]))
+        contents = bundle([forged, *(post.raw for post in posts[1:])])
+        return [sign_block(self.group, self._identity, block).proposal, *contents]
 
 
 class Rusher(Byzantine):

@@ -5,13 +5,15 @@ None of the protocol's rules is used here, only its message formats.
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 
 from lightbin.protocol.board.blocks import Proposal, read_block
 from lightbin.protocol.board.ledger import SealedRound
-from lightbin.protocol.board.messages import Message, read_frame
-from lightbin.protocol.board.posts import Position, Post, read_post
+from lightbin.protocol.board.messages import Contents, Message, read_frame
+from lightbin.protocol.board.posts import Position, Post, check_post, read_post
 from lightbin.protocol.board.votes import Certificate, Kind, Vote
 from lightbin.protocol.group import Group
+from lightbin.protocol.wire import Violation
 
 
 class BrokenPromise(Exception):
@@ -97,6 +99,11 @@ class Promises:
                 self._note_signature(post.entry.author, "post", post.position, post.hash)
                 if self._in_circulation.setdefault(post.position, post.hash) != post.hash:
                     self._forked.add(post.position)
+            case Contents(posts):
+                for post in (read_post(self.group, raw) for raw in posts if raw not in self._seen):
+                    with suppress(Violation):
+                        check_post(self.group, post)
+                        self._note_signature(post.entry.author, "post", post.position, post.hash)
             case Proposal():
                 signed = read_block(self.group, message)
                 slot = signed.block.slot
