@@ -114,6 +114,8 @@ class Group(Mapping[str, Node]):
         return node
 
     async def stop(self, name: str) -> None:
+        if name not in self._nodes:
+            raise InputError(f"{name!r} is not a peer that is online")
         await self._nodes.pop(name).__aexit__()
 
     async def join(
@@ -164,12 +166,16 @@ class Group(Mapping[str, Node]):
         """Have the named nodes score together, or with one function, all that are online."""
         by_name = probes if isinstance(probes, Mapping) else dict.fromkeys(self, probes)
         await self.sync()
-        async with asyncio.TaskGroup() as tasks:
-            calls = {
-                n: tasks.create_task(self[n].score(p, budget, **options))
-                for n, p in by_name.items()
-            }
-        return {name: call.result() for name, call in calls.items()}
+        calls = [
+            asyncio.create_task(self[name].score(probe, budget, **options))
+            for name, probe in by_name.items()
+        ]
+        try:
+            return dict(zip(by_name, await asyncio.gather(*calls), strict=True))
+        finally:
+            for call in calls:
+                call.cancel()
+            await asyncio.gather(*calls, return_exceptions=True)
 
     def _new_home(self, name: str) -> Home:
         address = self._switchboard.address_of(name)

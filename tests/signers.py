@@ -15,11 +15,13 @@ ROUND_S = 30
 
 
 class Signers:
-    def __init__(self, members=4, sealers=None, nonce=b"test"):
+    def __init__(self, members=4, sealers=None, nonce=b"test", short_round_s=ROUND_S):
         self.keys = [Identity(digest("test key", member)) for member in range(members)]
         roster = [Member(f"m{member}", key.public_key) for member, key in enumerate(self.keys)]
         seats = range(members) if sealers is None else sealers
-        self.group = Group.found(nonce, roster, seats, ["a", "b"], Timing(1000 * DELAY_S))
+        self.group = Group.found(
+            nonce, roster, seats, ["a", "b"], Timing(1000 * DELAY_S, 1000 * short_round_s)
+        )
 
     def post(self, author, round_number=0, body=b"", after=None):
         sequence, previous = (after.entry.sequence + 1, after.hash) if after else (0, NO_HASH)

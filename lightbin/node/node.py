@@ -16,7 +16,7 @@ from lightbin.node.events import Events, Herald, Posted
 from lightbin.node.home import Home
 from lightbin.node.journal import Journal, Leaning
 from lightbin.node.membership import Membership
-from lightbin.node.prober import Answer, ProbeFunction, Probing, checked_grade
+from lightbin.node.prober import Answer, ProbeFunction, Probing, abandon, checked_grade
 from lightbin.node.runs import Runs
 from lightbin.node.scorebook import Scorebook
 from lightbin.node.scorer import Scorer
@@ -72,9 +72,11 @@ class Node:
             )
             await asyncio.to_thread(journal.bind, board.founding.id)
             runs = Runs(board.founding, board.store, journal, self._mechanism)
-            self._book = stack.enter_context(closing(Scorebook(board, journal, runs)))
+            self._book = Scorebook(board, journal, runs)
+            stack.push_async_callback(self._book.close)
             await self._book.load()
             self._scorer = self._new_scorer(board, journal, runs, self._book)
+            stack.push_async_callback(abandon, self._scorer.under_way)
             self._keep_up(stack, stand_in(board, journal, self._scorer, may_score=self._may_score))
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
@@ -163,25 +165,33 @@ class Node:
         does so once its own reports are sealed and only others' are lacking. Another call goes on
         from where this one stopped, as it does after an error, a cancellation or a restart.
 
-        A probe that was cut short stays spent. It is made again only with `repeat_interrupted`.
+        Probes under way go on after a time-out. One that a cancellation or crash cut short stays
+        spent. It is made again only with `repeat_interrupted`.
         """
         self._open_board()
         if not self._may_score:
             raise InputError("this node was opened with scores=False")
         _check_count("the budget", budget, MAX_OBJECTS)
         _check_count("concurrency", concurrency, MAX_OBJECTS)
+        for seconds in (timeout, probe_timeout):
+            if not (seconds is None or (isinstance(seconds, Real) and seconds >= 0)):
+                raise InputError(f"a time limit is a number of seconds, not {seconds!r:.40}")
         if not callable(probe):
             raise InputError(f"the probe must be a function, not {probe!r:.40}")
         probing = Probing(probe, int(budget), int(concurrency), probe_timeout, repeat_interrupted)
+        failures: dict[str, BaseException] = {}
         try:
             async with asyncio.timeout(timeout) as limit, self._scoring:
-                await self._scorer.score(probing, wait=wait)
+                try:
+                    await self._scorer.score(probing, failures, wait=wait)
+                except BaseException:
+                    if not limit.expired():
+                        await abandon(self._scorer.under_way)
+                    raise
         except TimeoutError:
             if not limit.expired():
                 raise
-        finally:
-            self._board.wake()
-        return replace(await self._book.scores(), failures=dict(self._scorer.failures))
+        return replace(await self._book.scores(), failures=failures)
 
     async def scores(self) -> Scores:
         """Predictions from what is on the board so far, with no probe and no wait for others."""
@@ -200,7 +210,9 @@ class Node:
         """
         self._open_board()
         check_names("object", list(opinions), MAX_OBJECTS)
-        await self._book.hold({o: checked_grade(o, a, self._scale) for o, a in opinions.items()})
+        grades = {name: checked_grade(name, value, self._scale) for name, value in opinions.items()}
+        await self._book.hold(grades)
+        self._scorer.take_opinions(grades)
 
     def reputation(self, graph: str | None = None, mechanism: str = "distrust") -> dict[str, float]:
         """This peer's view of each member: as a reporter, or in one of the application's graphs.
@@ -250,6 +262,8 @@ class Node:
         self, topic: str | None = None, *, after: int = 0, most: int = 1000
     ) -> list[Posted]:
         """The application's posts, in the order that they were sealed, from a number on."""
+        _check_count("most", most, 2**53)
+        _check_count("after", after, 2**53, least=0)
         rows = await asyncio.to_thread(self._open_board().store.sayings, topic, after, most)
         return [Posted(*row) for row in rows]
 
@@ -283,8 +297,8 @@ class Node:
         return self.group.me()
 
     async def _lean(self, peer: str, leaning: Leaning | None) -> None:
-        serial = self.group.member(peer).serial
-        await self._book.lean(serial, leaning)
+        self._open_board()
+        await self._book.lean(peer, leaning)
 
     async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
         distinct = names if isinstance(names, str) else list(dict.fromkeys(names))
@@ -294,6 +308,6 @@ class Node:
         return list(batches_of(distinct))
 
 
-def _check_count(what: str, count: object, most: int) -> None:
-    if not isinstance(count, Integral) or not 1 <= int(count) <= most:
-        raise InputError(f"{what} must be a whole number from 1 to {most:,}")
+def _check_count(what: str, count: object, most: int, least: int = 1) -> None:
+    if not isinstance(count, Integral) or not least <= int(count) <= most:
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}")

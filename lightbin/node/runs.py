@@ -77,7 +77,8 @@ class Runs:
             if (opinion := opinions.get(name)) is None or (replaying and name in paid):
                 continue
             # An object that is scored again gets another chance of an opinion.
-            notebook.probed[item] = bool(opinion.grade) or name in paid or item < public.first_new
+            has_passed = opinion.answered and (name in paid or item < public.first_new)
+            notebook.probed[item] = bool(opinion.grade) or has_passed
             notebook.grades[item] = opinion.grade
             notebook.foreseen[item] = np.nan if opinion.foreseen is None else opinion.foreseen
         return notebook, paid

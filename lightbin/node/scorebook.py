@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 from msgspec.msgpack import Decoder
 
-from lightbin.errors import InputError
+from lightbin.errors import InputError, LightbinError
 from lightbin.node.board import Board
 from lightbin.node.epochs import Epoch
 from lightbin.node.journal import Journal, Leaning
@@ -37,6 +38,7 @@ class Scorebook:
         self._worker = ThreadPoolExecutor(1, "lightbin-scores")
         self._scores: dict[str, tuple[int, Score]] = {}
         """With the epoch that each is from."""
+        self._is_closed = False
         self._latest_epoch = float("-inf")
         self._predicted: set[int] = set()
         self._predicted_through = -1
@@ -54,8 +56,10 @@ class Scorebook:
 
         await self._alone(load)
 
-    def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+    async def close(self) -> None:
+        """What was asked before this is still done."""
+        self._is_closed = True
+        await asyncio.to_thread(self._worker.shutdown)
 
     async def hold(self, grades: Mapping[str, int]) -> None:
         def hold() -> None:
@@ -63,12 +67,20 @@ class Scorebook:
 
         await self._alone(hold)
 
-    async def lean(self, serial: int, leaning: Leaning | None) -> None:
+    async def lean(self, name: str, leaning: Leaning | None) -> None:
+        """A member that has left can be muted too, since its reports still count."""
+        members, store = list(self._board.peer.charter.roster.members.values()), self._board.store
+
         def lean() -> None:
+            epochs = reversed(store.epochs_that_scored(-1, self._board.epoch.number + 1))
+            everyone = chain(members, (m for epoch in epochs for m in store.run(epoch).members))
+            if (serial := next((m.serial for m in everyone if m.name == name), None)) is None:
+                raise InputError(f"the group has no member {name!r}")
             self._journal.lean(serial, leaning)
             self.leanings, self._interim = self._journal.leanings(), None
 
         await self._alone(lean)
+        await self.scores()
 
     async def keep(self, seat: Seat, outcome: Outcome, leanings: object, grades: Grades) -> None:
         """Take a script's outcome, unless the peer's opinions or leanings changed as it ran."""
@@ -94,27 +106,29 @@ class Scorebook:
             raise InputError(f"the group has no object {name!r}")
 
         def reasons_for() -> Reasons | None:
-            if self._interim and name in self._interim[1].objects:
-                return self._interim[2]
-            if name not in self._scores:
-                return None
-            return _REASONS.decode(self._journal.result(self._scores[name][0], "reasons"))
+            if name in self._scores:
+                return _REASONS.decode(self._journal.result(self._scores[name][0], "reasons"))
+            return self._interim[2] if self._interim and name in self._interim[1].objects else None
 
         reasons = await self._alone(reasons_for)
         return Explanation(name, scores[name], reasons.on(name, self._scale) if reasons else ())
 
     async def _alone(self, work: Callable[[], T]) -> T:
         """On a thread, and with no other work under way even if its caller has given up."""
+        if self._is_closed:
+            raise LightbinError("the node is closed")
         return await asyncio.get_running_loop().run_in_executor(self._worker, work)
 
     def _read(
         self, epoch: Epoch, live: dict[str, None], unscored: list[str], waiting_for: tuple[str, ...]
     ) -> Scores:
         self._refresh(epoch.number, live)
-        self._scores = {name: entry for name, entry in self._scores.items() if name in live}
+        # A restored peer has results of epochs that its board has yet to reach.
+        self._scores = {o: e for o, e in self._scores.items() if o in live or e[0] >= epoch.number}
         scores = {name: score for name, (_, score) in self._scores.items()}
         if epoch.objects:
-            scores.update(self._so_far(epoch).scores(self._scale))
+            so_far = self._so_far(epoch).scores(self._scale)
+            scores.update((name, s) for name, s in so_far if s.probed or name not in scores)
         else:
             self._interim = None
         # Inherited objects have no run to predict them again from.

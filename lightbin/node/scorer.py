@@ -4,19 +4,21 @@ import asyncio
 import logging
 import math
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
 from lightbin.node.board import Board
 from lightbin.node.epochs import Epoch
 from lightbin.node.journal import Journal
-from lightbin.node.prober import Prober, Probing
+from lightbin.node.prober import Prober, Probing, UnderWay
 from lightbin.node.runs import Runs, Seat
 from lightbin.node.scorebook import Scorebook
 from lightbin.node.status import catch_up, status_of
 from lightbin.protocol.epoch import Commitments, phases_of, take_part
+from lightbin.protocol.group import Role
 from lightbin.protocol.moves import Join, Move, Present, Reveal
+from lightbin.protocol.scoring.notebook import Notebook
 from lightbin.protocol.scoring.strategy import Outcome, Phase
 from lightbin.protocol.script import Probe, Publish, Script, resume
 from lightbin.protocol.wire import encode
@@ -33,23 +35,43 @@ class _OthersAreAwaited(Exception):
 
 class Scorer:
     def __init__(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> None:
-        self.is_scoring = False
-        self.failures: dict[str, BaseException] = {}
+        self.under_way: UnderWay = {}
+        self._is_scoring = False
+        self._epoch: Epoch | None = None
+        self._prober: Prober | None = None
+        self._newly_held: dict[str, int] = {}
         self._board = board
         self._journal = journal
         self._runs = runs
         self._book = book
 
-    async def score(self, probing: Probing, *, wait: bool) -> None:
+    def sees_to(self, epoch: Epoch) -> bool:
+        """Whether the application is making this epoch's posts, or is about to."""
+        return self._is_scoring and self._epoch in (None, epoch)
+
+    def take_opinions(self, grades: Mapping[str, int]) -> None:
+        """A run under way must neither probe these, nor report what they have replaced."""
+        if self._is_scoring:
+            self._newly_held.update(grades)
+        if self._prober:
+            self._prober.known.update(grades)
+
+    async def score(
+        self, probing: Probing, failures: dict[str, BaseException], *, wait: bool
+    ) -> None:
         """The budget goes to the newest run that this peer has not been through."""
-        self.is_scoring, self.failures = True, {}
+        self._is_scoring = True
         try:
             await catch_up(self._board)
             while epoch := await self._next_run():
+                self._epoch = epoch
                 if await self._take_part(epoch, probing, wait):
                     return
+                self._epoch = None
         finally:
-            self.is_scoring = False
+            failures.update(self._prober.failures if self._prober else {})
+            self._is_scoring, self._epoch, self._prober, self._newly_held = False, None, None, {}
+            self._board.wake()
 
     async def until_there_is_work(self) -> None:
         board = self._board
@@ -75,8 +97,10 @@ class Scorer:
         return self._runs.load(missed[-1]) if missed else None
 
     async def _take_part(self, epoch: Epoch, probing: Probing, wait: bool) -> bool:
-        """Returns whether the epoch had a run. It may end first, for a change of members."""
-        board, runs = self._board, self._runs
+        """Returns `False` if the epoch ended before its run began, as for a change of members."""
+        board, runs, me = self._board, self._runs, self._board.peer.me
+        if not (wait or epoch.objects or (me and me.role is not Role.GUEST)):
+            return True
         secret, budget, spent = await asyncio.to_thread(
             self._journal.begin, epoch.number, secrets.token_bytes(32), probing.budget
         )
@@ -94,44 +118,47 @@ class Scorer:
         script = take_part(
             seat.public, seat.me, secret, budget, runs.mechanism, notebook, *leanings
         )
-        scale = epoch.group.scale
-        prober = Prober(probing, self._journal, epoch.number, budget - spent, paid, live, scale)
-        self.failures = prober.failures
-        try:
-            with suppress(_OthersAreAwaited):
-                outcome = await self._play(script, seat, prober, wait)
-                await prober.finish()
-                await self._book.keep(seat, outcome, leanings, notebook.grades)
-        finally:
-            await prober.abandon()
+        self._prober = prober = Prober(
+            probing, self._journal, epoch, budget - spent, paid, live, self.under_way
+        )
+        with suppress(_OthersAreAwaited):
+            outcome = await self._play(script, seat, notebook, prober, wait)
+            await prober.finish()
+            await self._book.keep(seat, outcome, leanings, notebook.grades)
         return True
 
     async def _play(
-        self, script: Script[Outcome], seat: Seat, prober: Prober, wait: bool
+        self, script: Script[Outcome], seat: Seat, notebook: Notebook, prober: Prober, wait: bool
     ) -> Outcome:
         """The script computes on a thread, so that the loop stays free to seal."""
         epoch, public = seat.epoch, seat.public
 
-        def absorb_and_resume() -> Probe | Publish | Outcome:
-            public.absorb(epoch.rounds[public.round])
-            return resume(script, None)
+        def go_on(grades: list[int] | None, held: dict[str, int]) -> Probe | Publish | Outcome:
+            for item, name in enumerate(public.objects if held else ()):
+                if name in held:
+                    notebook.grades[item], notebook.probed[item] = held[name], True
+            if grades is None:
+                public.absorb(epoch.rounds[public.round])
+            return resume(script, grades)
 
         step = resume(script, None)
         while not isinstance(step, Outcome):
+            grades = None
             if isinstance(step, Probe):
-                step = await asyncio.to_thread(
-                    resume, script, await self._probe(step, seat, prober)
-                )
-                continue
-            is_late = public.round < len(epoch.rounds)
-            if not isinstance(step.move, Join | Reveal | Present if is_late else Join):
-                await self.publish(epoch, public.round, step.move, seat)
-            await self._until_sealed(seat, wait)
-            log.info(
-                "round %d (%s) of epoch %d is sealed", public.round, public.phase, epoch.number
-            )
-            step = await asyncio.to_thread(absorb_and_resume)
+                grades = await self._probe(step, seat, prober)
+            else:
+                await self._post(step.move, seat)
+                await self._until_sealed(seat, wait)
+                log.info("round %d (%s) is sealed", public.round, public.phase)
+            held, self._newly_held = self._newly_held, {}
+            step = await asyncio.to_thread(go_on, grades, held)
         return step
+
+    async def _post(self, move: Move, seat: Seat) -> None:
+        """The join is posted already, and only scoring has a use for a late post."""
+        is_late = seat.public.round < len(seat.epoch.rounds)
+        if not isinstance(move, Join) and not (is_late and isinstance(move, Reveal | Present)):
+            await self.publish(seat.epoch, seat.public.round, move, seat)
 
     async def _probe(self, step: Probe, seat: Seat, prober: Prober) -> list[int]:
         """Work is of use to others only in its own round. What is left over is spent at the end."""

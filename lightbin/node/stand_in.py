@@ -21,7 +21,7 @@ async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score:
     def owes_a_post() -> bool:
         replica, round_number = board.replica, len(board.epoch.rounds)
         return (
-            not scorer.is_scoring
+            not scorer.sees_to(board.epoch)
             and (replica.group.is_sealer(replica.me) or (replica.is_member and not may_score))
             and replica.group is board.epoch.group
             and replica.pool.next_round_of(replica.me) <= round_number

@@ -327,11 +327,9 @@ class Peer:
     def _send_frame(self, key: bytes, frame: bytes) -> None:
         if not (caller := self.door.callers.get(key)):
             return
-        frames = [frame]
         if not caller.admitted:
-            frames = list(write_frames(m for m in read_frame(frame) if isinstance(m, Status)))
-        for allowed in frames:
-            self.door.send(key, Envelope(self.group.epoch, allowed))
+            (frame,) = write_frames([self.replica.repair.status()])
+        self.door.send(key, Envelope(self.group.epoch, frame))
 
     def _tend_callers(self, changes: Changes) -> list[Lookup]:
         changes.addresses = news = self.directory.take_news()

@@ -48,7 +48,7 @@ def grade_of(answer: object, scale: Scale | None) -> int | None:
     """The grade for what a probe returned, or `None` if that is no valid answer."""
     if answer is None:
         return NO_OPINION
-    if scale is None:
+    if scale is None or isinstance(answer, bool | np.bool_):
         is_valid = isinstance(answer, Real | np.bool_) and answer in (0, 1)
         return (TOP_GRADE if answer else -TOP_GRADE) if is_valid else None
     if isinstance(answer, Real) and scale.low <= float(answer) <= scale.high:

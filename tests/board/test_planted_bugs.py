@@ -8,15 +8,18 @@ from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.board.rounds import RoundKeeper
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.votes import Vote
+from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Group
+from lightbin.protocol.peer import Peer
 from lightbin.testnet.netsim.plan import draw_plan
 from lightbin.testnet.netsim.promises import BrokenPromise
 from lightbin.testnet.netsim.world import World
 
 
-def hunt(promise, is_promising=lambda plan: True, members=4, seeds=3000):
+def hunt(promise, is_promising=lambda plan: True, members=4, seeds=3000, churn=False):
     """Runs the fuzzer's own plans until one breaks `promise`, and returns that plan."""
-    for plan in filter(is_promising, (draw_plan(seed, members) for seed in range(seeds))):
+    plans = (draw_plan(seed, members) for seed in range(seeds))
+    for plan in filter(is_promising, (plan for plan in plans if bool(plan.changes) == churn)):
         try:
             World(plan).run()
         except BrokenPromise as broken:
@@ -99,3 +102,28 @@ def test_an_ignored_fork_goes_unpunished(monkeypatch):
 def test_without_repair_a_restart_stalls(monkeypatch):
     monkeypatch.setattr(replica_module.Repair, "_answer", lambda *_: False)
     confirm(monkeypatch, hunt("progress", lambda plan: plan.crashes))
+
+
+def test_an_act_that_is_not_taken_out_of_the_outbox_counts_twice(monkeypatch):
+    absorb = Peer._absorb_blocks
+
+    def forgetfully(peer, changes):
+        waiting, rounds = dict(peer.outbox.waiting), absorb(peer, changes)
+        peer.outbox.waiting.update(waiting)
+        return rounds
+
+    monkeypatch.setattr(Peer, "_absorb_blocks", forgetfully)
+    confirm(monkeypatch, hunt("acts count once", churn=True))
+
+
+def test_a_motion_that_counts_before_it_is_sealed_splits_the_roster(monkeypatch):
+    poll = Peer.poll
+
+    def hastily(peer, now):
+        for deed in peer.outbox.waiting.values():
+            if peer.me:
+                Charter._apply(peer.charter, peer.group, peer.me, deed.act)
+        return poll(peer, now)
+
+    monkeypatch.setattr(Peer, "poll", hastily)
+    confirm(monkeypatch, hunt("agreement", lambda plan: not plan.storm_s, churn=True))

@@ -3,7 +3,8 @@
 import pytest
 from signers import DELAY_S, ROUND_S, Signers, Subject
 
-from lightbin.protocol.board.posts import NO_HASH, Entry, sign_post
+from lightbin.protocol.board.messages import Contents
+from lightbin.protocol.board.posts import NO_HASH, Entry, read_post, sign_post
 from lightbin.protocol.board.votes import Kind
 
 
@@ -141,3 +142,33 @@ def test_members_without_a_seat_cannot_start_the_run_among_themselves():
     subject.hear(*posts, signers.block(posts, closes=True))
     subject.wait(10 * ROUND_S)
     assert subject.disk == []
+
+
+def test_in_a_long_round_a_post_is_sealed_before_the_round_closes():
+    signers = Signers(3, sealers=[0], short_round_s=ROUND_S // 3)
+    subject = Subject(signers)
+    post = subject.publish(0)
+    subject.wait(ROUND_S // 3 - DELAY_S)
+    assert subject.replica.ledger.open_entries == []
+    subject.wait(2 * DELAY_S)
+    assert (subject.replica.ledger.open_entries, subject.rounds) == ([post.entry], [])
+
+
+def test_a_peer_without_a_seat_seals_a_block_without_checking_its_posts(monkeypatch):
+    signers = Signers(5, sealers=[1, 2, 3, 4])
+    subject, posts = Subject(signers), signers.posts([1, 2, 3, 4])
+    block = signers.block(posts, closes=True)
+    monkeypatch.delattr("lightbin.protocol.board.replica.check_post")
+    subject.hear(block, Contents(tuple(post.raw for post in posts)))
+    assert subject.disk == []
+    subject.hear(signers.certificate(Kind.FINALIZE, block))
+    assert subject.rounds[0].entries == tuple(post.entry for post in posts)
+    assert set(posts) <= set(subject.disk)
+
+
+def test_a_forged_post_in_a_blocks_contents_gets_no_vote_and_blames_no_relay(signers, subject):
+    forged = read_post(signers.group, signers.post(2).raw[:-64] + bytes(64))
+    subject.hear(signers.block([forged]), Contents((forged.raw,)))
+    subject.wait(ROUND_S)
+    assert subject.votes(Kind.NOTARIZE) == []
+    assert forged not in subject.disk

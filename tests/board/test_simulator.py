@@ -8,14 +8,23 @@ from lightbin.protocol.board.overlay import Overlay
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
 from lightbin.testnet.netsim.fuzz import try_seed
 from lightbin.testnet.netsim.network import Network
-from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan
+from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan, draw_plan
 from lightbin.testnet.netsim.world import World
 
+SEEDS = range(250)
 
-def test_a_batch_of_schedules_breaks_no_promise():
-    trials = [try_seed(seed) for seed in range(250)]
+
+@pytest.mark.parametrize("part", range(5))
+def test_a_batch_of_schedules_breaks_no_promise(part):
+    trials = map(try_seed, SEEDS[part::5])
     assert [(trial.plan.seed, trial.failure) for trial in trials if trial.failure] == []
-    assert {name for t in trials for name in t.plan.byzantine.values()} == {*BEHAVIOURS, TWIN}
+
+
+def test_the_batch_has_every_behaviour_and_every_change_of_members():
+    plans = list(map(draw_plan, SEEDS))
+    assert {name for plan in plans for name in plan.byzantine.values()} == {*BEHAVIOURS, TWIN}
+    kinds = {change.kind for plan in plans for change in plan.changes}
+    assert kinds == {"admit", "remove", "leave", "appoint", "rekey"}
 
 
 def test_a_seed_replays_exactly_under_any_hash_seed():

@@ -2,12 +2,13 @@
 
 import asyncio
 import itertools
+import threading
 
 import pytest
 from groups import until
 from tastes import Examiners, batch, likes, wrong
 
-from lightbin import InputError, Timing, events
+from lightbin import InputError, LightbinError, Timing, events
 from lightbin.testing import Group
 
 FOUR = ["a1", "a2", "a3", "a4"]
@@ -260,3 +261,89 @@ async def test_bad_input_is_refused_and_nothing_is_queued(call, complaint):
         with pytest.raises(InputError, match=complaint):
             await call(group["a1"])
         assert group["a1"].status().unsealed == 0
+
+
+async def test_blocking_probes_do_not_keep_the_node_from_sealing():
+    release, at_once = threading.Event(), threading.Semaphore(0)
+
+    def blocks(name):
+        at_once.release()
+        return release.wait()
+
+    async with Group(["a1"], batch(1, 200), timing=QUICK) as group:
+        call = asyncio.create_task(group["a1"].score(blocks, 200, concurrency=40))
+        try:
+            for _ in range(32):
+                await until(lambda: at_once.acquire(blocking=False))
+            await group["a1"].post("chat", b"still here")
+        finally:
+            release.set()
+        await call
+
+
+async def test_probes_that_outlast_a_time_out_are_not_lost():
+    asked = []
+
+    async def slow(name):
+        asked.append(name)
+        await asyncio.sleep(0.1)
+        return True
+
+    async with Group(["a1"], batch(1), timing=QUICK) as group:
+        while (await group["a1"].score(slow, 6, timeout=0.07)).unscored:
+            pass
+        scores = await group["a1"].score(slow, 6)
+    assert [name for name, score in scores.items() if score.probability == 1] == sorted(
+        asked, key=batch(1).index
+    )
+    assert len(asked) == 6
+
+
+async def test_an_opinion_changed_during_a_run_is_neither_probed_nor_reported_as_it_was():
+    asked = []
+
+    async def changes_its_mind(name):
+        asked.append(name)
+        await group["a1"].set_opinions(dict.fromkeys(batch(1), False))
+        return True
+
+    async with Group(["a1", "a2"], batch(1), timing=QUICK) as group:
+        await group.score({"a1": changes_its_mind, "a2": lambda _: False}, 30)
+        reasons = [r for name in batch(1) for r in (await group["a2"].explain(name)).reasons]
+    assert len(asked) == 1
+    assert {reason.value for reason in reasons} == {False}
+
+
+async def test_a_sealer_that_is_still_on_its_private_probes_does_not_hold_up_the_next_run():
+    async def stuck_after_the_run(name):
+        if group["a1"].status().epoch:
+            await asyncio.Event().wait()
+        return True
+
+    async with Group(["a1", "a2"], batch(1), sealers=["a1"], timing=IMPATIENT) as group:
+        stuck = asyncio.create_task(group["a1"].score(stuck_after_the_run, 32))
+        await group["a2"].score(lambda _: True, 32)
+        await group["a2"].add_objects(batch(2))
+        assert (await group["a2"].score(lambda _: True, 32)).unscored == ()
+    with pytest.raises(LightbinError, match="closed"):
+        await stuck
+
+
+async def test_a_mute_is_not_seen_on_the_board_and_works_on_a_member_that_has_left():
+    async with Group(FOUR, batch(1), sealers=["a1"], timing=QUICK) as group:
+        node = group["a1"]
+        await node.mute("a2")
+        await group.score(Examiners(FOUR), 45)
+        await node.reset("a2")
+        # One hop from the edges that it posted, and not two.
+        assert node.reputation()["a2"] > 0.5
+        await group["a3"].group.leave()
+        await node.mute("a3")
+        reasons = [r for name in batch(1) for r in (await node.explain(name)).reasons]
+    assert {reason.weight for reason in reasons if reason.peer == "a3"} == {0}
+
+
+async def test_on_a_scale_true_is_the_top_rating():
+    async with Group(["a1"], ["x", "y"], scale=(1, 5)) as group:
+        await group["a1"].set_opinions({"x": True, "y": False})
+        assert [score.rating for score in (await group["a1"].scores()).values()] == [5, 1]

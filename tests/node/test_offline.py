@@ -96,6 +96,7 @@ async def test_a_restored_sealer_has_its_opinions_and_votes_again_from_the_next_
     restored = lightbin.restore(tmp_path / "backup", tmp_path / "restored")
 
     async with open_nodes([*homes[:3], restored]) as nodes:
+        await nodes[3].scores()
         await until(lambda: all(node.status().epoch == 2 for node in nodes))
         assert dict(await nodes[3].scores()) == dict(before)
         assert len(await nodes[3].posts()) == 1

@@ -133,7 +133,7 @@ class Repair:
             # A peer that is behind learns so from our status, and then asks for more.
             ahead = answered and exchange.claimed_height < self._ledger.tip.height
             if checking or ahead or exchange.may_have_news or (behind and peer in self._just_heard):
-                status = status or self._status()
+                status = status or self.status()
                 # Asking again only when something changed keeps two peers from looping.
                 if checking or status != exchange.asked_with:
                     self._gossip.send(peer, status)
@@ -152,7 +152,7 @@ class Repair:
         clock.reached(self._checked_at + self._check_delays * clock.base_delay_s)
         return due
 
-    def _status(self) -> Status:
+    def status(self) -> Status:
         tip = self._ledger.tip
         return Status(
             tip.height,

@@ -58,7 +58,8 @@ class World:
         ]
         host_with_key = {i.public_key: h for h, pair in enumerate(self._identities) for i in pair}
         members = [Member(str(m), self._identities[m][0].public_key) for m in range(plan.members)]
-        timing = Timing(gossip_delay_ms=1000)
+        # Where a short round is the shorter, posts are also sealed before their round closes.
+        timing = Timing(1000, short_round_ms=int(1000 * ROUND_S) // (3 if plan.changes else 1))
         self.group = _RememberingGroup.found(
             random.randbytes(8), members, plan.sealers, ["x"], timing
         )

@@ -24,7 +24,7 @@ def whom_i_trust(survey: Survey, player: Player) -> Trust:
     opinions = tested_opinions(survey, player)
     work = np.flatnonzero(opinions)
     is_mate = survey.cluster_of == survey.nearest_cluster(player.notebook.opinions)
-    is_mate[[player.me, *player.muted]] = False
+    is_mate[player.me] = False
     edges: tuple[tuple[int, int], ...] = ()
     for mates in map(np.flatnonzero, (is_mate & survey.seated, is_mate & ~survey.seated)):
         edges += trust_edges(mates, survey.reports[np.ix_(mates, work)], opinions[work]).edges
@@ -34,11 +34,13 @@ def whom_i_trust(survey: Survey, player: Player) -> Trust:
 def take_view(evidence: Evidence, player: Player, *, with_guests: bool) -> View:
     survey, me = evidence.survey, player.me
     has_posted = survey.seated[me] and me in survey.trust
-    if has_posted and not with_guests:
+    if has_posted and not (with_guests or player.muted):
         graph = evidence.trust_graph
     else:
         own = survey.trust[me] if has_posted else whom_i_trust(survey, player)
-        graph = evidence.graph_of({**survey.trust, me: own}, survey.seated | with_guests, me)
+        heard = survey.seated | with_guests
+        heard[list(player.muted)] = False
+        graph = evidence.graph_of({**survey.trust, me: own}, heard, me)
     view = player.mechanism(graph, me).copy()
     view[list(player.pinned)], view[list(player.muted)] = view.max(), 0
     return view
