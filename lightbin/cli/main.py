@@ -1,12 +1,20 @@
 """Exit statuses. Commands are imported only when run, so that `--help` is instant."""
 
 import argparse
+import os
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from lightbin.cli.options import experiments, runs
-from lightbin.cli.terminal import EXIT_BAD_INPUT, EXIT_CHECK_FAILED, EXIT_INTERRUPTED, complain
+from lightbin.cli.terminal import (
+    EXIT_BAD_INPUT,
+    EXIT_CHECK_FAILED,
+    EXIT_INTERRUPTED,
+    EXIT_PIPE_CLOSED,
+    complain,
+)
 from lightbin.errors import InputError, LightbinError
 from lightbin.testnet.workers import use_one_thread
 
@@ -34,6 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except LightbinError as error:
         complain(str(error))
         return EXIT_CHECK_FAILED
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_PIPE_CLOSED
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return EXIT_BAD_INPUT

@@ -1,18 +1,13 @@
-"""The verdict on a run: which promises held, how good the predictions are, and who lost trust."""
+"""The verdict on a run: which promises and expectations held, and who lost trust."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from lightbin.crypto.stream import RandomStream
-from lightbin.protocol.scale import Scale
-from lightbin.protocol.scoring.adaptive.player import Adaptive
-from lightbin.protocol.scoring.adaptive.survey import Survey
-from lightbin.protocol.scoring.arrays import Flags, Floats, Grades, Ints
-from lightbin.protocol.scoring.strategy import Outcome
-from lightbin.testnet.run import Run
-from lightbin.testnet.wording import listing
+from lightbin.testnet.accuracy import Accuracy, accuracy_of, survey_of
+from lightbin.testnet.history import Attendance, attendance
+from lightbin.testnet.run import SIM, Run
+from lightbin.testnet.wording import counted, listing
 
 
 @dataclass(frozen=True)
@@ -23,34 +18,10 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Errors:
-    """For each honest player."""
-
-    wrong: Ints
-    known: Ints
-
-    @property
-    def rates(self) -> Floats:
-        """Leaves out players that have no opinion at all."""
-        judged = self.known > 0
-        return self.wrong[judged] / self.known[judged] if judged.any() else np.zeros(1)
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    lightbin: Errors
-    plain_majority: Errors | None
-    """The same reports and the peer's own probes, with every cluster mate's vote counted alike."""
-    alone: Errors
-    """As many probes at random, and the peer's more frequent answer guessed for the rest."""
-    rating_error: float | None
-    """Where there is a scale: the mean absolute error, in its units."""
-
-
-@dataclass(frozen=True)
 class Verdict:
     checks: list[Check]
     accuracy: Accuracy | None
+    attendance: list[Attendance]
     lost_trust: list[int]
     """Members distrusted by most of their honest cluster mates."""
     isolated: list[int]
@@ -58,46 +29,88 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        return all(check.ok for check in self.checks)
+        return self.first_failure is None
+
+    @property
+    def first_failure(self) -> Check | None:
+        return next((check for check in self.checks if not check.ok), None)
+
+    @property
+    def exposed(self) -> list[int]:
+        """Members whose fork was proved on the board."""
+        return [member for member, one in enumerate(self.attendance) if one.exposed_in is not None]
 
 
 def judge(run: Run) -> Verdict:
-    outcomes = [outcome for p in run.scenario.honest if (outcome := run.peers[p].outcome)]
-    if len(outcomes) < len(run.scenario.honest) or not run.public:
-        return Verdict(_checks(run), None, [], [])
-    strategy = run.public.strategy
-    if not isinstance(strategy, Adaptive):
-        return Verdict(_checks(run), _accuracy(run, None, outcomes), [], [])
-    survey = strategy.survey
-    return Verdict(_checks(run), _accuracy(run, survey, outcomes), *_standing(survey, outcomes))
+    verdict = Verdict([], None, attendance(run), [], [])
+    if run.outcomes and run.public and run.public.finished:
+        verdict = Verdict([], accuracy_of(run), verdict.attendance, *_standing(run))
+    return replace(verdict, checks=[*_promises(run, verdict), *_expectations(run, verdict)])
 
 
-def _checks(run: Run) -> list[Check]:
-    scenario = run.scenario
-    honest = [run.peers[player] for player in scenario.honest]
-    spenders = [
-        scenario.group.name(p) for p, r in enumerate(run.peers) if r.probes > scenario.budget(p)
-    ]
-    checks = [
-        Check("finished", not run.failure, run.failure or "every honest peer finished"),
-        Check("budget", not spenders, f"{listing(spenders)} went over budget"),
-    ]
-    if not run.failure:
+def late_honest_posts(run: Run, verdict: Verdict) -> int:
+    return sum(len(verdict.attendance[player].late_rounds) for player in run.scenario.honest)
+
+
+def _promises(run: Run, verdict: Verdict) -> Iterator[Check]:
+    scenario, finishers = run.scenario, [run.peers[player] for player in run.outcomes]
+    failure = run.failure or (None if finishers else "faults left no honest peer running")
+    stopped = len(scenario.honest) - len(finishers)
+    but = f", but for {stopped} that faults stopped" if stopped else ""
+    yield Check("finished", not failure, failure or f"every honest peer finished{but}")
+
+    spenders = [p for p, record in enumerate(run.peers) if record.probes > scenario.budget(p)]
+    yield Check("budget", not spenders, f"{listing(scenario.names(spenders))} went over budget")
+    if finishers:
         seed = run.public.beacon.seeds[0].hex() if run.public and run.public.beacon.seeds else None
-        checks += [
-            _agreement("board hash", {record.board_hash for record in honest}, run.board_hash),
-            _agreement("seed", {record.seed for record in honest}, seed),
-        ]
-    if run.driver != "sim":
-        pids = len({record.pid for record in run.peers if record.pid})
-        detail = (
-            run.board_fault or "every signature, link and certificate of the stored board holds"
-        )
-        checks += [
-            Check("signatures", not run.board_fault, detail),
-            Check("processes", pids == scenario.peers, f"{pids} distinct process ids"),
-        ]
-    return checks
+        yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
+        yield _agreement("seed", {record.seed for record in finishers}, seed)
+    if scenario.roles:
+        yield _adversaries_ran(run)
+    if run.driver != SIM and run.opened_at_s:
+        yield from _promises_of_real_runs(run, verdict)
+
+
+def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
+    scenario = run.scenario
+    sound = "every signature, link and certificate of the stored board holds"
+    yield Check("signatures", not run.board_fault, run.board_fault or sound)
+
+    blocks = {sealed.number: sealed.block_hash for sealed in run.rounds}
+    strays = {
+        player
+        for (number, block), player in run.claimed_blocks.items()
+        if blocks.setdefault(number, block) != block
+    }
+    detail = f"{listing(scenario.names(sorted(strays)))} closed a round with another block"
+    yield Check("one history", not strays, detail)
+
+    framed = scenario.names(player for player in verdict.exposed if player not in scenario.roles)
+    yield Check("blame", not framed, f"of the honest, {listing(framed)} was exposed for a fork")
+
+    pids = [record.pid for record in run.peers if record.pid]
+    yield Check("processes", len(set(pids)) == len(pids), f"{len(set(pids))} distinct process ids")
+
+    if scenario.faults and not run.failure:
+        missed = [fault.describe(scenario.table) for fault in run.left_out if not fault.mends]
+        detail = f"the run ended before it could {listing(missed)}"
+        struck = f"{counted(len(run.strikes), 'fault')} struck"
+        yield Check("faults", not missed, detail if missed else struck)
+
+
+def _adversaries_ran(run: Run) -> Check:
+    scenario = run.scenario
+    broken = [
+        f"{scenario.group.name(player)} ({role}) {conduct.broken}"
+        for player, role in scenario.roles.items()
+        if (conduct := run.peers[player].conduct) and conduct.broken
+    ]
+    if not broken:
+        return Check("adversaries", True, "every adversary took part")
+    if scenario.allow_broken_adversaries:
+        return Check("adversaries", True, f"as allowed: {listing(broken)}")
+    advice = "an attack that never ran is not defeated (or give --allow-broken-adversaries)"
+    return Check("adversaries", False, f"{listing(broken)}; {advice}")
 
 
 def _agreement(name: str, reported: set[str | None], recomputed: str | None) -> Check:
@@ -108,53 +121,43 @@ def _agreement(name: str, reported: set[str | None], recomputed: str | None) -> 
     return Check(name, True, f"every honest peer has {recomputed[:16]}")
 
 
-def _accuracy(run: Run, survey: Survey | None, outcomes: list[Outcome]) -> Accuracy:
-    scenario = run.scenario
-    truth = scenario.table.cells[: len(outcomes)]
-    stream = RandomStream("baselines", scenario.seed)
-    alone = []
-    for player, row in enumerate(truth):
-        probed = np.zeros(len(row), bool)
-        probed[stream.permutation(len(row))[: run.peers[player].probes]] = True
-        alone.append(np.where(probed, row > 0, np.sign(row[probed]).sum() >= 0))
-    return Accuracy(
-        errors_of(truth, [outcome.likes for outcome in outcomes]),
-        errors_of(truth, _plain_majorities(truth, survey, outcomes, stream)) if survey else None,
-        errors_of(truth, alone),
-        _rating_error(truth, scenario.table.scale, outcomes) if scenario.table.scale else None,
-    )
+def _expectations(run: Run, verdict: Verdict) -> Iterator[Check]:
+    scenario, expect = run.scenario, run.scenario.expect
+    rates = verdict.accuracy.lightbin.rates if verdict.accuracy else None
+    for name, limit, measure in [
+        ("mean error", expect.mean_error_below, None if rates is None else rates.mean()),
+        ("max error", expect.max_error_below, None if rates is None else rates.max()),
+    ]:
+        if limit is not None:
+            found = "nothing was predicted" if measure is None else f"it is {measure:.2%}"
+            holds = measure is not None and bool(measure < limit)
+            yield Check(name, holds, f"expected below {limit:.2%}, and {found}")
+
+    def include(name: str, wanted: set[int], found: list[int]) -> Check:
+        missing = scenario.names(sorted(wanted.difference(found)))
+        detail = f"expected of {listing(scenario.names(sorted(wanted)))}"
+        return Check(
+            name, not missing, detail + (f", but not so of {listing(missing)}" * bool(missing))
+        )
+
+    if expect.exposed:
+        yield include("exposed", scenario.players_called(expect.exposed), verdict.exposed)
+    if expect.lost_trust:
+        ignored = verdict.lost_trust + verdict.isolated
+        yield include("lost trust", scenario.players_called(expect.lost_trust), ignored)
+    if expect.no_late_posts:
+        late = late_honest_posts(run, verdict)
+        yield Check("no late posts", not late, f"{counted(late, 'honest post')} missed a round")
 
 
-def _plain_majorities(
-    truth: Grades, survey: Survey, outcomes: list[Outcome], stream: RandomStream
-) -> list[Flags]:
-    coins = stream.words(truth.shape[1]) % 2 == 1
-    majorities = {}
-    for label in np.unique(survey.cluster_of):
-        margins = survey.reports[survey.cluster_of == label].sum(axis=0)
-        majorities[label] = np.where(margins == 0, coins, margins > 0)
-    return [
-        np.where(outcome.probed, row > 0, majorities[label])
-        for row, outcome, label in zip(truth, outcomes, survey.cluster_of, strict=False)
-    ]
-
-
-def _rating_error(truth: Grades, scale: Scale, outcomes: list[Outcome]) -> float:
-    predicted = np.array([outcome.grades for outcome in outcomes])
-    gaps = np.abs(scale.ratings(predicted) - scale.ratings(truth.astype(np.float64)))[truth != 0]
-    return float(gaps.mean()) if len(gaps) else 0.0
-
-
-def errors_of(truth: Grades, likes: list[Flags]) -> Errors:
-    known = truth != 0
-    return Errors(((np.array(likes) != (truth > 0)) & known).sum(axis=1), known.sum(axis=1))
-
-
-def _standing(survey: Survey, outcomes: list[Outcome]) -> tuple[list[int], list[int]]:
+def _standing(run: Run) -> tuple[list[int], list[int]]:
     """Who lost trust, and who is isolated."""
-    doubters = Counter(member for outcome in outcomes for member in outcome.distrusted)
-    honest_in = Counter(survey.cluster_of[: len(outcomes)].tolist())
-    mates = [honest_in[label] - (m < len(outcomes)) for m, label in enumerate(survey.cluster_of)]
+    if not (survey := survey_of(run)):
+        return [], []
+    outcomes = run.outcomes
+    doubters = Counter(member for outcome in outcomes.values() for member in outcome.distrusted)
+    honest_in = Counter(survey.cluster_of[list(outcomes)].tolist())
+    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(survey.cluster_of)]
     return (
         [member for member, count in enumerate(mates) if 2 * doubters[member] > count],
         [member for member, count in enumerate(mates) if not count],

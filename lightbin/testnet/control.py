@@ -1,43 +1,104 @@
 """All that passes between the launcher and a peer. None of it is protocol data."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lightbin.node.board import Status
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.protocol.scoring.strategy import Outcome
-from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.adversaries.plot import Plot
+from lightbin.testnet.casting import Part
+
+LOG_FILE = "peer.log"
+PROBES_FILE = "probes.tally"
+"""It grows by a byte for each probe, so that the count survives a kill."""
+
+
+@dataclass(frozen=True)
+class Role:
+    part: Part
+    plot: Plot
+    plot_folder: Path
+    patience_s: float
+
+
+@dataclass(frozen=True)
+class Weather:
+    """On one peer's links, by the player at the other end."""
+
+    blocked: frozenset[int] = frozenset()
+    delays_s: Mapping[int, float] = field(default_factory=dict)
+    losses: Mapping[int, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    weather: Weather
+    pace: float
+    gates: frozenset[int]
+    """Rounds in which the peer may not post yet, because faults are to come first."""
 
 
 @dataclass(frozen=True)
 class Brief:
+    player: int
     home: Path
-    log_file: Path
     row: Grades
     budget: int
     mechanism: str
-    adversary: Adversary | None
+    seed: int
+    role: Role | None
+    foreigners: frozenset[int]
+    """Players that are not lightbin's own processes."""
+    conditions: Conditions
 
 
 @dataclass(frozen=True)
 class Addresses:
     by_name: dict[str, str]
+    awaited: frozenset[str]
+    """The peer is `Linked` once it hears all of these."""
 
 
 class Start:
     pass
 
 
-@dataclass(frozen=True)
+class AskStatus:
+    pass
+
+
 class Listening:
-    pid: int
-    address: str
+    pass
+
+
+class Linked:
+    pass
+
+
+@dataclass(frozen=True)
+class Heard:
+    foreigner: int
 
 
 @dataclass(frozen=True)
 class Progress:
-    status: Status
-    probes: int
+    """Sent when the peer is ready to post in a round, and after the last."""
+
+    rounds: int
+    closing_block: bytes | None
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """Totals since the process started."""
+
+    bytes_sent: int
+    refusals: Counter[tuple[int, str]]
+    conduct: Conduct | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +106,6 @@ class Finished:
     outcome: Outcome
     board_hash: str
     seed: str
-    probes: int
 
 
 @dataclass(frozen=True)
@@ -54,6 +114,6 @@ class Failed:
     is_bad_input: bool
 
 
-Order = Brief | Addresses | Start | None
+Order = Brief | Addresses | Conditions | Start | AskStatus | None
 """`None` is the order to stop."""
-News = Listening | Progress | Finished | Failed
+News = Listening | Linked | Heard | Progress | Accounts | Status | Finished | Failed

@@ -2,7 +2,7 @@
 
 import fcntl
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,18 +12,23 @@ PREDICTIONS_FILE = "predictions.csv"
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
 BOARD_FILE = "board.db"
+REPUTATION_FILE = "reputation.csv"
 PEERS_FOLDER = "peers"
+PLOT_FOLDER = "plot"
 
-_OUTPUTS = (PREDICTIONS_FILE, SUMMARY_FILE, REPORT_FILE, BOARD_FILE, PEERS_FOLDER)
+_FILES = (PREDICTIONS_FILE, REPUTATION_FILE, SUMMARY_FILE, REPORT_FILE, BOARD_FILE)
+_OUTPUTS = (*_FILES, PEERS_FOLDER, PLOT_FOLDER)
 _MARKER = ".lightbin-run"
 
 
 @contextmanager
-def claim_folder(folder: Path) -> Iterator[None]:
-    """Clear an earlier run's results, but never a file that lightbin did not write."""
+def claim_folder(
+    folder: Path, outputs: Sequence[str] = _OUTPUTS, kept: Sequence[str] = ()
+) -> Iterator[None]:
+    """Clear an earlier run's results but those `kept`, and never a file that is not lightbin's."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    leftovers = [folder / name for name in _OUTPUTS if (folder / name).exists()]
+    leftovers = [folder / name for name in (*outputs, *kept) if (folder / name).exists()]
     if leftovers and not (folder / _MARKER).exists():
         raise InputError(f"{leftovers[0]} is in the way, and no run wrote it: choose another --out")
     folder.mkdir(parents=True, exist_ok=True)
@@ -33,6 +38,8 @@ def claim_folder(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise InputError(f"another run is using {folder}") from None
         for path in leftovers:
+            if path.name in kept:
+                continue
             if path.is_dir():
                 shutil.rmtree(path)
             else:

@@ -2,65 +2,149 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lightbin.crypto.hashing import digest
+from lightbin.errors import InputError
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.posts import NO_HASH, Entry
 from lightbin.protocol.epoch import PublicState, take_part
 from lightbin.protocol.moves import Move
 from lightbin.protocol.reputation.mechanisms import mechanism_named
 from lightbin.protocol.scoring.strategy import Outcome
-from lightbin.protocol.script import Probe, Publish, resume
+from lightbin.protocol.script import Probe, Publish, Script, resume
 from lightbin.protocol.wire import encode
-from lightbin.testnet.adversaries.base import Situation
+from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.adversaries.programs import Programmed, write_plot
 from lightbin.testnet.adversaries.seed_capture import capture_seeds
-from lightbin.testnet.run import PeerRecord, Run
+from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.faults import Departure, Fault, Return
+from lightbin.testnet.folder import PLOT_FOLDER
+from lightbin.testnet.run import SIM, Observer, PeerRecord, Run, State, Strike
 from lightbin.testnet.scenario import Scenario
 
 
-def simulate(scenario: Scenario, on_round: Callable[[int], None] = lambda _: None) -> Run:
-    started = time.monotonic()
-    public, mechanism = PublicState(scenario.group), mechanism_named(scenario.mechanism)
-    if (choices := scenario.seed_choices) > 1:
-        capture_seeds(public, scenario.plot, choices)
-    records = [PeerRecord(os.getpid()) for _ in range(scenario.peers)]
-    scripts = {
-        player: take_part(
-            public, player, scenario.secret(player), scenario.budget(player), mechanism
-        )
-        for player in scenario.speakers
-    }
+def check_simulable(scenario: Scenario) -> None:
+    for player, adversary in scenario.adversaries.items():
+        if adversary.needs_network:
+            raise InputError(
+                f"{scenario.roles[player]} needs real links and a real board: "
+                "use `lightbin testnet run`"
+            )
 
-    def advance(player: int) -> Publish | Outcome:
-        step = resume(scripts[player], None)
+
+def simulate(scenario: Scenario, observe: Observer = lambda _: None) -> Run:
+    check_simulable(scenario)
+    with _adversaries_at_work(scenario):
+        return _Simulation(scenario).play(observe)
+
+
+@contextmanager
+def _adversaries_at_work(scenario: Scenario) -> Iterator[None]:
+    adversaries = scenario.adversaries.values()
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
+        plot_folder = Path(scratch, PLOT_FOLDER)
+        if any(isinstance(adversary, Programmed) for adversary in adversaries):
+            write_plot(plot_folder, scenario.plot, scenario.table)
+        for adversary in adversaries:
+            adversary.conduct = Conduct()
+            adversary.start(plot_folder, scenario.program_patience_s)
+            stack.callback(adversary.stop)
+        yield
+
+
+class _Simulation:
+    """An absent peer's script keeps up, but its posts wait until it is back, and are then late."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._began_at = time.monotonic()
+        self._scenario = scenario
+        self._public = public = PublicState(scenario.group)
+        self._rounds: list[SealedRound] = []
+        records = [PeerRecord(os.getpid(), state=State.RUNNING) for _ in range(scenario.peers)]
+        self._run = Run(scenario, SIM, records, public, self._rounds)
+        for player in scenario.latecomers:
+            records[player].state = State.DOWN
+        for player, adversary in scenario.adversaries.items():
+            records[player].conduct = adversary.conduct
+        choices = max((one.seed_choices for one in scenario.adversaries.values()), default=1)
+        if choices > 1:
+            capture_seeds(public, scenario.plot, choices)
+
+        # The honest go first, so that the adversaries can hear them all.
+        speakers = [*scenario.honest, *(p for p, one in scenario.adversaries.items() if one.speaks)]
+        mechanism = mechanism_named(scenario.mechanism)
+        self._scripts: dict[int, Script[Outcome]] = {
+            p: take_part(public, p, scenario.secret(p), scenario.budget(p), mechanism)
+            for p in speakers
+        }
+        self._unposted: dict[int, list[Entry]] = {player: [] for player in speakers}
+
+    def play(self, observe: Observer) -> Run:
+        run, public = self._run, self._public
+        faults = sorted(self._scenario.faults, key=lambda fault: (fault.round, fault.seconds))
+        run.left_out = [fault for fault in faults if not isinstance(fault, Departure | Return)]
+        run.opened_at_s.append(self._elapsed_s())
+        board_hash = NO_HASH
+        while not public.finished:
+            for fault in faults:
+                if fault.round == public.round and isinstance(fault, Departure | Return):
+                    self._strike(fault)
+            entries = self._gather_posts()
+            board_hash = digest("ideal round", board_hash, encode(entries))
+            self._rounds.append(SealedRound(public.round, entries, block_hash=board_hash))
+            public.absorb(self._rounds[-1])
+            run.opened_at_s.append(self._elapsed_s())
+            observe(run)
+
+        run.board_hash = board_hash.hex()
+        for player in filter(self._is_present, self._scripts):
+            outcome, record = self._advance(player), run.peers[player]
+            assert isinstance(outcome, Outcome)
+            record.outcome, record.rounds = outcome, public.round
+            record.board_hash, record.seed = run.board_hash, public.beacon.seeds[0].hex()
+        run.seconds = self._elapsed_s()
+        return run
+
+    def _strike(self, fault: Fault) -> None:
+        """There is no time here, so a fault's seconds count for nothing."""
+        self._run.strikes.append(Strike(fault, self._public.round, self._elapsed_s()))
+        for player in fault.players(self._scenario.table):
+            self._run.peers[player].state = (
+                State.DOWN if isinstance(fault, Departure) else State.RUNNING
+            )
+
+    def _gather_posts(self) -> tuple[Entry, ...]:
+        scenario, public, number = self._scenario, self._public, self._public.round
+        posted: dict[int, Move] = {}
+        situation = Situation(scenario.plot, public, self._rounds, lambda: posted)
+        for player, unposted in self._unposted.items():
+            step, adversary = self._advance(player), scenario.adversaries.get(player)
+            assert isinstance(step, Publish)
+            move = adversary.rewrite(step.move, public.phase, situation) if adversary else step.move
+            if move:
+                unposted.append(Entry(0, player, 0, number, NO_HASH, number, encode(move)))
+                if self._is_present(player):
+                    posted[player] = move
+        entries: list[Entry] = []
+        for player in filter(self._is_present, sorted(self._unposted)):
+            entries += self._unposted[player]
+            self._unposted[player] = []
+        return tuple(entries)
+
+    def _advance(self, player: int) -> Publish | Outcome:
+        script = self._scripts[player]
+        step = resume(script, None)
         while isinstance(step, Probe):
-            records[player].probes += len(step.objects)
-            step = resume(scripts[player], scenario.row(player)[step.objects].tolist())
+            self._run.peers[player].probes += len(step.objects)
+            step = resume(script, self._scenario.row(player)[step.objects].tolist())
         return step
 
-    board_hash = NO_HASH
-    while not public.finished:
-        moves: dict[int, Move] = {}
-        situation = Situation(scenario.plot, public, overheard=moves)
-        # The adversaries are the last players, so they have heard all the others.
-        for player in scripts:
-            step, adversary = advance(player), scenario.adversaries.get(player)
-            assert isinstance(step, Publish)
-            moves[player] = (
-                adversary.rewrite(step.move, public.phase, situation) if adversary else step.move
-            )
-        number = public.round
-        entries = tuple(
-            Entry(0, p, 0, number, NO_HASH, number, encode(m)) for p, m in moves.items()
-        )
-        board_hash = digest("ideal round", board_hash, encode(entries))
-        public.absorb(SealedRound(number, entries))
-        on_round(public.round)
+    def _is_present(self, player: int) -> bool:
+        return self._run.peers[player].state is State.RUNNING
 
-    for player in scripts:
-        outcome, record = advance(player), records[player]
-        assert isinstance(outcome, Outcome)
-        record.outcome = outcome
-        record.board_hash, record.seed = board_hash.hex(), public.beacon.seeds[0].hex()
-    return Run(scenario, "sim", records, public, board_hash.hex(), time.monotonic() - started)
+    def _elapsed_s(self) -> float:
+        return time.monotonic() - self._began_at

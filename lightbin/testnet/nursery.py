@@ -1,7 +1,7 @@
-"""Peer processes, forked from one warm parent that has done the imports and seen no data.
+"""Peer processes, forked on demand from one warm parent that has done the imports and seen no data.
 
-The parent lives until its standard input closes, which happens however the launcher ends, even by
-`kill -9`. It then kills and reaps its children, so none outlives the run.
+The parent lives until its connection closes, which happens however the launcher ends, even by
+`kill -9`. It then kills all its descendants, so none outlives the run.
 """
 
 import gc
@@ -11,39 +11,126 @@ import signal
 import subprocess
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from multiprocessing.reduction import recv_handle, send_handle
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
+from lightbin.errors import LightbinError
+from lightbin.testnet.processes.warden import adopt_orphans, kill_descendants
 from lightbin.testnet.workers import ONE_THREAD
 
+Line: TypeAlias = "Connection[Any, Any]"
+
+_FILES_PER_PEER = 4
 _SPARE_FILES = 256
 
 
+class Exit(NamedTuple):
+    status: int
+    """Negative for a signal."""
+    cpu_s: float
+
+
+class Nursery:
+    """A child stays a zombie until it is reaped, so till then its pid is safe to signal."""
+
+    def __init__(self, parent: Line) -> None:
+        self._parent = parent
+
+    def fork(self) -> tuple[int, Line]:
+        ours, theirs = Pipe()
+        with theirs, _explaining():
+            self._parent.send(None)
+            send_handle(self._parent, theirs.fileno(), os.getpid())
+            return self._parent.recv(), ours
+
+    def reap(self, pid: int) -> Exit:
+        """Kills the child, unless it has already ended."""
+        with _explaining():
+            self._parent.send(pid)
+            return Exit(*self._parent.recv())
+
+
 @contextmanager
-def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list["Connection[Any, Any]"]]:
+def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
     """Each child runs `main(connection)` of the first module. The others are just imported."""
-    _allow_open_files(2 * count + _SPARE_FILES)
-    with ExitStack() as stack:
-        pipes = [Pipe() for _ in range(count)]
-        for pipe in pipes:
-            for end in pipe:
-                stack.enter_context(end)
-        descriptors = [theirs.fileno() for _, theirs in pipes]
+    _allow_open_files(_FILES_PER_PEER * peers + _SPARE_FILES)
+    ours, theirs = Pipe()
+    # Not by PYTHONPATH, which adversaries' programs would inherit.
+    script = (
+        f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import tend; "
+        f"tend({list(modules)!r}, {theirs.fileno()})"
+    )
+    with theirs:
         parent = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, ",".join(modules), *map(str, descriptors)],
-            stdin=subprocess.PIPE,
-            pass_fds=descriptors,
-            env={**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+            [sys.executable, "-c", script],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            env={**os.environ, **ONE_THREAD},
             # Ctrl-C is for the launcher alone.
             start_new_session=True,
         )
-        stack.callback(parent.communicate)
-        for _, theirs in pipes:
-            theirs.close()
-        yield [ours for ours, _ in pipes]
+    try:
+        with ours:
+            yield Nursery(ours)
+    finally:
+        parent.wait()
+
+
+@contextmanager
+def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list[Line]]:
+    with ExitStack() as stack, open_nursery(count, modules) as nursery:
+        yield [stack.enter_context(nursery.fork()[1]) for _ in range(count)]
+
+
+def tend(modules: list[str], descriptor: int) -> NoReturn:
+    entry, *_ = [import_module(module) for module in modules]
+    adopt_orphans()
+    # The collector would otherwise write to every shared page, in every child.
+    gc.freeze()
+    launcher: Line = Connection(descriptor)
+    try:
+        with suppress(EOFError, ConnectionError):
+            while True:
+                pid = launcher.recv()
+                launcher.send(_reap(pid) if pid else _fork(launcher, entry.main))
+    finally:
+        kill_descendants()
+    os._exit(0)
+
+
+def _fork(launcher: Line, main: Callable[[Line], None]) -> int:
+    with Connection(recv_handle(launcher)) as line:
+        if pid := os.fork():
+            return pid
+        status = 1
+        try:
+            launcher.close()
+            main(line)
+            status = 0
+        except (EOFError, ConnectionError):
+            pass  # The launcher has gone.
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(status)
+
+
+def _reap(pid: int) -> tuple[int, float]:
+    os.kill(pid, signal.SIGKILL)
+    _, status, usage = os.wait4(pid, 0)
+    return os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, ConnectionError):
+        raise LightbinError("the process that forks the peers has died") from None
 
 
 def _allow_open_files(count: int) -> None:
@@ -51,38 +138,3 @@ def _allow_open_files(count: int) -> None:
     if soft != resource.RLIM_INFINITY and soft < count:
         allowed = count if hard == resource.RLIM_INFINITY else min(count, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-
-
-def _tend(modules: list[str], descriptors: list[int]) -> None:
-    entry, *_ = [import_module(module) for module in modules]
-    # The collector would otherwise write to every shared page, in every child.
-    gc.freeze()
-    children = []
-    try:
-        while descriptors:
-            descriptor = descriptors.pop()
-            if child := os.fork():
-                children.append(child)
-                os.close(descriptor)
-                continue
-            try:
-                for other in descriptors:
-                    os.close(other)
-                entry.main(Connection(descriptor))
-            except (EOFError, BrokenPipeError):
-                pass  # The launcher has gone.
-            except Exception:
-                traceback.print_exc()
-            finally:
-                os._exit(0)
-        sys.stdin.read()
-    finally:
-        for child in children:
-            os.kill(child, signal.SIGKILL)
-        for child in children:
-            os.waitpid(child, 0)
-
-
-if __name__ == "__main__":
-    _tend(sys.argv[1].split(","), [int(argument) for argument in sys.argv[2:]])
-    os._exit(0)

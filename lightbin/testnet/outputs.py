@@ -1,43 +1,59 @@
-"""A run's results as files for programs, and as a few lines for people."""
+"""A run's results as files."""
 
 import json
-import re
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from lightbin.testnet.checker import Errors, Verdict
-from lightbin.testnet.run import Run
-from lightbin.testnet.wording import listing
+import numpy as np
+
+from lightbin.testnet.checker import Verdict, late_honest_posts
+from lightbin.testnet.findings import costs, guessing, refused
+from lightbin.testnet.folder import PREDICTIONS_FILE, REPORT_FILE, REPUTATION_FILE, SUMMARY_FILE
+from lightbin.testnet.report import render_report
+from lightbin.testnet.run import SIM, Run
+from lightbin.testnet.spreadsheet import csv_cell, write_csv
 
 SUMMARY_FORMAT = 1
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]+$)")
+
+
+def write_results(run: Run, verdict: Verdict, folder: Path) -> None:
+    write_predictions(run, folder / PREDICTIONS_FILE)
+    write_reputation(run, folder / REPUTATION_FILE)
+    summary = json.dumps(summarize(run, verdict), indent=2)
+    (folder / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
+    (folder / REPORT_FILE).write_text(render_report(run, verdict), encoding="utf-8")
 
 
 def write_predictions(run: Run, path: Path) -> None:
     table = run.scenario.table
-    objects = [_csv_cell(name) for name in table.objects]
+    objects = [csv_cell(name) for name in table.objects]
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(f"player,object,value,probability,probed{',rating' if table.scale else ''}\n")
-        for player in run.scenario.honest:
-            if outcome := run.peers[player].outcome:
-                row = _csv_cell(table.players[player]).replace("%", "%%") + ",%s,%d,%.6f,%d"
-                columns = [outcome.likes, outcome.probabilities, outcome.probed]
-                if table.scale and outcome.grades is not None:
-                    row, columns = row + ",%.5g", [*columns, table.scale.ratings(outcome.grades)]
-                rows = zip(objects, *(column.tolist() for column in columns), strict=True)
-                file.write("\n".join(map(row.__mod__, rows)) + "\n")
+        for player, outcome in run.outcomes.items():
+            row = csv_cell(table.players[player]).replace("%", "%%") + ",%s,%d,%.6f,%d"
+            columns = [outcome.likes, outcome.probabilities, outcome.probed]
+            if table.scale and outcome.grades is not None:
+                row, columns = row + ",%.5g", [*columns, table.scale.ratings(outcome.grades)]
+            rows = zip(objects, *(column.tolist() for column in columns), strict=True)
+            file.write("\n".join(map(row.__mod__, rows)) + "\n")
 
 
-def _csv_cell(name: str) -> str:
-    """Quoted once for its many rows. A leading apostrophe keeps a spreadsheet from running it."""
-    text = f"'{name}" if _FORMULA.match(name) else name
-    return '"{}"'.format(text.replace('"', '""')) if re.search(r'[,;"\t\r\n]', text) else text
+def write_reputation(run: Run, path: Path) -> None:
+    """Scores of zero are left out: in a large group, they are nearly all."""
+    names = run.scenario.table.players
+    rows = (
+        (names[player], names[peer], float(outcome.view[peer]))
+        for player, outcome in run.outcomes.items()
+        for peer in np.argsort(-outcome.view, kind="stable")[: np.count_nonzero(outcome.view)]
+    )
+    write_csv(path, ["player", "peer", "score"], rows)
 
 
-def write_summary(run: Run, verdict: Verdict, path: Path) -> None:
+def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
     scenario, accuracy, public = run.scenario, verdict.accuracy, run.public
     name = scenario.group.name
-    summary = {
+    return {
         "format": SUMMARY_FORMAT,
         "ok": verdict.ok,
         "driver": run.driver,
@@ -52,68 +68,46 @@ def write_summary(run: Run, verdict: Verdict, path: Path) -> None:
         and accuracy.plain_majority.rates.mean(),
         "mean_error_alone": accuracy and accuracy.alone.rates.mean(),
         "mean_absolute_error": accuracy and accuracy.rating_error,
-        "guessing": _guessing(run),
+        "guessing": guessing(run),
         "leaders": [name(leader) for leader in public.election.leaders] if public else [],
         "lost_trust": [name(member) for member in verdict.lost_trust],
         "isolated": [name(member) for member in verdict.isolated],
-        "checks": [asdict(check) for check in verdict.checks],
-        "peers": [
-            {
-                "player": name(player),
-                "honest": player not in scenario.roles,
-                "adversary": scenario.roles.get(player),
-                "budget": scenario.budget(player),
-                "probes": record.probes,
-                "pid": record.pid,
-                "board_hash": record.board_hash,
-                "seed": record.seed,
-            }
-            for player, record in enumerate(run.peers)
+        "exposed": [name(member) for member in verdict.exposed],
+        "late_honest_posts": late_honest_posts(run, verdict),
+        **({} if run.driver == SIM else {**costs(run), "slowest_pace": run.slowest_pace}),
+        "faults": [
+            {"what": fault.describe(scenario.table), "round": number, "at_s": round(at_s, 2)}
+            for fault, number, at_s in run.strikes
         ],
+        "faults_left_out": [fault.describe(scenario.table) for fault in run.left_out],
+        "checks": [asdict(check) for check in verdict.checks],
+        "peers": [_of_peer(run, verdict, player) for player in range(scenario.peers)],
     }
-    path.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
-def findings(run: Run, verdict: Verdict) -> list[tuple[str, str]]:
-    """Labelled lines on a run that reached its end."""
-    scenario, accuracy = run.scenario, verdict.accuracy
-    if not accuracy:
-        return []
-    probes = max(run.peers[player].probes for player in scenario.honest)
-    agree = all(check.ok for check in verdict.checks if check.name in ("board hash", "seed"))
-    boards = f"all {len(scenario.honest)} honest peers agree ({run.peers[0].board_hash:.16})"
-
-    def with_roles(members: list[int]) -> str:
-        roles = scenario.roles
-        return listing([f"{scenario.group.name(m)} ({roles.get(m, 'honest')})" for m in members])
-
-    trust = with_roles(verdict.lost_trust)
-    if verdict.isolated:
-        trust += f"; in no honest cluster: {with_roles(verdict.isolated)}"
-    objects, budgets = len(scenario.table.objects), "/".join(map(str, scenario.budgets))
-    lines = [
-        ("Probes", f"at most {probes} a peer, of {objects} objects (budget {budgets})"),
-        ("Errors", f"{_errors(accuracy.lightbin)} with lightbin"),
-    ]
-    if accuracy.plain_majority:
-        lines.append(("", f"{_errors(accuracy.plain_majority)} with the cluster's plain majority"))
-    lines.append(("", f"{_errors(accuracy.alone)} probing alone"))
-    if accuracy.rating_error is not None:
-        lines.append(("Ratings", f"off by {accuracy.rating_error:.3g} on average"))
-    if guessing := _guessing(run):
-        lines.append(
-            ("Guessing", f"{listing(guessing)}: too few reports come from peers like them")
-        )
-    lines.append(("Boards", boards if agree else "the honest peers do NOT agree"))
-    return lines if scenario.paper else [*lines, ("Lost trust", trust)]
-
-
-def _guessing(run: Run) -> list[str]:
-    outcomes = ((player, run.peers[player].outcome) for player in run.scenario.honest)
-    return [
-        run.scenario.group.name(p) for p, outcome in outcomes if outcome and outcome.is_guessing
-    ]
-
-
-def _errors(errors: Errors) -> str:
-    return f"{errors.wrong.mean():.1f} wrong a peer ({errors.rates.mean():.1%})"
+def _of_peer(run: Run, verdict: Verdict, player: int) -> dict[str, Any]:
+    scenario, record, attendance = run.scenario, run.peers[player], verdict.attendance[player]
+    facts: dict[str, Any] = {
+        "player": scenario.group.name(player),
+        "honest": player not in scenario.roles,
+        "adversary": scenario.roles.get(player),
+        "sealer": scenario.group.is_sealer(player),
+        "budget": scenario.budget(player),
+        "probes": record.probes,
+        "pid": record.pid,
+        "board_hash": record.board_hash,
+        "seed": record.seed,
+        "late_rounds": attendance.late_rounds,
+    }
+    if run.driver != SIM:
+        facts["cpu_s"] = round(record.cpu_s, 3)
+        facts |= {"memory_bytes": record.memory_bytes, "bytes_sent": record.bytes_sent}
+    if conduct := record.conduct:
+        facts |= {
+            "broken": conduct.broken,
+            "exit_status": conduct.exit_status,
+            "error_output": conduct.error_output,
+            "accepted": attendance.accepted,
+            "refused": refused(run, verdict, player),
+        }
+    return facts

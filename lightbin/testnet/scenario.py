@@ -1,20 +1,28 @@
 """All that a run is made from. The same scenario gives the same keys, secrets and group."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError
+from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
 from lightbin.protocol.scoring.arrays import Grades
-from lightbin.testnet.adversaries import ADVERSARIES
-from lightbin.testnet.adversaries.base import Adversary, Plot
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.catalogue import adversary_named
+from lightbin.testnet.adversaries.plot import Plot
+from lightbin.testnet.casting import Cast, Part, cast, seat_sealers
+from lightbin.testnet.faults import Fault, Join
+from lightbin.testnet.settings import Deadlines, Expectations, Topology, Who
 from lightbin.testnet.table import Table
+
+_LEAST_PROGRAM_MS = 10_000
 
 
 @dataclass(frozen=True)
@@ -23,61 +31,75 @@ class Scenario:
     budgets: Sequence[int]
     """Players take these in turn."""
     seed: int
-    byzantine: Sequence[tuple[str, int]] = ()
-    """Adversaries' names and counts. Each takes the last players not yet taken."""
+    byzantine: Sequence[Part | tuple[str, int]] = ()
+    """A pair is an adversary's name and a count."""
     tolerate: int | None = None
     mechanism: str = DEFAULT_MECHANISM
     paper: PaperConstants | None = None
+    faults: Sequence[Fault] = ()
+    topology: Topology = field(default_factory=Topology)
+    deadlines: Deadlines = field(default_factory=Deadlines)
+    expect: Expectations = field(default_factory=Expectations)
+    allow_broken_adversaries: bool = False
+    title: str = ""
 
     def __post_init__(self) -> None:
+        """Whatever is wrong with it is found here, before any process starts."""
         mechanism_named(self.mechanism)
         for budget in self.budgets:
             if not 1 <= budget <= MAX_OBJECTS:
                 raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {budget}")
-        for name, _ in self.byzantine:
-            if name not in ADVERSARIES:
+        for part in self.parts:
+            adversary_named(part.name, part.folder)
+        self.players_called([*self.topology.dial_only, *self.expect.exposed])
+        self.players_called(self.expect.lost_trust)
+        rounds = len(self.phases)
+        for fault in self.faults:
+            fault.players(self.table)
+            if fault.round >= rounds:
                 raise InputError(
-                    f"unknown adversary {name!r}; choose from {', '.join(ADVERSARIES)}"
+                    f"cannot {fault.verb} in round {fault.round}: the last round is {rounds - 1}"
                 )
-        if (liars := sum(count for _, count in self.byzantine)) >= self.peers:
-            raise InputError(f"{liars} Byzantine peers leave none of the {self.peers} honest")
-        if self.tolerate is not None and 3 * self.tolerate + 1 > self.peers:
-            raise InputError(
-                f"tolerating {self.tolerate} takes {3 * self.tolerate + 1} sealers, "
-                f"and there are only {self.peers} peers"
-            )
+        if self.latecomers >= set(self.honest):
+            raise InputError("every honest peer joins late, so nobody could begin")
 
     @property
     def peers(self) -> int:
         return len(self.table.players)
 
     @cached_property
+    def parts(self) -> list[Part]:
+        return [part if isinstance(part, Part) else Part(*part) for part in self.byzantine]
+
+    @cached_property
+    def cast(self) -> Cast:
+        return cast(self.table, self.parts)
+
+    @cached_property
     def roles(self) -> dict[int, str]:
         """The adversary that each Byzantine player is."""
-        names = [name for name, count in self.byzantine for _ in range(count)]
-        return dict(sorted(zip(reversed(range(self.peers)), names, strict=False)))
+        return {player: part.name for player, part in self.cast.parts.items()}
 
-    @property
-    def honest(self) -> range:
-        return range(self.peers - len(self.roles))
+    @cached_property
+    def honest(self) -> list[int]:
+        return [player for player in range(self.peers) if player not in self.roles]
 
     @cached_property
     def plot(self) -> Plot:
-        return Plot(self.table.cells, list(self.roles), self.seed)
+        secrets = {player: self.secret(player) for player in self.roles}
+        return Plot(self.table.cells, secrets, self.seed, self.cast.aim)
 
     @cached_property
     def adversaries(self) -> dict[int, Adversary]:
-        return {player: ADVERSARIES[name](player, self.plot) for player, name in self.roles.items()}
-
-    @property
-    def seed_choices(self) -> int:
-        return max((adversary.seed_choices for adversary in self.adversaries.values()), default=1)
+        return {
+            player: adversary_named(part.name, part.folder)(player, self.plot)
+            for player, part in self.cast.parts.items()
+        }
 
     @cached_property
-    def speakers(self) -> list[int]:
-        """Those who are expected to reach the end of the run."""
-        mute = {player for player, adversary in self.adversaries.items() if not adversary.speaks}
-        return [player for player in range(self.peers) if player not in mute]
+    def latecomers(self) -> set[int]:
+        joins = (fault for fault in self.faults if isinstance(fault, Join))
+        return {player for join in joins for player in join.players(self.table)}
 
     @cached_property
     def group(self) -> Group:
@@ -86,10 +108,18 @@ class Scenario:
             for player, name in enumerate(self.table.players)
         ]
         nonce = digest("testnet group", self.seed)
+        sealers = seat_sealers(self.cast, self.peers, self.tolerate)
         objects, scale = self.table.objects, self.table.scale
-        return Group.found(
-            nonce, members, self._sealers(), objects, self._timing(), scale, self.paper
-        )
+        return Group.found(nonce, members, sealers, objects, self._timing(), scale, self.paper)
+
+    @cached_property
+    def phases(self) -> Sequence[Phase]:
+        return PublicState(self.group).phases
+
+    @property
+    def program_patience_s(self) -> float:
+        usual_ms = max(_LEAST_PROGRAM_MS, self.group.timing.short_round_ms)
+        return (self.deadlines.program_ms or usual_ms) / 1000
 
     def budget(self, player: int) -> int:
         return self.budgets[player % len(self.budgets)]
@@ -106,17 +136,23 @@ class Scenario:
     def secret(self, player: int) -> bytes:
         return digest("testnet secret", self.seed, player)
 
-    def _sealers(self) -> list[int]:
-        if self.tolerate is None:
-            return list(range(self.peers))
-        liars = list(self.roles)
-        by_priority = [*liars[: self.tolerate], *self.honest, *liars[self.tolerate :]]
-        return sorted(by_priority[: 3 * self.tolerate + 1])
+    def names(self, players: Iterable[int]) -> list[str]:
+        return [self.table.players[player] for player in players]
+
+    def players_called(self, names: Iterable[Who]) -> set[int]:
+        """An adversary's name stands for all who play it."""
+        players: set[int] = set()
+        for who in names:
+            if any(part.name == who for part in self.parts):
+                players.update(player for player, role in self.roles.items() if role == who)
+            else:
+                players.add(self.table.player(who))
+        return players
 
     def _timing(self) -> Timing:
         """All peers share this machine, so each step takes longer the more there are of them."""
-        cells = self.table.cells.size
-        delay_ms = 250 + 15 * self.peers
-        short_round_ms = 1000 + 8 * delay_ms + self.peers * cells // 20_000
+        given, cells = self.deadlines, self.table.cells.size
+        delay_ms = given.gossip_delay_ms or 250 + 15 * self.peers
+        short_round_ms = given.short_round_ms or 1000 + 8 * delay_ms + self.peers * cells // 20_000
         probes = self.peers * min(max(self.budgets), len(self.table.objects))
-        return Timing(delay_ms, short_round_ms, 2 * short_round_ms + probes)
+        return Timing(delay_ms, short_round_ms, given.work_round_ms or 2 * short_round_ms + probes)

@@ -9,6 +9,8 @@ from lightbin.errors import InputError
 from lightbin.protocol.limits import MAX_MEMBERS, MAX_OBJECTS
 from lightbin.protocol.scale import TOP_GRADE, Scale
 from lightbin.protocol.scoring.arrays import Grades
+from lightbin.testnet.settings import Who
+from lightbin.testnet.wording import suggestion
 
 MAX_CELLS = 2**27
 
@@ -19,6 +21,15 @@ class Table:
     objects: list[str]
     cells: Grades
     scale: Scale | None = None
+
+    def player(self, who: Who) -> int:
+        if isinstance(who, int):
+            if not 1 <= who <= len(self.players):
+                raise InputError(f"there is no peer {who}: they run from 1 to {len(self.players)}")
+            return who - 1
+        if who not in self.players:
+            raise InputError(f"there is no peer {who!r}; {suggestion(who, self.players)}")
+        return self.players.index(who)
 
 
 def check_size(players: int, objects: int) -> None:

@@ -1,7 +1,10 @@
 """Byzantine peers. Each runs the honest script, and rewrites what it is about to post."""
 
-from lightbin.testnet.adversaries import liars
-from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries import liars, seed_capture
+from lightbin.testnet.adversaries.base import Adversary, Mimic
+from lightbin.testnet.adversaries.situation import Situation
+
+__all__ = ["ADVERSARIES", "Adversary", "Mimic", "Situation"]
 
 ADVERSARIES: dict[str, type[Adversary]] = {
     "silent": liars.Silent,
@@ -19,5 +22,6 @@ ADVERSARIES: dict[str, type[Adversary]] = {
     "sniper": liars.Sniper,
     "echo": liars.Echo,
     "tactician": liars.Tactician,
-    "captured-seed": liars.CapturedSeed,
+    "captured-seed": seed_capture.CapturedSeed,
 }
+"""Those of scoring. `catalogue` has the rest."""

@@ -1,108 +1,62 @@
-"""What adversaries know, and the frame that the liars among them share."""
+"""What an adversary is, and the frame that the liars among them share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from lightbin.crypto.stream import RandomStream
-from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
 from lightbin.protocol.moves import Move, Report, Trust
-from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.adaptive import clusters
-from lightbin.protocol.scoring.adaptive.player import Adaptive
 from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries.plot import Plot
+from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.netsim.byzantine import Byzantine
 
-_TASTE_OBJECTS = 62
-
-
-@dataclass(frozen=True)
-class Plot:
-    """All accomplices know every true opinion, and aim at the first player's cluster."""
-
-    truth: Grades
-    accomplices: list[int]
-    seed: int
-
-    @cached_property
-    def victims(self) -> Ints:
-        columns = RandomStream("plot").permutation(self.truth.shape[1])[:_TASTE_OBJECTS]
-        tastes = np.sign(self.truth[:, columns])
-        labels = clusters.nearest(tastes, clusters.find_centres(tastes))
-        return np.setdiff1d(np.flatnonzero(labels == labels[0]), self.accomplices)
-
-    @cached_property
-    def centre(self) -> Grades:
-        """The victims' median grades."""
-        medians = np.median(self.truth[self.victims], axis=0)
-        return np.where(np.abs(medians) < 1, TOP_GRADE, medians).astype(np.int8)
-
-    @cached_property
-    def ranks(self) -> Ints:
-        """A random order of the objects, on which the accomplices agree."""
-        return np.argsort(RandomStream("targets", self.seed).permutation(self.truth.shape[1]))
+_MOST_REASONS = 16
 
 
-class Situation:
-    """The board at a round of work, as a liar sees it once the honest have posted."""
+@dataclass
+class Conduct:
+    """How an adversary itself fared."""
 
-    def __init__(self, plot: Plot, public: PublicState, overheard: Mapping[int, Move]) -> None:
-        self._plot = plot
-        self._overheard = overheard
-        self._survey = public.strategy.survey if isinstance(public.strategy, Adaptive) else None
-        self.round = public.round
-        self.deals_left = public.phases[public.round + 1 :].count(Phase.WORK)
-        self._reports = self._survey.reports if self._survey else np.zeros_like(plot.truth)
+    broken: str | None = None
+    """Why its attack did not run, or not to the end."""
+    exit_status: int | None = None
+    """Negative for a signal. There is none if it had to be stopped."""
+    error_output: str = ""
+    refused: Counter[str] = field(default_factory=Counter)
+    """By reason."""
 
-    def hand(self, member: int, report: Report) -> Ints:
-        return self._survey.hand(member) if self._survey else np.array(report.objects, np.int64)
+    def refuse(self, reason: str, count: int = 1) -> None:
+        is_listed = reason in self.refused or len(self.refused) < _MOST_REASONS
+        self.refused[reason if is_listed else "other reasons"] += count
 
-    def unreported(self, member: int) -> Flags:
-        return (
-            self._survey.dealt_in[member] == 0
-            if self._survey
-            else np.zeros_like(self._plot.centre, bool)
-        )
-
-    @cached_property
-    def probed(self) -> Flags:
-        """For each victim: the objects that it has reported on, this round included."""
-        victims = self._plot.victims
-        probed = (
-            self._survey.dealt_in[victims] != 0 if self._survey else self._reports[victims] != 0
-        )
-        for row, victim in zip(probed, victims.tolist(), strict=True):
-            if isinstance(report := self._overheard.get(victim), Report):
-                row[list(report.objects)] = True
-        return np.asarray(probed, bool)
-
-    @cached_property
-    def witnesses(self) -> tuple[Ints, Ints]:
-        """For each object: how many victims have reported with the centre, and against it."""
-        sides = (
-            np.sign(self._plot.truth[self._plot.victims]) * np.sign(self._plot.centre) * self.probed
-        )
-        return (sides > 0).sum(axis=0), (sides < 0).sum(axis=0)
-
-    @property
-    def unwitnessed(self) -> Flags:
-        flags: Flags = self.probed.sum(axis=0) == 0
-        return flags
+    def add(self, later: "Conduct") -> None:
+        """A restarted adversary has several lives."""
+        self.broken = self.broken or later.broken
+        self.exit_status = self.exit_status or later.exit_status
+        self.error_output += later.error_output
+        self.refused += later.refused
 
 
 class Adversary:
+    """Runs the honest script. Override `row` or `rewrite` to make it lie."""
+
     speaks: ClassVar[bool] = True
-    listens: ClassVar[bool] = False
-    """Whether its lies depend on others' reports, so that it must wait for them in each round."""
     seed_choices: ClassVar[int] = 1
+    replica: ClassVar[type[Byzantine] | None] = None
+    """What it runs in place of the honest board."""
+    needs_network: ClassVar[bool] = False
+    """Whether an ideal board would leave it nothing to attack."""
+    processes: ClassVar[int] = 1
 
     def __init__(self, me: int, plot: Plot) -> None:
         self.me = me
         self.plot = plot
+        self.conduct = Conduct()
 
     @property
     def row(self) -> Grades:
@@ -110,8 +64,15 @@ class Adversary:
         row: Grades = self.plot.truth[self.me]
         return row
 
-    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
+        """What to post in place of the honest move. `None` is silence."""
         return move
+
+    def start(self, plot_folder: Path, patience_s: float) -> None:
+        """Called before the first round."""
+
+    def stop(self) -> None:
+        """Called when the run ends, however it does."""
 
 
 class Mimic(Adversary):
@@ -129,7 +90,7 @@ class Mimic(Adversary):
         """Where it likes to report, when it may choose."""
         return self.lies(situation)
 
-    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if isinstance(move, Trust):
             others = [peer for peer in self.plot.accomplices if peer != self.me]
             return Trust(tuple((peer, MAX_TRUST_WEIGHT) for peer in others[:MAX_TRUST_EDGES]))

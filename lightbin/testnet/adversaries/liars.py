@@ -1,4 +1,4 @@
-"""The built-in adversaries."""
+"""Adversaries of scoring."""
 
 from functools import cached_property
 from typing import ClassVar
@@ -17,13 +17,16 @@ from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive.dealing import WORK_DEALS
 from lightbin.protocol.scoring.arrays import Flags, Grades
 from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.base import Adversary, Mimic, Situation, report_of
+from lightbin.testnet.adversaries.base import Adversary, Mimic, report_of
+from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.netsim import byzantine
 
 
 class Silent(Adversary):
     """Links up, then never posts, votes or relays."""
 
     speaks = False
+    replica = byzantine.Silent
 
 
 class Random(Adversary):
@@ -75,16 +78,12 @@ class Sleeper(Mimic):
 class Lone(Mimic):
     """Lies only where no victim has reported."""
 
-    listens = True
-
     def lies(self, situation: Situation) -> Flags:
         return situation.unwitnessed
 
 
 class Copycat(Mimic):
     """Earns trust by repeating what victims have reported, and lies elsewhere."""
-
-    listens = True
 
     def lies(self, situation: Situation) -> Flags:
         agreeing, dissenting = situation.witnesses
@@ -97,20 +96,17 @@ class Copycat(Mimic):
 class Echo(Mimic):
     """Sides with every dissenter, and lies where no victim has reported."""
 
-    listens = True
-
     def lies(self, situation: Situation) -> Flags:
         return situation.unwitnessed | (situation.witnesses[1] > 0)
 
 
 class Sniper(Mimic):
-    """Is the first player's twin wherever that player has reported, and its opposite elsewhere."""
-
-    listens = True
+    """Is the first victim's double wherever that has reported, and its opposite elsewhere."""
 
     @cached_property
     def row(self) -> Grades:
-        return np.where(self.plot.truth[0], self.plot.truth[0], self.plot.centre)
+        mark = self.plot.truth[self.plot.victims[0]]
+        return np.where(mark, mark, self.plot.centre)
 
     def lies(self, situation: Situation) -> Flags:
         unseen: Flags = ~situation.probed[0]
@@ -123,7 +119,7 @@ class Sniper(Mimic):
 class Slander(Push):
     """Earns some trust, then hands it all to accomplices and to peers of other tastes."""
 
-    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if not isinstance(move, Trust):
             return super().rewrite(move, phase, situation)
         others = np.setdiff1d(np.arange(len(self.plot.truth)), self.plot.victims)[::-1]
@@ -133,7 +129,7 @@ class Slander(Push):
 class Flood(Push):
     """Claims a huge budget, and reports on every object in every round."""
 
-    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if isinstance(move, Join):
             return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
         if isinstance(move, Report) and phase is Phase.WORK:
@@ -145,7 +141,7 @@ class Flood(Push):
 class Splitter(Hijack):
     """Shifts its sample by degrees towards another taste, to split or merge clusters."""
 
-    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move:
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if isinstance(move, Vectors):
             return Vectors({t: bytes(b ^ 0x11 for b in v) for t, v in move.by_topic.items()})
         if not (isinstance(move, Report) and phase is Phase.SAMPLE):
@@ -163,9 +159,8 @@ class Splitter(Hijack):
 
 
 class Tactician(Mimic):
-    """Lies at rates that `lightbin experiment scoring --only search` found to do the most harm."""
+    """Lies at the rates that a search found to do the most harm."""
 
-    listens = True
     policy: ClassVar[tuple[float, ...]] = (
         1,
         0.77,
@@ -182,6 +177,7 @@ class Tactician(Mimic):
     )
     """For early, middle and late deals: the share of objects to lie about when victims have not
     reported, when they lean to the truth by one, when by more, and when they do not lean to it.
+    They come from `lightbin experiment scoring --only search`.
     """
 
     def lies(self, situation: Situation) -> Flags:
@@ -192,9 +188,3 @@ class Tactician(Mimic):
         shares = np.reshape(self.policy, (3, 4))[(deal >= 2) + (deal >= 5)]
         flags: Flags = self.plot.ranks < shares[kinds] * len(self.row)
         return flags
-
-
-class CapturedSeed(Lone):
-    """Also picks the worst of 32 seeds in each round, which only the simulator can allow."""
-
-    seed_choices = 32

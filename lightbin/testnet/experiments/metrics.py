@@ -6,8 +6,7 @@ from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive.player import Adaptive
 from lightbin.protocol.scoring.adaptive.witnesses import Testimony
 from lightbin.protocol.scoring.arrays import Floats
-from lightbin.protocol.scoring.strategy import Outcome
-from lightbin.testnet.checker import errors_of, judge
+from lightbin.testnet.accuracy import accuracy_of, errors_of
 from lightbin.testnet.experiments.baseline import completions
 from lightbin.testnet.run import Run
 from lightbin.testnet.scenario import Scenario
@@ -18,8 +17,7 @@ _CALIBRATION_BINS = 10
 
 
 def accuracy(run: Run) -> Metrics:
-    judged = judge(run).accuracy
-    assert judged
+    judged = accuracy_of(run)
     errors = judged.lightbin
     return {
         "error %": 100 * errors.rates.mean(),
@@ -30,11 +28,10 @@ def accuracy(run: Run) -> Metrics:
 
 
 def harm(run: Run) -> Metrics:
-    judged = judge(run).accuracy
-    assert judged
-    errors = judged.lightbin
+    errors = accuracy_of(run).lightbin
+    is_victim = np.isin(list(run.outcomes), run.scenario.plot.victims)
     return {
-        "victims wrong": errors.wrong[run.scenario.plot.victims].mean(),
+        "victims wrong": errors.wrong[is_victim].mean(),
         "worst peer": errors.wrong.max(),
         "error %": 100 * errors.rates.mean(),
     }
@@ -42,8 +39,8 @@ def harm(run: Run) -> Metrics:
 
 def calibration_error(run: Run) -> float:
     """Over unprobed opinions in ten bins: the mean gap between probability and share of likes."""
-    outcomes = _outcomes(run)
-    truth = run.scenario.table.cells[: len(outcomes)]
+    outcomes = run.outcomes.values()
+    truth = run.scenario.table.cells[list(run.outcomes)]
     judged = (truth != 0) & ~np.array([outcome.probed for outcome in outcomes])
     chances = np.array([outcome.probabilities for outcome in outcomes])[judged]
     bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
@@ -69,7 +66,7 @@ def weighings(run: Run) -> Metrics:
     assert run.public
     strategy = run.public.strategy
     assert isinstance(strategy, Adaptive)
-    outcomes, wrong = _outcomes(run), []
+    outcomes, wrong = run.outcomes, []
     for victim in run.scenario.plot.victims.tolist():
         outcome, truth = outcomes[victim], np.sign(run.scenario.table.cells[victim])
         cluster = strategy.evidence.clusters[strategy.survey.cluster_of[victim]]
@@ -92,7 +89,3 @@ def weighings(run: Run) -> Metrics:
     columns = ("plain majority", "direct trust", "full view", "true centre")
     means = dict(zip(columns, np.mean(wrong, axis=0).tolist(), strict=True))
     return {**means, "lightbin": harm(run)["victims wrong"]}
-
-
-def _outcomes(run: Run) -> list[Outcome]:
-    return [outcome for player in run.scenario.honest if (outcome := run.peers[player].outcome)]

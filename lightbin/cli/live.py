@@ -1,0 +1,84 @@
+"""Watching a run: a view that redraws itself on a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from lightbin.cli.terminal import printable, say
+from lightbin.testnet.run import SIM, Observer, Run, State, Strike
+
+_REDRAW_S = 0.2
+_MARKS = {"up to date": "#", "behind": "+", State.PAUSED: "=", State.DOWN: "."}
+
+
+@contextmanager
+def watching() -> Iterator[Observer]:
+    if not sys.stdout.isatty():
+        yield _Lines().observe
+        return
+    with Live(transient=True, auto_refresh=False) as live:
+        yield _Screen(live).observe
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._sealed = self._strikes = 0
+
+    def observe(self, run: Run) -> None:
+        for strike in run.strikes[self._strikes :]:
+            self._tell_rounds(run, strike.round)
+            say(_story(run, strike))
+        self._strikes = len(run.strikes)
+        self._tell_rounds(run, run.sealed)
+
+    def _tell_rounds(self, run: Run, sealed: int) -> None:
+        phases = run.scenario.phases
+        for number in range(self._sealed, sealed):
+            say(f"round {number} ({phases[number]}) is sealed: {number + 1} of {len(phases)}")
+        self._sealed = sealed
+
+
+class _Screen:
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._began_at = time.monotonic()
+        self._drawn_at = self._began_at - _REDRAW_S
+        self._strikes = 0
+
+    def observe(self, run: Run) -> None:
+        for strike in run.strikes[self._strikes :]:
+            self._live.console.print(Text(printable(_story(run, strike))))
+        self._strikes = len(run.strikes)
+        if (now := time.monotonic()) >= self._drawn_at + _REDRAW_S:
+            self._drawn_at = now
+            self._live.update(_picture(run, now - self._began_at), refresh=True)
+
+
+def _picture(run: Run, elapsed_s: float) -> Group:
+    phases = run.scenario.phases
+    doing = (
+        f"round {run.sealed}: {phases[run.sealed]}" if run.sealed < len(phases) else "predicting"
+    )
+    headline = f"{doing if run.opened_at_s else 'linking up'}, {elapsed_s:.0f} s"
+    if run.pace < 1:
+        headline += f"; the machine is busy, so deadlines are {1 / run.pace:g} times as long"
+    parts = Text(headline), ProgressBar(len(phases), run.sealed, width=48)
+    if run.driver == SIM:
+        return Group(*parts)
+    strip = Text("\n", overflow="fold")
+    for player, record in enumerate(run.peers):
+        pace = "up to date" if record.rounds + 1 >= run.sealed else "behind"
+        mark = _MARKS[pace if record.state is State.RUNNING else record.state]
+        strip.append(mark, "red" if player in run.scenario.roles else "blue")
+    legend = "  ".join(f"{mark} {meaning}" for meaning, mark in _MARKS.items())
+    return Group(*parts, strip, Text(f"{legend}  (Byzantine in red)", "dim"))
+
+
+def _story(run: Run, strike: Strike) -> str:
+    return f"in round {strike.round}: {strike.fault.describe(run.scenario.table)}"

@@ -1,0 +1,1 @@
+"""From a scenario file and options to a `Scenario`."""

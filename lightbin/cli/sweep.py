@@ -1,0 +1,133 @@
+"""`lightbin sweep`."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from math import prod
+from os.path import abspath, isfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from msgspec.structs import replace
+
+from lightbin.cli.scenarios.keys import Tree, read_value
+from lightbin.cli.scenarios.reading import read_tree, spec_of
+from lightbin.cli.scenarios.spec import Spec, build
+from lightbin.cli.terminal import EXIT_CHECK_FAILED, EXIT_OK, complain, say, say_rows
+from lightbin.errors import InputError
+from lightbin.node.transports import default_transport
+from lightbin.testnet.faults import Departure, Return
+from lightbin.testnet.folder import claim_folder
+from lightbin.testnet.ideal import check_simulable, simulate
+from lightbin.testnet.launcher import check_launchable, launch
+from lightbin.testnet.run import SIM
+from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.sweep import results
+from lightbin.testnet.sweep.clusters import map_locally, map_on_cluster
+from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, Shelf, file_hash, measure
+from lightbin.testnet.wording import counted
+
+_MAX_RUNS = 100_000
+
+Point = dict[str, object]
+
+
+def sweep(options: Namespace) -> int:
+    jobs, folder = _plan(options), options.out
+    with claim_folder(folder, results.FILES, kept=[RUNS_FOLDER]):
+        shelf = Shelf(folder / RUNS_FOLDER)
+        by_id = {job.id: job for job in jobs}
+        to_do = [job for job in by_id.values() if not shelf.get(job)]
+        driver = jobs[0].driver
+        say(f"{counted(len(by_id), 'run')} by {driver}; {len(by_id) - len(to_do)} already done")
+        if options.scheduler:
+            arrivals = map_on_cluster(_perform, to_do, options.scheduler)
+        else:
+            # A testnet fills the machine by itself.
+            arrivals = map_locally(_perform, to_do, options.jobs or (None if driver == SIM else 1))
+        for number, result in enumerate(arrivals, 1):
+            shelf.put(job := by_id[result.job_id], result)
+            say(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
+        done = [(job, kept) for job in jobs if (kept := shelf.get(job))]
+        results.write_all(done, folder)
+    say()
+    say_rows([("Results", str(folder / results.RESULTS_FILE))])
+    if failed := [job for job, result in done if result.failure]:
+        complain(f"{len(failed)} of {len(done)} runs failed; see {shelf.report_of(failed[0])}")
+        return EXIT_CHECK_FAILED
+    say_rows([("Verdict", "all checks hold in every run")])
+    return EXIT_OK
+
+
+def _plan(options: Namespace) -> list[Job]:
+    """Every case is built once here, so that a bad one stops the sweep before it starts."""
+    cases = list(_cases(read_tree(options), options.vary, options.seeds))
+    scenarios = [build(spec, spec.seed or 0) for _, spec in cases]
+    driver = options.driver or ("testnet" if any(map(_needs_network, scenarios)) else SIM)
+    jobs = []
+    for (point, spec), scenario in zip(cases, scenarios, strict=True):
+        if driver == SIM:
+            check_simulable(scenario)
+        else:
+            spec = replace(spec, transport=(transport := spec.transport or default_transport()))
+            check_launchable(scenario, transport)
+        inputs = {path: file_hash(Path(path)) for path in _input_files(spec)}
+        seeds = range(scenario.seed, scenario.seed + options.seeds)
+        jobs += [Job(point, seed, driver, msgspec.to_builtins(spec), inputs) for seed in seeds]
+    return jobs
+
+
+def _cases(tree: Tree, vary: Sequence[tuple[str, str]], seeds: int) -> Iterator[tuple[Point, Spec]]:
+    axes = {key: _values(key, text) for key, text in vary}
+    if len(axes) < len(vary):
+        raise InputError("--vary names a key twice")
+    if "seed" in axes:
+        raise InputError("to vary the seed, use --seeds and --seed")
+    if (runs := seeds * prod(map(len, axes.values()))) > _MAX_RUNS:
+        raise InputError(f"a sweep has at most {_MAX_RUNS:,} runs, not {runs:,}")
+    for values in product(*axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        spec = spec_of(tree, point.items())
+        # Workers elsewhere have another working folder.
+        data = replace(spec.data, file=spec.data.file and abspath(spec.data.file))
+        parts = tuple(replace(part, folder=abspath(part.folder)) for part in spec.adversaries)
+        yield point, replace(spec, data=data, adversaries=parts)
+
+
+def _values(key: str, text: str) -> list[object]:
+    values = read_value(f"[{text}]")
+    if not isinstance(values, list):
+        values = list(map(read_value, text.split(",")))
+    if not values or any(values.count(value) > 1 for value in values):
+        raise InputError(f"--vary {key} needs values that differ, such as {key}=1,2,3")
+    return values
+
+
+def _needs_network(scenario: Scenario) -> bool:
+    return any(adversary.needs_network for adversary in scenario.adversaries.values()) or any(
+        fault.seconds or not isinstance(fault, Departure | Return) for fault in scenario.faults
+    )
+
+
+def _input_files(spec: Spec) -> Iterator[str]:
+    """The data, and whatever files the adversaries' commands name."""
+    if spec.data.file:
+        yield spec.data.file
+    for part in spec.adversaries:
+        with suppress(ValueError):
+            command = part.name.partition("=")[2].replace(".py:", ".py ")
+            yield from filter(isfile, (str(Path(part.folder, w)) for w in shlex.split(command)))
+
+
+def _perform(job: Job) -> Result:
+    job.check_inputs()
+    spec = msgspec.convert(job.spec, Spec)
+    scenario = build(spec, job.seed)
+    if job.driver == SIM:
+        return measure(job, simulate(scenario))
+    assert spec.transport
+    with TemporaryDirectory() as folder:
+        return measure(job, launch(scenario, spec.transport, Path(folder)))

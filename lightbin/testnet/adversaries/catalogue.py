@@ -1,0 +1,40 @@
+"""From a name to an adversary: a built-in one, a program, or a user's class."""
+
+from pathlib import Path
+
+from lightbin.errors import InputError
+from lightbin.testnet.adversaries import ADVERSARIES
+from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.board import BOARD_ADVERSARIES
+from lightbin.testnet.adversaries.election import Deserter, Spoiler
+from lightbin.testnet.adversaries.programs import Foreign, Piped
+from lightbin.testnet.adversaries.user_class import load_class
+from lightbin.testnet.wording import suggestion
+
+FAMILIES: dict[str, dict[str, type[Adversary]]] = {
+    "scoring": ADVERSARIES,
+    "election": {"spoiler": Spoiler, "deserter": Deserter},
+    "board": BOARD_ADVERSARIES,
+}
+_PROGRAMS = {"pipe": Piped, "exec": Foreign}
+
+
+def adversary_named(name: str, folder: str) -> type[Adversary]:
+    kind, equals, argument = name.partition("=")
+    if not equals:
+        built_in = {name: one for family in FAMILIES.values() for name, one in family.items()}
+        if name not in built_in:
+            raise InputError(
+                f"unknown adversary {name!r}; {suggestion(name, built_in)} "
+                "(see `lightbin adversaries`)"
+            )
+        return built_in[name]
+    if kind not in (kinds := [*_PROGRAMS, "python"]):
+        raise InputError(f"unknown kind of adversary {kind!r}; {suggestion(kind, kinds)}")
+    if not argument.strip() or "\0" in argument:
+        raise InputError(f"{kind}= needs a {'file' if kind == 'python' else 'command'}")
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}, where {name} is to run, is not a folder")
+    if kind == "python":
+        return load_class(argument, Path(folder))
+    return type(kind, (_PROGRAMS[kind],), {"command": argument, "folder": Path(folder)})

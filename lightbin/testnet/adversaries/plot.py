@@ -1,0 +1,56 @@
+"""What all accomplices know."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lightbin.crypto.stream import RandomStream
+from lightbin.protocol.scale import TOP_GRADE
+from lightbin.protocol.scoring.adaptive import clusters
+from lightbin.protocol.scoring.arrays import Grades, Ints
+
+_TASTE_OBJECTS = 62
+
+
+def like_minded(truth: Grades, player: int) -> Ints:
+    """The player's cluster, by true opinions."""
+    columns = RandomStream("plot").permutation(truth.shape[1])[:_TASTE_OBJECTS]
+    tastes = np.sign(truth[:, columns])
+    labels = clusters.nearest(tastes, clusters.find_centres(tastes))
+    return np.flatnonzero(labels == labels[player])
+
+
+@dataclass(frozen=True)
+class Plot:
+    truth: Grades
+    secrets: Mapping[int, bytes]
+    """Each accomplice's private randomness."""
+    seed: int
+    aim: int | None = None
+    """They attack this player's cluster, or else that of the first honest player."""
+
+    @cached_property
+    def accomplices(self) -> list[int]:
+        return sorted(self.secrets)
+
+    @cached_property
+    def victims(self) -> Ints:
+        honest = np.setdiff1d(np.arange(len(self.truth)), self.accomplices)
+        if self.aim is not None:
+            mates = np.intersect1d(like_minded(self.truth, self.aim), honest)
+            if len(mates):
+                return mates
+        return np.intersect1d(like_minded(self.truth, int(honest[0])), honest)
+
+    @cached_property
+    def centre(self) -> Grades:
+        """The victims' median grades."""
+        medians = np.median(self.truth[self.victims], axis=0)
+        return np.where(np.abs(medians) < 1, TOP_GRADE, medians).astype(np.int8)
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """A random order of the objects, on which the accomplices agree."""
+        return np.argsort(RandomStream("targets", self.seed).permutation(self.truth.shape[1]))

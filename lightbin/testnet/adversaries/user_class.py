@@ -1,0 +1,54 @@
+"""`python=FILE.py[:Class]`: an adversary that a user wrote as a class."""
+
+import runpy
+import traceback
+from pathlib import Path
+
+from lightbin.errors import InputError
+from lightbin.protocol.moves import Move
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.wire import encode
+from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.wording import listing
+
+_MODULE = "lightbin_adversary"
+
+
+class _Contained(Adversary):
+    """A bug in the class breaks that adversary, as a crash does a program, and not the run."""
+
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
+        if self.conduct.broken:
+            return None
+        try:
+            answer: object = super().rewrite(move, phase, situation)
+            if not isinstance(answer, Move | None):
+                raise TypeError(f"rewrite returned a {type(answer).__name__}, not a move or None")
+            encode(answer)
+        except Exception as error:
+            self.conduct.broken = f"raised {error!r} in round {situation.round}"
+            self.conduct.error_output = traceback.format_exc()
+            return None
+        return answer
+
+
+def load_class(reference: str, folder: Path) -> type[Adversary]:
+    file, _, wanted = reference.partition(".py:")
+    path = folder / (f"{file}.py" if wanted else file)
+    try:
+        names = runpy.run_path(str(path), run_name=_MODULE)
+    except Exception as error:
+        raise InputError(f"cannot load {path}: {type(error).__name__}: {error}") from None
+    classes = {
+        name: value
+        for name, value in names.items()
+        if isinstance(value, type) and issubclass(value, Adversary) and value.__module__ == _MODULE
+    }
+    if not classes:
+        raise InputError(f"{path} defines no subclass of Adversary")
+    if not wanted and len(classes) == 1:
+        (wanted,) = classes
+    if wanted not in classes:
+        raise InputError(f"{path} defines {listing(list(classes))}: name one, as in FILE.py:Class")
+    return type(wanted, (_Contained, classes[wanted]), {})

@@ -1,0 +1,66 @@
+"""A real run: a process for each peer, on loopback."""
+
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from lightbin.errors import InputError, LightbinError
+from lightbin.node.store import BoardStore
+from lightbin.node.transports import TransportName, check_installed
+from lightbin.testnet.adversaries.programs import Programmed, write_plot
+from lightbin.testnet.folder import BOARD_FILE, PEERS_FOLDER, PLOT_FOLDER
+from lightbin.testnet.launcher.conductor import Conductor
+from lightbin.testnet.launcher.fleet import Fleet
+from lightbin.testnet.launcher.sites import Site, lay_out
+from lightbin.testnet.nursery import open_nursery
+from lightbin.testnet.peer import process
+from lightbin.testnet.run import Observer, PeerRecord, Run
+from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.verify import verify_board
+
+MAX_PROCESSES = 512
+
+
+def check_launchable(scenario: Scenario, transport: TransportName) -> None:
+    check_installed(transport)
+    if scenario.peers > MAX_PROCESSES:
+        raise InputError(
+            f"a testnet has at most {MAX_PROCESSES} peers, not {scenario.peers}: "
+            "take fewer with --peers, or use `lightbin sim`"
+        )
+
+
+def launch(
+    scenario: Scenario, transport: TransportName, folder: Path, observe: Observer = lambda _: None
+) -> Run:
+    check_launchable(scenario, transport)
+    started, folder = time.monotonic(), folder.absolute()
+    run = Run(scenario, transport, [PeerRecord() for _ in range(scenario.peers)])
+    modules = [process.__name__, f"lightbin.node.transports.{transport}"]
+    with ExitStack() as stack:
+        nursery = stack.enter_context(open_nursery(scenario.peers, modules))
+        sites = stack.enter_context(lay_out(scenario, transport, folder / PEERS_FOLDER))
+        if any(isinstance(adversary, Programmed) for adversary in scenario.adversaries.values()):
+            write_plot(folder / PLOT_FOLDER, scenario.plot, scenario.table)
+        fleet = stack.enter_context(closing(Fleet(run, nursery, sites, folder / PLOT_FOLDER)))
+        Conductor(run, fleet, observe, started).conduct()
+        fleet.stop()
+    _collect_board(run, sites, folder / BOARD_FILE)
+    run.seconds = time.monotonic() - started
+    return run
+
+
+def _collect_board(run: Run, sites: list[Site], destination: Path) -> None:
+    """From the honest peer that got furthest."""
+    honest = (site for site in sites if site.player not in run.scenario.roles)
+    source = max(honest, key=lambda site: run.peers[site.player].rounds)
+    if run.failure and not run.opened_at_s:
+        return
+    try:
+        with closing(BoardStore(source.home.board_file)) as store:
+            store.export(destination)
+        verified = verify_board(destination)
+        run.public, run.board_hash = verified.public, verified.board_hash
+        run.rounds = verified.ledger.rounds
+    except LightbinError as error:
+        run.board_fault = str(error)

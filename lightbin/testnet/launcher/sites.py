@@ -1,0 +1,111 @@
+"""Where each process lives: its home, its port, and whom it can dial."""
+
+import re
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lightbin.node.home import Home
+from lightbin.node.journal import Journal
+from lightbin.node.transports import Address, TransportName, bind
+from lightbin.protocol.board.overlay import Overlay
+from lightbin.testnet.adversaries.programs import Foreign
+from lightbin.testnet.scenario import Scenario
+
+
+@dataclass(eq=False)
+class Site:
+    player: int
+    home: Home
+    port: socket.socket | None
+    """Bound, so that nobody else is given it. A peer that can only dial has none."""
+    addresses: dict[str, str] = field(default_factory=dict)
+    awaited: frozenset[str] = frozenset()
+    """Those whom it must hear before the run starts."""
+
+    def release_port(self) -> None:
+        if self.port:
+            self.port.close()
+
+    def lose_store(self) -> None:
+        board_file = self.home.board_file
+        for path in board_file.parent.glob(f"{board_file.name}*"):
+            path.unlink()
+
+
+@contextmanager
+def lay_out(scenario: Scenario, transport: TransportName, folder: Path) -> Iterator[list[Site]]:
+    dial_only = scenario.players_called(scenario.topology.dial_only)
+    overlay = Overlay(scenario.group, 0)
+    with ExitStack() as ports:
+        sites: dict[int, list[Site]] = {}
+        for player in range(scenario.peers):
+            adversary = scenario.adversaries.get(player)
+            sites[player] = [
+                Site(
+                    player,
+                    Home.create(_path(scenario, folder, player, copy), scenario.identity(player)),
+                    None if player in dial_only else ports.enter_context(_reserve_port()),
+                )
+                for copy in range(adversary.processes if adversary else 1)
+            ]
+        _introduce(scenario, overlay, sites)
+        # An adversary of the board may never say a word, and nobody waits for one.
+        punctual = {
+            player
+            for player in sites.keys() - scenario.latecomers
+            if not (one := scenario.adversaries.get(player))
+            or (one.speaks and not one.needs_network)
+        }
+        for player, copies in sites.items():
+            unreachable = dial_only if player in dial_only else set()
+            awaited = overlay.neighbours(player) & punctual - unreachable
+            for copy, site in enumerate(copies):
+                site.awaited = frozenset(scenario.names(awaited if player in punctual else ()))
+                _furnish(scenario, transport, site, copy)
+        yield [site for copies in sites.values() for site in copies]
+
+
+def _reserve_port() -> socket.socket:
+    return bind(Address("127.0.0.1", 0))
+
+
+def _path(scenario: Scenario, folder: Path, player: int, copy: int) -> Path:
+    label = re.sub(r"[^A-Za-z0-9_-]", "_", scenario.group.name(player))[:32]
+    return folder / f"{player + 1:03d}-{label}{f'.{copy + 1}' if copy else ''}"
+
+
+def _introduce(scenario: Scenario, overlay: Overlay, sites: dict[int, list[Site]]) -> None:
+    """Fill the address books. Twins deal the other players out between them, neighbours first."""
+    faces = {}
+    for player, copies in sites.items():
+        others = sorted(sites, key=lambda other: other not in overlay.neighbours(player))
+        faces[player] = {other: copies[i % len(copies)] for i, other in enumerate(others)}
+    for player, copies in sites.items():
+        name = scenario.group.name(player)
+        for site in copies:
+            if site.port:
+                address = str(Address(*site.port.getsockname()))
+                site.addresses[name] = address
+                for other, face in faces[player].items():
+                    if face is site and other != player:
+                        faces[other][player].addresses[name] = address
+
+
+def _furnish(scenario: Scenario, transport: TransportName, site: Site, copy: int) -> None:
+    """A node is told the others' addresses once they all listen. A program reads them here."""
+    group, name = scenario.group, scenario.group.name(site.player)
+    if isinstance(scenario.adversaries.get(site.player), Foreign):
+        site.home.join(group.genesis, site.addresses, transport)
+        return
+    own = {name: site.addresses[name]} if site.port else {}
+    site.home.join(group.genesis, own, transport)
+    secret = scenario.secret(site.player) + bytes(copy)
+    with closing(Journal(site.home.journal_file, group.epoch)) as journal:
+        journal.begin(secret, scenario.budget(site.player))
+    # Only Linux lets a node listen on a port that is still reserved.
+    if sys.platform != "linux":
+        site.release_port()

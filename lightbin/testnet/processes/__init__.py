@@ -1,0 +1,1 @@
+"""Child processes that can neither stall a run nor outlive it."""

@@ -1,0 +1,35 @@
+"""`report.html`: one page that explains a run. It needs no network and runs no script."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lightbin.testnet.checker import Verdict
+from lightbin.testnet.findings import findings, refused
+from lightbin.testnet.history import races
+from lightbin.testnet.processes.program import how_it_ended
+from lightbin.testnet.report.curves import error_curves
+from lightbin.testnet.report.rows import clusters, peer_rows
+from lightbin.testnet.run import SIM, Run
+from lightbin.testnet.wording import counted, in_bytes, listing
+
+
+def render_report(run: Run, verdict: Verdict) -> str:
+    environment = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({f.__name__: f for f in (counted, how_it_ended, in_bytes, listing)})
+    return environment.get_template("page.html.jinja").render(
+        run=run,
+        scenario=run.scenario,
+        verdict=verdict,
+        is_real=run.driver != SIM,
+        findings=list(findings(run, verdict)),
+        rows=peer_rows(run, verdict),
+        clusters=clusters(run),
+        races=races(run) if len(run.rounds) > 1 else [],
+        curves=error_curves(run, verdict),
+        refused={player: refused(run, verdict, player) for player in run.scenario.roles},
+    )

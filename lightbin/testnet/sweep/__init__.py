@@ -1,0 +1,1 @@
+"""A grid of runs: where they run, what is kept of each, and the tables and plots."""

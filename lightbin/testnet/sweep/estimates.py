@@ -1,0 +1,31 @@
+"""A mean over seeds, and how sure it is."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+CONFIDENCE = 0.95
+
+Point = tuple[str | float, ...]
+
+
+class Estimate(NamedTuple):
+    point: Point
+    metric: str
+    runs: int
+    mean: float
+    low: float | None
+    high: float | None
+
+
+def estimate(point: Point, metric: str, values: Sequence[float]) -> Estimate:
+    """By Student's t. A single run has no interval."""
+    runs, mean = len(values), statistics.fmean(values)
+    if runs < 2:
+        return Estimate(point, metric, runs, mean, None, None)
+    quantile = float(stdtrit(runs - 1, (1 + CONFIDENCE) / 2))
+    margin = quantile * statistics.stdev(values) / math.sqrt(runs)
+    return Estimate(point, metric, runs, mean, mean - margin, mean + margin)

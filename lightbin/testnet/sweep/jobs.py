@@ -1,0 +1,121 @@
+"""One run of a sweep, and the shelf of finished ones from which a sweep resumes."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import lightbin
+from lightbin.errors import InputError
+from lightbin.testnet.checker import judge
+from lightbin.testnet.outputs import summarize
+from lightbin.testnet.report import render_report
+from lightbin.testnet.run import Run
+
+RUNS_FOLDER = "runs"
+METRICS = (
+    "mean_error",
+    "max_error",
+    "mean_error_plain_majority",
+    "mean_error_alone",
+    "mean_absolute_error",
+    "late_honest_posts",
+    "seconds",
+    "cpu_s",
+    "memory_bytes",
+    "bytes_sent",
+)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_hash() -> str:
+    """A version number says little of a checkout."""
+    sources = sorted(Path(lightbin.__file__).parent.rglob("*.py"))
+    return hashlib.sha256("".join(map(file_hash, sources)).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Job:
+    point: dict[str, object]
+    """The values of the keys that vary."""
+    seed: int
+    driver: str
+    spec: dict[str, Any]
+    inputs: dict[str, str]
+    """The hash of each file that it reads."""
+
+    @cached_property
+    def id(self) -> str:
+        """It changes with anything that could change the result."""
+        causes = [self.spec | {"seed": self.seed}, self.driver, self.inputs, code_hash()]
+        return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:24]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{k}={value}" for k, value in {**self.point, "seed": self.seed}.items())
+
+    def check_inputs(self) -> None:
+        """Called where the job runs, which may be another machine."""
+        for path, expected in self.inputs.items():
+            if file_hash(Path(path)) != expected:
+                raise InputError(f"a worker's {path} is not the one that the sweep began with")
+
+
+class Result(msgspec.Struct):
+    job_id: str
+    code_hash: str
+    metrics: dict[str, int | float]
+    board_hash: str | None
+    failure: str | None
+    report: str | None
+    """The page, if the run failed."""
+
+
+def measure(job: Job, run: Run) -> Result:
+    verdict = judge(run)
+    summary, failed = summarize(run, verdict), verdict.first_failure
+    metrics = {name: summary[name] for name in METRICS if summary.get(name) is not None}
+    return Result(
+        job.id,
+        code_hash(),
+        json.loads(json.dumps(metrics)),
+        run.board_hash,
+        f"{failed.name}: {failed.detail}" if failed else None,
+        render_report(run, verdict) if failed else None,
+    )
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(exist_ok=True)
+
+    def report_of(self, job: Job) -> Path:
+        return self._folder / f"{job.id}.html"
+
+    def get(self, job: Job) -> Result | None:
+        """A file that an interruption cut short is no result."""
+        try:
+            return msgspec.json.decode(self._file_of(job).read_bytes(), type=Result)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def put(self, job: Job, result: Result) -> None:
+        if result.code_hash != code_hash():
+            raise InputError("a worker runs another version of lightbin than this one")
+        if result.report:
+            self.report_of(job).write_text(result.report, encoding="utf-8")
+        figures = msgspec.structs.replace(result, report=None)
+        self._file_of(job).write_bytes(msgspec.json.encode(figures))
+
+    def _file_of(self, job: Job) -> Path:
+        return self._folder / f"{job.id}.json"
