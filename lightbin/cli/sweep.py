@@ -119,7 +119,9 @@ def _input_files(spec: Spec) -> Iterator[str]:
     for part in spec.adversaries:
         with suppress(ValueError):
             command = part.name.partition("=")[2].replace(".py:", ".py ")
-            yield from filter(isfile, (str(Path(part.folder, w)) for w in shlex.split(command)))
+            words = shlex.shlex(command, posix=True, punctuation_chars=True)
+            words.whitespace_split = True
+            yield from filter(isfile, (str(Path(part.folder, word)) for word in words))
 
 
 def _perform(job: Job) -> Result:

@@ -39,7 +39,7 @@ class Conditions:
     weather: Weather
     pace: float
     gates: frozenset[int]
-    """Rounds in which the peer may not post yet, because faults are to come first."""
+    """Rounds in which the peer may not post yet, since others are not ready or faults are due."""
 
 
 @dataclass(frozen=True)

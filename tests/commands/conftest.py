@@ -1,30 +1,10 @@
-import csv
-import json
 import subprocess
 import sys
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
+from results import Result
 
 from lightbin.cli.main import main
-
-
-@dataclass
-class Result:
-    status: int
-    output: str
-    complaint: str
-    folder: Path
-
-    @property
-    def summary(self):
-        return json.loads((self.folder / "summary.json").read_text())
-
-    @property
-    def predictions(self):
-        with (self.folder / "predictions.csv").open(newline="", encoding="utf-8") as file:
-            return list(csv.DictReader(file))
 
 
 @pytest.fixture

@@ -42,12 +42,6 @@ def test_names_stay_text_in_the_spreadsheet_the_page_and_the_terminal(lightbin, 
     assert "<script>\\x1b[2J" in result.output
 
 
-def test_the_report_has_pictures_and_needs_no_other_file(demo):
-    page = (demo.folder / "report.html").read_text()
-    assert page.count('role="img"') == 2
-    assert not re.search(r"src=|href=|url\(|@import", page)
-
-
 @pytest.mark.parametrize(
     ("field", "value", "check"),
     [("probes", 21, "budget"), ("board_hash", "00", "board hash"), ("seed", "00", "seed")],

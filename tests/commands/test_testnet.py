@@ -4,18 +4,19 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 from groups import PATIENCE_S
+from strays import SPAWNER, await_end_of, is_running, strays_in
 
 SMALL = ["--peers", "4", "--objects", "120", "--budget", "60", "--flips", "1", "--seed", "3"]
 
 
 def test_the_demo_tells_its_story(demo):
     assert (demo.status, demo.complaint) == (0, "")
-    assert "round 28 of 28 sealed" in demo.output
+    assert "round 27 (trust) is sealed: 28 of 28" in demo.output
     assert "all 14 honest peers agree" in demo.output
     assert "Lost trust  p0015 (hijack) and p0016 (hijack)\n" in demo.output
     summary = demo.summary
@@ -68,25 +69,13 @@ def test_too_many_silent_peers_end_in_one_clear_message_and_a_report(lightbin):
     assert "A check failed" in (result.folder / "report.html").read_text()
 
 
-def descendants(pid):
-    listing = subprocess.run(
-        ["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True
-    ).stdout
-    parents = dict(map(int, line.split()) for line in listing.splitlines())
-    children = [child for child, parent in parents.items() if parent == pid]
-    return children + [child for child, parent in parents.items() if parent in children]
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")
-
-
 @contextmanager
-def run_under_way(folder):
+def run_under_way(folder, *options):
     command = [sys.executable, "-m", "lightbin", "testnet", "run", "--peers=8", "--transport=tls"]
+    # The pause holds the run up, so that it cannot end before the test has had its way.
+    hold = 'faults=[{do="pause", round=3}, {do="resume", round=3, seconds=3600}]'
     with subprocess.Popen(
-        command,
+        [*command, "--set", hold, *options],
         cwd=folder,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -96,9 +85,9 @@ def run_under_way(folder):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as launcher:
         try:
-            assert any("sealed" in line for line in launcher.stdout)
-            processes = descendants(launcher.pid)
-            assert len(processes) == 1 + 8
+            assert any("pause" in line for line in launcher.stdout)
+            processes = psutil.Process(launcher.pid).children(recursive=True)
+            assert len(processes) >= 1 + 8
             yield launcher, processes
         finally:
             with suppress(ProcessLookupError):
@@ -113,21 +102,28 @@ def test_ctrl_c_leaves_no_process_behind(tmp_path):
         assert launcher.stderr.read() == "lightbin: interrupted\n"
 
 
-def test_killing_the_launcher_leaves_no_process_behind(tmp_path):
-    with run_under_way(tmp_path) as (launcher, processes):
+def test_after_kill_9_of_the_launcher_no_peer_or_adversary_survives(tmp_path):
+    options = [f"--byzantine=pipe={SPAWNER} cat:1", f"--byzantine=exec={SPAWNER} sleep 999:1"]
+    options += ["--set=deadlines.program-ms=1500", "--set=deadlines.short-round-ms=500"]
+    with run_under_way(tmp_path, *options) as (launcher, processes):
         launcher.kill()
-        deadline = time.monotonic() + PATIENCE_S
-        while any(map(is_running, processes)):
-            assert time.monotonic() < deadline
+        assert sum(process.pid in strays_in(tmp_path) for process in processes) >= 2
+        await_end_of(processes)
 
 
-def test_a_peer_that_dies_fails_the_run_by_name(tmp_path):
-    with run_under_way(tmp_path) as (launcher, processes):
-        os.kill(processes[-1], signal.SIGKILL)
+def test_a_peer_that_dies_fails_the_run_by_name_and_leaves_a_report(tmp_path):
+    with run_under_way(tmp_path, "--set=faults.1.peers=[1, 2, 3]") as (launcher, processes):
+        # The latest to be forked is not among those paused.
+        max(processes, key=lambda process: (process.create_time(), process.pid)).kill()
         _, complaint = launcher.communicate(timeout=PATIENCE_S)
     assert launcher.returncode == 1
-    assert "exited early" in complaint
-    assert (tmp_path / "lightbin-run" / "report.html").exists()
+    assert "exited early with signal 9" in complaint
+    assert "exited early" in (tmp_path / "lightbin-run" / "report.html").read_text()
+
+
+def test_two_testnets_run_at_once(tmp_path, lightbin):
+    with run_under_way(tmp_path, "--seed=3", "--out=other"):
+        assert lightbin("testnet", "run", *SMALL, "--transport=tls").status == 0
 
 
 @pytest.mark.parametrize("command", [["sim"], ["testnet", "run"]])

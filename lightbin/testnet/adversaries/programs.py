@@ -37,7 +37,7 @@ class Piped(Programmed):
     """An ordinary node, whose every post passes through the program."""
 
     def start(self, plot_folder: Path, patience_s: float) -> None:
-        variables = {"LIGHTBIN_PLOT": str(plot_folder)}
+        variables = {"LIGHTBIN_PLOT": str(plot_folder), "PYTHONUNBUFFERED": "1"}
         self._program = Program(self.command, self.folder, variables, converses=True)
         self._patience_s = patience_s
         self._json: PostJson | None = None
@@ -99,6 +99,8 @@ class Piped(Programmed):
             conduct.broken = fault
             if fault and ending.status is not None:
                 conduct.broken = f"{fault} ({how_it_ended(ending.status)})"
+            elif fault and fault.startswith("hung") and not self._has_answered:
+                conduct.broken = f"{fault} (does it flush each line?)"
 
 
 def write_plot(folder: Path, plot: Plot, table: Table) -> None:

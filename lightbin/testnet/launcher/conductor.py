@@ -40,6 +40,7 @@ class Conductor:
         self._has_started = False
         self._listening: set[Site] = set()
         self._linked: set[Site] = set()
+        self._ready: set[Site] = set()
         self._given_up: set[int] = set()
         self._statuses: dict[int, Status] = {}
         self._moved_at = 0.0
@@ -66,20 +67,26 @@ class Conductor:
         fleet.tell_all(lambda site: control.Addresses(site.addresses, site.awaited - gone))
         if not self._wait(lambda: self._linked.issuperset(fleet.running()), start_s):
             raise _Broken(f"the peers did not link up within {start_s} s")
-        self._wait(lambda: fleet.foreigners.are_ready, self._scenario.program_patience_s)
-        self._has_started, self._moved_at = True, self._clock.now()
+        self._has_started = True
         fleet.tell_all(lambda _: control.Start())
+        self._wait(self._all_are_ready, self._scenario.program_patience_s)
+        self._run.opened_at_s = [self._elapsed_s()]
+
+    def _all_are_ready(self) -> bool:
+        running = (site for site in self._fleet.running() if site.player not in self._given_up)
+        return self._ready.issuperset(running) and self._fleet.foreigners.are_ready
 
     def _play(self) -> None:
         run, schedule = self._run, self._schedule
         while self._unfinished(self._scenario.honest):
-            self._turn()
-            if due := schedule.take_due(run.opened_at_s, self._elapsed_s()):
+            due = schedule.take_due(run.opened_at_s, self._elapsed_s())
+            if due or run.sealed in schedule.gates:
                 self._strike(due)
             elif schedule.is_counting_down(run.sealed):
                 self._moved_at = self._clock.now()
             elif self._clock.now() > self._moved_at + (patience_s := self._patience_s()):
                 raise _Broken(self._explain_stall(patience_s))
+            self._turn()
 
     def _strike(self, due: list[faults.Fault]) -> None:
         run, schedule = self._run, self._schedule
@@ -89,11 +96,11 @@ class Conductor:
             for player in fault.players(self._scenario.table):
                 self._befall(player, fault)
         self._announce()
-        if gates := {fault.round for fault in due if not fault.seconds}:
+        if (number := run.sealed) in schedule.gates:
             # Rounds can be over in less time than a return takes, so the rest wait for it.
             if any(isinstance(fault, faults.Return | faults.Heal) for fault in due):
-                self._wait(lambda: self._all_are_at(max(gates)), self._patience_s())
-            schedule.gates -= gates
+                self._wait(lambda: self._all_are_at(number), self._patience_s())
+            schedule.gates -= {number}
             self._announce()
         self._moved_at = self._clock.now()
 
@@ -192,6 +199,7 @@ class Conductor:
                 self._fleet.foreigners.heard.add(news.foreigner)
             case control.Progress():
                 record.rounds = news.rounds
+                self._ready.add(site)
                 if player not in self._scenario.roles:
                     self._note_progress(player, news)
             case control.Finished():

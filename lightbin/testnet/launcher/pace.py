@@ -1,6 +1,6 @@
 """A clock that slows while the machine is busy, so that a starved peer is not taken for absent."""
 
-import time
+from time import monotonic
 
 import psutil
 
@@ -17,19 +17,19 @@ class PacedClock:
     def __init__(self, *, adapts: bool) -> None:
         self.pace = 1.0
         self._adapts = adapts
-        self._sampled_at = time.monotonic()
+        self._sampled_at = monotonic()
         self._paced_s = 0.0
         self._idle_cores = _STEPS[0][0]
         _idle_cores()
 
     def now(self) -> float:
-        return self._paced_s + (time.monotonic() - self._sampled_at) * self.pace
+        return self._paced_s + (monotonic() - self._sampled_at) * self.pace
 
     def sample(self) -> bool:
         """Whether it was time to look at the machine again."""
-        if time.monotonic() < self._sampled_at + _SAMPLE_S:
+        if monotonic() < self._sampled_at + _SAMPLE_S:
             return False
-        self._paced_s, self._sampled_at = self.now(), time.monotonic()
+        self._paced_s, self._sampled_at = self.now(), monotonic()
         if self._adapts:
             self._idle_cores = (self._idle_cores + min(_idle_cores(), 1)) / 2
             self.pace = pace_for(self._idle_cores)

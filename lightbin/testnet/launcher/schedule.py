@@ -10,7 +10,7 @@ from lightbin.testnet.table import Table
 class Schedule:
     def __init__(self, faults: Sequence[Fault], table: Table) -> None:
         self.pending = sorted(faults, key=lambda fault: (fault.round, fault.seconds))
-        self.gates = frozenset(fault.round for fault in faults if not fault.seconds)
+        self.gates = frozenset([0, *(fault.round for fault in faults if not fault.seconds)])
         self._table = table
         self._sides: dict[int, int] = {}
         self._delays_s: dict[int, float] = {}

@@ -42,8 +42,10 @@ class GatedNode(Node):
         self._open_board().pace = pace
 
     async def _publish(self, move: Move, public: PublicState, board: Board) -> None:
+        # In this order, a program that is slow to start has its first post ready in time.
+        chosen = await self._choose(move, public, board)
         await self._gate(public.round)
-        if chosen := await self._choose(move, public, board):
+        if chosen:
             await super()._publish(chosen, public, board)
 
     async def _choose(self, move: Move, public: PublicState, board: Board) -> Move | None:
@@ -71,6 +73,7 @@ class ByzantineNode(GatedNode):
     async def _overhear(self, public: PublicState, board: Board) -> dict[int, Move]:
         """Wait for the honest posts, for as long as this peer can still be in time with its own."""
         replica, number = board.replica, public.round
+        await self._gate(number)
         accomplices = set(self._adversary.plot.accomplices)
 
         def all_have_posted() -> bool:

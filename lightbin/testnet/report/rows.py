@@ -23,6 +23,7 @@ class Row:
     work_probes: int
     private_probes: int
     wrong: int | None
+    late_rounds: list[int]
 
 
 def peer_rows(run: Run, verdict: Verdict) -> list[Row]:
@@ -33,7 +34,10 @@ def peer_rows(run: Run, verdict: Verdict) -> list[Row]:
     liars = list(scenario.roles)[: _MOST_PEERS_DRAWN // 3]
     honest = sorted(scenario.honest, key=lambda player: not verdict.attendance[player].late_rounds)
     drawn = [*sorted(honest[: _MOST_PEERS_DRAWN - len(liars)]), *liars]
-    rows = (_row(run, player, wrong.get(player)) for player in drawn)
+    rows = (
+        _row(run, player, wrong.get(player), verdict.attendance[player].late_rounds)
+        for player in drawn
+    )
     return sorted(rows, key=lambda row: row.cluster)
 
 
@@ -44,7 +48,7 @@ def clusters(run: Run) -> list[list[int]]:
     return [np.flatnonzero(survey.cluster_of == label).tolist() for label in labels]
 
 
-def _row(run: Run, player: int, wrong: int | None) -> Row:
+def _row(run: Run, player: int, wrong: int | None, late_rounds: list[int]) -> Row:
     scenario, probes = run.scenario, run.peers[player].probes
     sample, work, cluster = 0, probes, 0
     if survey := survey_of(run):
@@ -53,4 +57,6 @@ def _row(run: Run, player: int, wrong: int | None) -> Row:
         work = min(probes - sample, int(np.count_nonzero(dealt_in > SAMPLE_DEAL)))
         cluster = int(survey.cluster_of[player]) + 1
     name, role = scenario.group.name(player), scenario.roles.get(player)
-    return Row(player, name, role, cluster, sample, work, probes - sample - work, wrong)
+    return Row(
+        player, name, role, cluster, sample, work, probes - sample - work, wrong, late_rounds
+    )

@@ -1,0 +1,33 @@
+"""Processes that an adversary leaves lying about."""
+
+import sys
+import time
+
+import psutil
+from groups import PATIENCE_S
+
+_DAEMON = (
+    "import os, time; "
+    "os.fork() and os._exit(0); os.setsid(); "
+    "print(os.getpid(), file=open('strays', 'a'), flush=True); os.close(1); time.sleep(999)"
+)
+SPAWNER = f'echo "$({sys.executable} -c "{_DAEMON}")" >&2;'
+"""Starts an orphan in a session of its own, and notes its pid in the working folder."""
+
+
+def strays_in(folder):
+    return set(map(int, (folder / "strays").read_text().split()))
+
+
+def is_running(process):
+    try:
+        pid = process if isinstance(process, int) else process.pid
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def await_end_of(processes):
+    deadline = time.monotonic() + PATIENCE_S
+    while any(map(is_running, processes)):
+        assert time.monotonic() < deadline
