@@ -25,22 +25,24 @@ class Part(Section, frozen=True):
     """Where its command runs, or its Python file is looked for."""
 
     def __post_init__(self) -> None:
-        if self.players and self.cluster is not None:
-            raise ValueError("give players or a cluster, not both")
-        if len({len(self.players) or None, len(self.seats) or None, self.count} - {None}) > 1:
-            raise ValueError("count, players and seats disagree on how many there are")
+        if bool(self.players) + bool(self.seats) + (self.cluster is not None) > 1:
+            raise ValueError("give only one of players, cluster and seats")
+        if self.named and self.count not in (None, len(self.named)):
+            raise ValueError("the count and the list disagree on how many there are")
+
+    @property
+    def named(self) -> tuple[Who, ...]:
+        return self.players or self.seats
 
     @property
     def size(self) -> int:
-        return (len(self.players or self.seats) or 1) if self.count is None else self.count
+        return (len(self.named) or 1) if self.count is None else self.count
 
 
 @dataclass
 class Cast:
     parts: dict[int, Part] = field(default_factory=dict)
     """By player."""
-    seated: dict[int, int] = field(default_factory=dict)
-    """The player in each seat that was asked for, counted from 0."""
     aim: int | None = None
     """A player of the first cluster in which adversaries were placed."""
 
@@ -50,21 +52,18 @@ def cast(table: Table, parts: Sequence[Part]) -> Cast:
     if (liars := sum(part.size for part in parts)) >= peers:
         raise InputError(f"{liars} Byzantine peers leave none of the {peers} honest")
     # The choosiest go first.
-    for part in sorted(parts, key=lambda part: (not part.players, part.cluster is None)):
+    for part in sorted(parts, key=lambda part: (not part.named, part.cluster is None)):
         players = _choose(table, part, result)
         result.parts.update(dict.fromkeys(players, part))
-        for seat, player in zip(part.seats, players, strict=False):
-            if result.seated.setdefault(seat - 1, player) != player:
-                raise InputError(f"two adversaries are given seat {seat}")
-        if result.aim is None and players and (part.players or part.cluster is not None):
+        if result.aim is None and players and (part.named or part.cluster is not None):
             result.aim = players[0]
     result.parts = dict(sorted(result.parts.items()))
     return result
 
 
 def _choose(table: Table, part: Part, so_far: Cast) -> list[int]:
-    if part.players:
-        players = list(map(table.player, part.players))
+    if part.named:
+        players = list(map(table.player, part.named))
         for player in players:
             if player in so_far.parts or players.count(player) > 1:
                 raise InputError(f"{table.players[player]} is given two parts")
@@ -88,11 +87,11 @@ def seat_sealers(cast: Cast, peers: int, tolerate: int | None) -> list[int]:
         raise InputError(
             f"tolerating {tolerate} takes {seats} sealers, and there are only {peers} peers"
         )
-    if max(cast.seated, default=0) >= seats:
-        raise InputError(f"there is no seat {max(cast.seated) + 1} among {seats} sealers")
-    liars = [player for player in cast.parts if player not in cast.seated.values()]
-    honest = [player for player in range(peers) if player not in cast.parts]
-    room = max(0, (tolerate or 0) - len(cast.seated))
-    by_priority = [*liars[:room], *honest, *liars[room:]]
-    others = iter(sorted(by_priority[: seats - len(cast.seated)]))
-    return [cast.seated[seat] if seat in cast.seated else next(others) for seat in range(seats)]
+    # Sealers sit in the order of the players, so all up to the last seat given must seal.
+    fixed = max((seat for part in cast.parts.values() for seat in part.seats), default=0)
+    if fixed > seats:
+        raise InputError(f"there is no seat {fixed} among {seats} sealers")
+    liars = [player for player in cast.parts if player >= fixed]
+    honest = [player for player in range(fixed, peers) if player not in cast.parts]
+    room = max(0, (tolerate or 0) - (len(cast.parts) - len(liars)))
+    return sorted([*range(fixed), *liars[:room], *honest, *liars[room:]][:seats])

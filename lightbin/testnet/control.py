@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lightbin.node.board import Status
+from lightbin.node.status import Status
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.adversaries.base import Conduct

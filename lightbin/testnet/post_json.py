@@ -70,9 +70,9 @@ def value_of(grade: int) -> Literal[0, 1] | None:
 
 
 class PostJson:
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: Group, objects: Iterable[str]) -> None:
         self._has_scale = group.scale is not None
-        self._objects = dict(enumerate(group.objects))
+        self._objects = dict(enumerate(objects))
         self._members = {number: member.name for number, member in enumerate(group.members)}
         self._object_numbers = {name: number for number, name in self._objects.items()}
         self._member_numbers = {name: number for number, name in self._members.items()}

@@ -7,7 +7,7 @@ from functools import cached_property
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError
-from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.epoch import phases_of
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.protocol.paper_constants import PaperConstants
@@ -110,11 +110,12 @@ class Scenario:
         nonce = digest("testnet group", self.seed)
         sealers = seat_sealers(self.cast, self.peers, self.tolerate)
         objects, scale = self.table.objects, self.table.scale
-        return Group.found(nonce, members, sealers, objects, self._timing(), scale, self.paper)
+        timing, rings = self._timing(), self.topology.rings
+        return Group.found(nonce, members, sealers, objects, timing, scale, self.paper, rings)
 
     @cached_property
     def phases(self) -> Sequence[Phase]:
-        return PublicState(self.group).phases
+        return phases_of(self.group)
 
     @property
     def program_patience_s(self) -> float:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from lightbin.protocol.group import Milliseconds
+from lightbin.protocol.group import RINGS, Milliseconds
+from lightbin.protocol.limits import MAX_RINGS
 
 Positive = Annotated[int, Meta(ge=1, le=2**53)]
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -19,7 +20,7 @@ class Section(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
 
 
 class Topology(Section, frozen=True):
-    rings: Annotated[int, Meta(ge=1, le=8)] = 2
+    rings: Annotated[int, Meta(ge=1, le=MAX_RINGS)] = RINGS
     """A peer links to its two neighbours on each."""
     dial_only: tuple[Who, ...] = ()
     """Peers that nobody can dial, as if behind a NAT."""

@@ -1,8 +1,10 @@
 """The built-in adversaries, as real processes."""
 
+import numpy as np
 from results import BRISK, CHECKOUT, PATIENT
 
 from lightbin.testnet.adversaries.catalogue import FAMILIES
+from lightbin.testnet.history import races
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.scenario import Scenario
 from lightbin.testnet.table import planted
@@ -49,13 +51,16 @@ def test_a_real_leader_captures_a_seed_only_by_withholding_once(lightbin):
     assert any((leader, "present") in seed_posts for leader in leaders)
 
 
-def test_spoilers_win_more_races_than_their_share_and_deserters_are_dropped():
-    def races_won(name):
+def test_spoilers_withhold_only_to_their_gain_and_deserters_are_dropped():
+    def runs_with(name):
         table = planted(12, 4, 1, 0, seed=0)
-        runs = [simulate(Scenario(table, [2], seed, [(name, 4)])).public for seed in range(12)]
-        winners = [side.member for run in runs for race in run.election.races for side in race]
-        return sum(member >= 8 for member in winners), runs
+        return [simulate(Scenario(table, [2], seed, [(name, 4)])) for seed in range(4)]
 
-    spoilt, runs = races_won("deserter")
-    assert spoilt > 1.2 * races_won("invert")[0]
-    assert not any(leader >= 8 for run in runs for leader in run.beacon.links)
+    def share_of_the_first_bins(run):
+        return sum(np.mean(np.array(stages[0].winners) >= 8) for stages in races(run))
+
+    spoilt, fair = runs_with("deserter"), runs_with("invert")
+    gains = np.subtract(*(list(map(share_of_the_first_bins, runs)) for runs in (spoilt, fair)))
+    assert gains.min() >= 0 < gains.max()
+    assert any(leader >= 8 for run in spoilt for leader in run.public.election.leaders)
+    assert not any(leader >= 8 for run in spoilt for leader in run.public.beacon.links)

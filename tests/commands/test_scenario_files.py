@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from lightbin.errors import InputError
 from lightbin.testnet.casting import Part
 from lightbin.testnet.scenario import Scenario
 from lightbin.testnet.table import planted
@@ -44,6 +43,8 @@ def sim(lightbin, tmp_path):
         ("[[faults]]\ndo = 'partition'\nsides = [[1], [1]]", "on two sides"),
         ("transport = 'tsl'", "did you mean 'tls'?"),
         ("peers = '4'", "peers: expected a whole number, got text"),
+        ("# empty", "sets nothing"),
+        ("data.likes = ['yea']", "other table options"),
         ("peers = ", "s.toml: Invalid value"),
         ("[expect]\nboards-agree = false", "always checked"),
         ("[expect]\nexposed = ['twin']", "no peer 'twin'"),
@@ -64,11 +65,9 @@ def test_a_bad_scenario_gets_one_message_that_names_the_fault(sim, text, complai
 
 def test_options_override_the_file_whose_paths_are_relative_to_it(lightbin, tmp_path):
     (folder := tmp_path / "elsewhere").mkdir()
-    (folder / "votes.csv").write_text("player,a,b\nann,1,0\nbob,1,1\ncy,0,1\n")
+    (folder / "votes.csv").write_text("player,a,b\nann,yea,0\nbob,yea,yea\ncy,0,yea\n")
     (folder / "echo.sh").write_text("cat")
-    text = (
-        "seed = 5\nbudget = 1\ndata.file = 'votes.csv'\n[[adversaries]]\nname = 'pipe=sh echo.sh'"
-    )
+    text = "seed = 5\nbudget = 1\ndata = {file = 'votes.csv', likes = ['yea'], dislikes = [0]}\n[[adversaries]]\nname = 'pipe=sh echo.sh'"
     (folder / "s.toml").write_text(text)
     result = lightbin("sim", folder / "s.toml", "--budget=2", "--set=adversaries.1.players=['ann']")
     assert (result.status, result.summary["run_seed"]) == (0, 5)
@@ -81,15 +80,13 @@ def test_options_override_the_file_whose_paths_are_relative_to_it(lightbin, tmp_
 
 def test_adversaries_are_placed_by_player_cluster_and_seat():
     parts = [
-        Part("random", seats=(1, 4)),
+        Part("random", seats=(3,)),
         Part("hijack", 2, cluster="p0002"),
-        Part("invert", players=("p0001",)),
+        Part("invert", players=("p0009",)),
     ]
     scenario = Scenario(planted(12, 100, 3, 1, seed=0), [50], 0, parts, tolerate=2)
-    assert scenario.roles == {0: "invert", 7: "hijack", 9: "random", 10: "hijack", 11: "random"}
-    assert scenario.group.sealers == (11, 1, 2, 9, 3, 4, 5)
-    with pytest.raises(InputError, match="seat 1"):
-        Scenario(scenario.table, [50], 0, [Part("lone", seats=(1,)), Part("echo", seats=(1,))])
+    assert scenario.roles == {2: "random", 7: "hijack", 8: "invert", 10: "hijack"}
+    assert list(scenario.group.sealers) == [0, 1, 2, 3, 4, 5, 7]
 
 
 def test_adversaries_attack_the_cluster_that_they_are_placed_in(sim):

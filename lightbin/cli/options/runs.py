@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from lightbin.cli.options.tables import add_table_options
 from lightbin.cli.options.values import Commands, at_least
 
 
@@ -38,6 +39,7 @@ def add_commands(commands: Commands) -> None:
     add = board.add_argument
     add("folder", type=Path, metavar="DIR", help="a run's results, or a node's home")
     add("--player", metavar="NAME", help="only this author's")
+    add("--epoch", type=at_least(0), metavar="E", help="only those of this epoch")
     add("--round", type=at_least(0), metavar="R", help="only those made for this round")
     add("--format", choices=["text", "csv", "json"], default="text", help="json: a post a line")
     board.set_defaults(command=("board", "board"))
@@ -69,7 +71,7 @@ def _add_scenario_options(parser: argparse.ArgumentParser, out: str) -> None:
     add("scenario", type=Path, nargs="?", metavar="SCENARIO.toml", help="options override it")
     add("--set", **_SETTINGS, metavar="KEY=VALUE", help="any key of a scenario; repeatable")
     add("--data", type=Path, metavar="FILE", help="true opinions, a row a player")
-    add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the data are ratings")
+    add_table_options(parser)
     add("--peers", type=at_least(1), metavar="N", help="the first N players (default: all, or 16)")
     add(
         "--budget",
@@ -93,7 +95,7 @@ def _add_scenario_options(parser: argparse.ArgumentParser, out: str) -> None:
     )
     add("--tolerate", type=at_least(0), metavar="F", help="have 3F + 1 sealers (default: all seal)")
     add("--strategy", choices=["adaptive", "paper"], help="how to score (default: adaptive)")
-    add("--mechanism", metavar="NAME", help="hybrid (default), hitting-time or shortest-path")
+    add("--mechanism", metavar="NAME", help="as for `reputation` (default: hybrid)")
     _add_run_options(parser, out)
     add = parser.add_argument_group("generated opinions, without --data").add_argument
     add("--objects", type=at_least(1), metavar="M", help="how many objects (default: 1000)")

@@ -47,6 +47,8 @@ def _read_file(path: Path) -> Tree:
         raise InputError(f"{path} is not UTF-8 text") from None
     except (tomllib.TOMLDecodeError, RecursionError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
+    if not tree:
+        raise InputError(f"{path} sets nothing")
     if spec.data.file is not None:
         assign(tree, "data.file", str(path.parent / spec.data.file))
     for number, part in enumerate(spec.adversaries, 1):

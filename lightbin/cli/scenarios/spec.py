@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from lightbin.cli.options.tables import TableLayout
 from lightbin.cli.tables import read_table
 from lightbin.errors import InputError
 from lightbin.node.transports import TransportName
 from lightbin.protocol.paper_constants import PRINTED, SCALED, PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM
-from lightbin.protocol.scale import Scale
 from lightbin.testnet.casting import Part
 from lightbin.testnet.faults import AnyFault
 from lightbin.testnet.scenario import Scenario
@@ -22,11 +22,10 @@ from lightbin.testnet.wording import suggestion
 _PEERS, _OBJECTS, _CLUSTERS, _FLIPS = 16, 1000, 2, 8
 
 
-class Data(Section, frozen=True, kw_only=True):
+class Data(TableLayout, frozen=True, kw_only=True):
     """A file and its layout, or else the shape of opinions to generate."""
 
     file: str | None = None
-    scale: tuple[float, float] | None = None
     objects: Positive | None = None
     clusters: Positive | None = None
     flips: Natural | None = None
@@ -100,12 +99,9 @@ def _table(spec: Spec, seed: int) -> Table:
             raise InputError(
                 "--objects, --clusters and --flips are for generated opinions, not --data"
             )
-        scale = Scale(*data.scale) if data.scale else None
-        if scale:
-            scale.check()
-        return read_table(Path(data.file), spec.peers, scale)
-    if data.scale:
-        raise InputError("--scale is for the ratings of --data")
+        return read_table(Path(data.file), data, spec.peers)
+    if data != Data(objects=data.objects, clusters=data.clusters, flips=data.flips):
+        raise InputError("--scale is for the ratings of --data, as are the other table options")
     peers, objects = spec.peers or _PEERS, data.objects or _OBJECTS
     flips = min(_FLIPS, objects) if data.flips is None else data.flips
     return planted(peers, objects, data.clusters or min(_CLUSTERS, peers), flips, seed)

@@ -3,26 +3,21 @@
 from collections.abc import Mapping
 from copy import deepcopy
 
-from lightbin.crypto.chains import HashChain
-from lightbin.crypto.hashing import digest
 from lightbin.protocol.election.election import Election
+from lightbin.protocol.epoch import Commitments
 from lightbin.protocol.moves import Move, Present, Reveal
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
 
-_CHAINS = {Phase.ELECTION: "ballots", Phase.SEED: "seed shares"}
-
 
 def links_on_offer(plot: Plot, situation: Situation) -> dict[int, bytes]:
     """This round's links: the honest peers' as overheard, the accomplices' from their secrets."""
     public, heard = situation.public, situation.overheard
-    phase, phases = public.phase, public.phases
     links = {member: move.link for member, move in heard.items() if isinstance(move, Reveal)}
     for member, secret in plot.secrets.items():
-        chain = HashChain(digest(_CHAINS[phase], secret), member, phases.count(phase))
-        links[member] = chain.links[phases[: public.round].count(phase)]
+        links[member] = Commitments(public.phases, member, secret).reveal(public.round).link
     return links
 
 

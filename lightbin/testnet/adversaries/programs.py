@@ -48,7 +48,7 @@ class Piped(Programmed):
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if self.conduct.broken:
             return None
-        self._json = json = self._json or PostJson(situation.public.group)
+        self._json = json = self._json or PostJson(situation.public.group, situation.public.objects)
         post = json.write(self.me, situation.round, phase, move)
         if isinstance(move, Report):
             post["dealt"] = json.object_names(situation.hand(self.me, move).tolist())

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from lightbin.node.board import Status
-from lightbin.protocol.epoch import PublicState
+from lightbin.node.status import Status
+from lightbin.protocol.epoch import schedule_of
 from lightbin.testnet import control, faults
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.control import LOG_FILE, News
@@ -36,7 +36,7 @@ class Conductor:
         self._began_at = began_at
         self._clock = PacedClock(adapts=run.scenario.deadlines.adapt)
         self._schedule = Schedule(run.scenario.faults, run.scenario.table)
-        self._durations_s = PublicState(run.scenario.group).durations_s
+        self._durations_s = [wait.duration_s for wait in schedule_of(run.scenario.group)]
         self._has_started = False
         self._listening: set[Site] = set()
         self._linked: set[Site] = set()

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lightbin.node.home import Home
-from lightbin.node.journal import Journal
 from lightbin.node.transports import Address, TransportName, bind
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.testnet.adversaries.programs import Foreign
@@ -43,11 +42,16 @@ def lay_out(scenario: Scenario, transport: TransportName, folder: Path) -> Itera
     with ExitStack() as ports:
         sites: dict[int, list[Site]] = {}
         for player in range(scenario.peers):
-            adversary = scenario.adversaries.get(player)
+            adversary, key = (
+                scenario.adversaries.get(player),
+                scenario.identity(player).private_bytes,
+            )
             sites[player] = [
                 Site(
                     player,
-                    Home.create(_path(scenario, folder, player, copy), scenario.identity(player)),
+                    Home.create(
+                        _path(scenario, folder, player, copy), address=None, private_key=key
+                    ),
                     None if player in dial_only else ports.enter_context(_reserve_port()),
                 )
                 for copy in range(adversary.processes if adversary else 1)
@@ -101,11 +105,11 @@ def _furnish(scenario: Scenario, transport: TransportName, site: Site, copy: int
     if isinstance(scenario.adversaries.get(site.player), Foreign):
         site.home.join(group.genesis, site.addresses, transport)
         return
-    own = {name: site.addresses[name]} if site.port else {}
-    site.home.join(group.genesis, own, transport)
+    site.home.join(group.genesis, transport=transport)
+    site.home.configure(listen=site.addresses.get(name))
     secret = scenario.secret(site.player) + bytes(copy)
-    with closing(Journal(site.home.journal_file, group.epoch)) as journal:
-        journal.begin(secret, scenario.budget(site.player))
+    with closing(site.home.open_journal()) as journal:
+        journal.begin(group.epoch, secret, scenario.budget(site.player))
     # Only Linux lets a node listen on a port that is still reserved.
     if sys.platform != "linux":
         site.release_port()

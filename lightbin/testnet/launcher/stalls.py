@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lightbin.node.board import Status
+from lightbin.node.status import Status
 from lightbin.testnet.run import Run, State
 from lightbin.testnet.scenario import Scenario
 from lightbin.testnet.wording import listing

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from random import Random
@@ -14,16 +14,16 @@ import numpy as np
 from lightbin.errors import InputError
 from lightbin.node.home import Home
 from lightbin.node.prober import Answer
+from lightbin.protocol.board.ledger import SealedRound
+from lightbin.protocol.epoch import phases_of
 from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet import control
 from lightbin.testnet.adversaries.catalogue import adversary_named
 from lightbin.testnet.control import LOG_FILE, PROBES_FILE, Brief, News, Order
-from lightbin.testnet.peer.nodes import ByzantineNode, GatedNode
+from lightbin.testnet.peer.nodes import GatedNode
 from lightbin.testnet.peer.weather import Sky
 
 log = logging.getLogger("lightbin")
-
-_LINK_POLL_S = 0.1
 
 
 class Peer:
@@ -32,26 +32,26 @@ class Peer:
         self._launcher = launcher
         self._tally = tally
         group = Home(brief.home).group()
-        self._scale = scale = group.scale
+        self._group, scale = group, group.scale
         answers = scale.ratings(brief.row.astype(np.float64)) if scale else brief.row > 0
         self._answers: dict[str, Answer] = {
             name: answer if grade else None
-            for name, answer, grade in zip(group.objects, answers.tolist(), brief.row, strict=True)
+            for name, answer, grade in zip(
+                group.terms.objects, answers.tolist(), brief.row, strict=True
+            )
         }
         self._conditions = brief.conditions
         self._conditions_changed = asyncio.Event()
         self._unheard = set(brief.foreigners)
         random = Random(f"weather {brief.seed} {brief.player}")
-        self._sky = sky = Sky(brief.conditions.weather, brief.foreigners, random, self._heard)
+        self._sky = sky = Sky(
+            brief.conditions.weather, group.member_with_key, brief.foreigners, random, self._heard
+        )
         role = brief.role
         self._adversary = adversary = role and adversary_named(role.part.name, role.part.folder)(
             brief.player, role.plot
         )
-        self._node = (
-            ByzantineNode(brief, sky, self._gate, adversary)
-            if adversary
-            else GatedNode(brief, sky, self._gate)
-        )
+        self._node = GatedNode(brief, sky, self._gate, adversary)
 
     async def serve(self) -> None:
         async with self._node:
@@ -87,9 +87,7 @@ class Peer:
         self._conditions_changed.set()
 
     async def _await_links(self, awaited: Set[str]) -> None:
-        # A node has no event for this, and it is over before the first round.
-        while not awaited <= set(self._node.status().linked):  # noqa: ASYNC110
-            await asyncio.sleep(_LINK_POLL_S)
+        await self._node.until_it_hears(awaited)
         self._launcher.send(control.Linked())
 
     def _heard(self, foreigner: int) -> None:
@@ -97,8 +95,9 @@ class Peer:
             self._unheard.remove(foreigner)
             self._launcher.send(control.Heard(foreigner))
 
-    async def _gate(self, round_number: int) -> None:
-        self._report_progress(round_number)
+    async def _gate(self, round_number: int, sealed: Sequence[SealedRound]) -> None:
+        closing_block = sealed[round_number - 1].block_hash if round_number else None
+        self._report_progress(round_number, closing_block)
         while round_number in self._conditions.gates:
             self._conditions_changed.clear()
             await self._conditions_changed.wait()
@@ -113,27 +112,29 @@ class Peer:
         except Exception as error:
             _report_failure(self._launcher, error)
             return
-        view = self._node.reputation()
+        # A member that was exposed has left the group by now, and the view with it.
+        view, names = self._node.reputation(), [member.name for member in self._group.members]
         ratings = np.array([score.rating for score in scores.values()])
         outcome = Outcome(
             np.array([score.probability for score in scores.values()]),
             np.array([score.probed for score in scores.values()]),
-            np.array(list(view.values())),
-            [member for member, name in enumerate(view) if name in scores.distrusted],
-            self._scale.exact_grades(ratings) if self._scale else None,
+            np.array([view.get(name, 0.0) for name in names]),
+            [member for member, name in enumerate(names) if name in scores.distrusted],
+            self._group.scale.exact_grades(ratings) if self._group.scale else None,
         )
         log.info("finished; board %s", scores.board_hash)
-        self._report_progress(len(self._node.sealed))
+        assert scores.board_hash
+        assert scores.seed
+        self._report_progress(len(phases_of(self._group)), bytes.fromhex(scores.board_hash))
         self._launcher.send(control.Finished(outcome, scores.board_hash, scores.seed))
 
-    def _report_progress(self, rounds: int) -> None:
+    def _report_progress(self, rounds: int, closing_block: bytes | None) -> None:
         self._give_accounts()
-        closing_block = self._node.sealed[rounds - 1].block_hash if rounds else None
         self._launcher.send(control.Progress(rounds, closing_block))
 
     def _give_accounts(self) -> None:
         conduct = self._adversary.conduct if self._adversary else None
-        self._launcher.send(control.Accounts(self._sky.bytes_sent, self._node.refusals(), conduct))
+        self._launcher.send(control.Accounts(self._node.bytes_sent, self._node.refusals(), conduct))
 
 
 def main(launcher: "Connection[News, Order]") -> None:

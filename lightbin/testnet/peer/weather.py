@@ -5,17 +5,17 @@ on arrival.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Set
 from contextlib import asynccontextmanager, suppress
 from random import Random
 
 from lightbin.crypto.keys import Identity
 from lightbin.node.transports import Accept, Address, Listen, Stream, Transport
-from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_FRAME_BYTES
+from lightbin.protocol.limits import MAX_ENVELOPE_BYTES
 from lightbin.testnet.control import Weather
 
 _LENGTH_BYTES = 4
+_NO_PLAYER = -1
 _MOST_IN_FLIGHT = 1024
 
 
@@ -23,25 +23,36 @@ class Sky:
     """The weather over all of one peer's links."""
 
     def __init__(
-        self, weather: Weather, foreigners: Set[int], random: Random, heard: Callable[[int], None]
+        self,
+        weather: Weather,
+        players: Mapping[bytes, int],
+        foreigners: Set[int],
+        random: Random,
+        heard: Callable[[int], None],
     ) -> None:
         self.weather = weather
         self.foreigners = foreigners
         self.heard = heard
-        self.bytes_sent = 0
+        self._players = players
         self._random = random
 
     def over(self, listen: Listen) -> Listen:
         @asynccontextmanager
         async def listen_outdoors(
-            group: Group, identity: Identity, address: Address, accept: Accept
+            group_id: bytes, identity: Identity, address: Address | None, accept: Accept
         ) -> AsyncIterator[Transport]:
             async with listen(
-                group, identity, address, lambda stream: accept(_Stream(stream, self))
+                group_id, identity, address, lambda stream: accept(self.wrap(stream))
             ) as transport:
                 yield _Transport(transport, self)
 
         return listen_outdoors
+
+    def wrap(self, stream: Stream) -> Stream:
+        return _Stream(stream, self)
+
+    def player_with(self, key: bytes) -> int:
+        return self._players.get(key, _NO_PLAYER)
 
     def check_reachable(self, player: int) -> None:
         if player in self.weather.blocked:
@@ -57,9 +68,9 @@ class _Transport:
         self._inner = inner
         self._sky = sky
 
-    async def dial(self, peer: int, address: Address) -> Stream:
-        self._sky.check_reachable(peer)
-        return _Stream(await self._inner.dial(peer, address), self._sky)
+    async def dial(self, peer: bytes, address: Address) -> Stream:
+        self._sky.check_reachable(self._sky.player_with(peer))
+        return self._sky.wrap(await self._inner.dial(peer, address))
 
 
 class _Lane:
@@ -79,7 +90,8 @@ class _Lane:
 
 class _Stream:
     def __init__(self, inner: Stream, sky: Sky) -> None:
-        self.peer = self._player = inner.peer
+        self.peer = inner.peer
+        self._player = sky.player_with(inner.peer)
         self._inner = inner
         self._sky = sky
         self._outgoing: _Lane | None = None
@@ -96,7 +108,6 @@ class _Stream:
     async def write(self, data: bytes) -> None:
         """A write holds whole frames, so losing one leaves the stream sound."""
         self._sky.check_reachable(self._player)
-        self._sky.bytes_sent += len(data)
         if self._sky.loses(self._player):
             return
         if self._delay_s and not self._outgoing:
@@ -142,7 +153,7 @@ def _take_frames(buffer: bytearray) -> Iterator[bytes]:
     while len(buffer) >= _LENGTH_BYTES:
         length = int.from_bytes(buffer[:_LENGTH_BYTES])
         # An absurd length goes through at once, for the node to refuse.
-        end = len(buffer) if length > MAX_FRAME_BYTES else _LENGTH_BYTES + length
+        end = len(buffer) if length > MAX_ENVELOPE_BYTES else _LENGTH_BYTES + length
         if len(buffer) < end:
             return
         yield bytes(buffer[:end])

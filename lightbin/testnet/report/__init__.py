@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
 from lightbin.testnet.checker import Verdict
 from lightbin.testnet.findings import findings, refused
 from lightbin.testnet.history import races
@@ -20,7 +21,9 @@ def render_report(run: Run, verdict: Verdict) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update({f.__name__: f for f in (counted, how_it_ended, in_bytes, listing)})
+    environment.filters.update(
+        {f.__name__: f for f in (as_witnesses, counted, how_it_ended, in_bytes, listing)}
+    )
     return environment.get_template("page.html.jinja").render(
         run=run,
         scenario=run.scenario,
