@@ -27,7 +27,11 @@ def is_running(process):
         return False
 
 
-def await_end_of(processes):
+def await_that(condition):
     deadline = time.monotonic() + PATIENCE_S
-    while any(map(is_running, processes)):
+    while not condition():
         assert time.monotonic() < deadline
+
+
+def await_end_of(processes):
+    await_that(lambda: not any(map(is_running, processes)))

@@ -37,7 +37,7 @@ Point = dict[str, object]
 
 def sweep(options: Namespace) -> int:
     jobs, folder = _plan(options), options.out
-    with claim_folder(folder, results.FILES, kept=[RUNS_FOLDER]):
+    with claim_folder(folder, "sweep", results.FILES, kept=[RUNS_FOLDER]):
         shelf = Shelf(folder / RUNS_FOLDER)
         by_id = {job.id: job for job in jobs}
         to_do = [job for job in by_id.values() if not shelf.get(job)]

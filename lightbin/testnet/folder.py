@@ -14,29 +14,31 @@ REPORT_FILE = "report.html"
 BOARD_FILE = "board.db"
 REPUTATION_FILE = "reputation.csv"
 PEERS_FOLDER = "peers"
-PLOT_FOLDER = "plot"
+PLOT_FOLDER = f"{PEERS_FOLDER}/plot"
 
 _FILES = (PREDICTIONS_FILE, REPUTATION_FILE, SUMMARY_FILE, REPORT_FILE, BOARD_FILE)
-_OUTPUTS = (*_FILES, PEERS_FOLDER, PLOT_FOLDER)
-_MARKER = ".lightbin-run"
+_OUTPUTS = (*_FILES, PEERS_FOLDER)
 
 
 @contextmanager
 def claim_folder(
-    folder: Path, outputs: Sequence[str] = _OUTPUTS, kept: Sequence[str] = ()
+    folder: Path, kind: str = "run", outputs: Sequence[str] = _OUTPUTS, kept: Sequence[str] = ()
 ) -> Iterator[None]:
     """Clear an earlier run's results but those `kept`, and never a file that is not lightbin's."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
+    marker_file = folder / f".lightbin-{kind}"
     leftovers = [folder / name for name in (*outputs, *kept) if (folder / name).exists()]
-    if leftovers and not (folder / _MARKER).exists():
-        raise InputError(f"{leftovers[0]} is in the way, and no run wrote it: choose another --out")
+    if leftovers and not marker_file.exists():
+        raise InputError(
+            f"{leftovers[0]} is in the way, and no {kind} wrote it: choose another --out"
+        )
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / _MARKER).open("w") as marker:
+    with marker_file.open("w") as marker:
         try:
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another run is using {folder}") from None
+            raise InputError(f"another {kind} is using {folder}") from None
         for path in leftovers:
             if path.name in kept:
                 continue

@@ -14,7 +14,7 @@ from lightbin.protocol.board.posts import NO_HASH, Entry
 from lightbin.protocol.epoch import PublicState, take_part
 from lightbin.protocol.moves import Move
 from lightbin.protocol.reputation.mechanisms import mechanism_named
-from lightbin.protocol.scoring.strategy import Outcome
+from lightbin.protocol.scoring.strategy import Outcome, Phase
 from lightbin.protocol.script import Probe, Publish, Script, resume
 from lightbin.protocol.wire import encode
 from lightbin.testnet.adversaries.base import Conduct
@@ -22,7 +22,6 @@ from lightbin.testnet.adversaries.programs import Programmed, write_plot
 from lightbin.testnet.adversaries.seed_capture import capture_seeds
 from lightbin.testnet.adversaries.situation import Situation
 from lightbin.testnet.faults import Departure, Fault, Return
-from lightbin.testnet.folder import PLOT_FOLDER
 from lightbin.testnet.run import SIM, Observer, PeerRecord, Run, State, Strike
 from lightbin.testnet.scenario import Scenario
 
@@ -46,7 +45,7 @@ def simulate(scenario: Scenario, observe: Observer = lambda _: None) -> Run:
 def _adversaries_at_work(scenario: Scenario) -> Iterator[None]:
     adversaries = scenario.adversaries.values()
     with TemporaryDirectory() as scratch, ExitStack() as stack:
-        plot_folder = Path(scratch, PLOT_FOLDER)
+        plot_folder = Path(scratch)
         if any(isinstance(adversary, Programmed) for adversary in adversaries):
             write_plot(plot_folder, scenario.plot, scenario.table)
         for adversary in adversaries:
@@ -57,7 +56,9 @@ def _adversaries_at_work(scenario: Scenario) -> Iterator[None]:
 
 
 class _Simulation:
-    """An absent peer's script keeps up, but its posts wait until it is back, and are then late."""
+    """An absent peer's script keeps up, as a node's catches up: it skips the work that it was
+    dealt, and its posts wait until it is back.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         self._began_at = time.monotonic()
@@ -136,11 +137,15 @@ class _Simulation:
         return tuple(entries)
 
     def _advance(self, player: int) -> Publish | Outcome:
-        script = self._scripts[player]
+        script, public = self._scripts[player], self._public
+        skips = (
+            not (self._is_present(player) or self._scenario.paper) and public.phase is Phase.WORK
+        )
         step = resume(script, None)
         while isinstance(step, Probe):
-            self._run.peers[player].probes += len(step.objects)
-            step = resume(script, self._scenario.row(player)[step.objects].tolist())
+            objects = [] if skips else step.objects
+            self._run.peers[player].probes += len(objects)
+            step = resume(script, self._scenario.row(player)[objects].tolist())
         return step
 
     def _is_present(self, player: int) -> bool:

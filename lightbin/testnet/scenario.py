@@ -51,6 +51,8 @@ class Scenario:
                 raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {budget}")
         for part in self.parts:
             adversary_named(part.name, part.folder)
+        # Making the adversaries runs users' classes, so it is part of the check.
+        _ = self.adversaries
         self.players_called([*self.topology.dial_only, *self.expect.exposed])
         self.players_called(self.expect.lost_trust)
         rounds = len(self.phases)

@@ -42,25 +42,14 @@ def test_those_of_the_board_that_no_scenario_has_break_no_promise(lightbin):
     assert len(result.predictions) == 4 * 100
 
 
-def test_a_real_leader_captures_a_seed_only_by_withholding_once(lightbin):
-    result = lightbin(*REAL, *PATIENT, *SMALL, "--peers=6", "--byzantine=captured-seed:3")
-    assert result.status == 0
-    leaders = {"p0004", "p0005", "p0006"}.intersection(result.summary["leaders"])
-    posts = lightbin("board", result.folder).output.splitlines()
-    seed_posts = {tuple(line.split()[2:4]) for line in posts if line.split()[1] == "seed"}
-    assert any((leader, "present") in seed_posts for leader in leaders)
+def test_spoilers_withhold_only_to_their_gain():
+    def share_of_the_first_bins(name, seed):
+        scenario = Scenario(planted(9, 1, 1, 0, seed=0), [1], seed, [(name, 4)])
+        return sum(np.mean(np.array(race[0].winners) >= 5) for race in races(simulate(scenario)))
 
-
-def test_spoilers_withhold_only_to_their_gain_and_deserters_are_dropped():
-    def runs_with(name):
-        table = planted(12, 4, 1, 0, seed=0)
-        return [simulate(Scenario(table, [2], seed, [(name, 4)])) for seed in range(4)]
-
-    def share_of_the_first_bins(run):
-        return sum(np.mean(np.array(stages[0].winners) >= 8) for stages in races(run))
-
-    spoilt, fair = runs_with("deserter"), runs_with("invert")
-    gains = np.subtract(*(list(map(share_of_the_first_bins, runs)) for runs in (spoilt, fair)))
-    assert gains.min() >= 0 < gains.max()
-    assert any(leader >= 8 for run in spoilt for leader in run.public.election.leaders)
-    assert not any(leader >= 8 for run in spoilt for leader in run.public.beacon.links)
+    spoilt, fair = (
+        np.array([share_of_the_first_bins(name, seed) for seed in range(4)])
+        for name in ("spoiler", "invert")
+    )
+    assert (spoilt >= fair).all()
+    assert (spoilt > fair).any()

@@ -191,7 +191,8 @@ def test_slow_starters_are_waited_for_and_a_peek_shows_the_round_so_far(lightbin
     dawdle = f"{sys.executable} dawdle.py;"
     peeker = script(PEEKER).replace("pipe=", f"pipe={dawdle} ")
     foreigner = f"--byzantine=exec={dawdle} {sys.executable} foreigner.py:1"
-    result = lightbin(*REAL, *PATIENT, "--set=deadlines.program-ms=60000", peeker, foreigner)
+    options = ["--set=deadlines.program-ms=60000", "--set=faults=[{do='delay', peers=[5], ms=2}]"]
+    result = lightbin(*REAL, *PATIENT, *options, peeker, foreigner)
     assert (result.status, result.complaint) == (0, "")
     assert [peer["late_rounds"] for peer in result.peers.values()] == [[]] * 6
     for name in ("p0005", "p0006"):
@@ -202,7 +203,7 @@ def test_slow_starters_are_waited_for_and_a_peek_shows_the_round_so_far(lightbin
     for number, peek in enumerate(peeks):
         assert all([f"p000{player}", number] in peek for player in range(1, 5))
         assert number == 0 or ["p0006", number - 1] in peek
-    opinions = rows_of(result.folder / "plot" / "opinions.csv")
+    opinions = rows_of(result.folder / "peers" / "plot" / "opinions.csv")
     probed = next(row for row in result.predictions if row["probed"] == "1")
     assert opinions[0][probed["object"]] == probed["value"]
 
@@ -216,6 +217,9 @@ class Contrary(Adversary):
 class Buggy(Adversary):
     def rewrite(self, move, phase, situation):
         return move if situation.round < 3 else 1 / 0
+
+class Short(Adversary):
+    row = [1]
 """
 
 
@@ -226,4 +230,5 @@ def test_a_class_is_an_adversary_and_its_bugs_are_its_own(lightbin, tmp_path):
     buggy = lightbin("sim", *SMALL, "--byzantine=python=mine.py:Buggy:1")
     assert (buggy.status, buggy.peers["p0006"]["accepted"]) == (1, 3)
     assert "ZeroDivisionError" in buggy.peers["p0006"]["error_output"]
-    assert "Contrary and Buggy" in lightbin("sim", "--byzantine=python=mine.py:1").complaint
+    assert "Short.row needs" in lightbin("sim", "--byzantine=python=mine.py:Short:1").complaint
+    assert "Contrary, Buggy and Short" in lightbin("sim", "--byzantine=python=mine.py:1").complaint

@@ -67,7 +67,12 @@ def test_options_override_the_file_whose_paths_are_relative_to_it(lightbin, tmp_
     (folder := tmp_path / "elsewhere").mkdir()
     (folder / "votes.csv").write_text("player,a,b\nann,yea,0\nbob,yea,yea\ncy,0,yea\n")
     (folder / "echo.sh").write_text("cat")
-    text = "seed = 5\nbudget = 1\ndata = {file = 'votes.csv', likes = ['yea'], dislikes = [0]}\n[[adversaries]]\nname = 'pipe=sh echo.sh'"
+    text = """
+    seed = 5
+    budget = 1
+    data = {file = "votes.csv", likes = ["yea"], dislikes = [0]}
+    adversaries = [{name = "pipe=sh echo.sh"}]
+    """
     (folder / "s.toml").write_text(text)
     result = lightbin("sim", folder / "s.toml", "--budget=2", "--set=adversaries.1.players=['ann']")
     assert (result.status, result.summary["run_seed"]) == (0, 5)

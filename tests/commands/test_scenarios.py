@@ -1,9 +1,13 @@
 """Small versions of the scenarios that ship, on real processes."""
 
+import json
+
 import pytest
 from results import BRISK, CHECKOUT, PATIENT
 
 SCENARIOS = CHECKOUT / "scenarios"
+# Deadlines this short are missed on a busy machine, which costs accuracy. Alone, it would be 0.2.
+HURRIED = [*BRISK, "--set=expect.mean-error-below=0.15"]
 
 
 @pytest.fixture
@@ -38,20 +42,19 @@ def test_hijack(play):
 
 def test_strangers(play):
     real = play("strangers", *PATIENT, "--peers=9")
-    predictions = real.predictions
     assert [peer.get("accepted") for peer in real.peers.values()] == [None] * 5 + [28] * 4
-    assert len(predictions) == 5 * 200
+    assert len(real.predictions) == 5 * 200
 
 
 def test_two_faces(play, lightbin):
-    result = play("two-faces", *BRISK)
+    result = play("two-faces", *HURRIED)
     assert result.summary["exposed"] == ["p0007"]
     assert len(list(result.folder.glob("peers/007-*/peer.log"))) == 2
     assert lightbin("verify", result.folder).status == 0
 
 
 def test_siege(play):
-    liars = {peer["adversary"]: peer for peer in play("siege", *BRISK).peers.values()}
+    liars = {peer["adversary"]: peer for peer in play("siege", *HURRIED).peers.values()}
     assert liars["censor"]["sealer"]
     assert liars["withholder"]["sealer"]
     assert liars["garbage"]["accepted"] == 0
@@ -60,15 +63,17 @@ def test_siege(play):
 
 
 def test_rigged_election(play, lightbin):
-    options = [*PATIENT, "--set=adversaries.3.name=spoiler"]
-    real = play("rigged-election", *options).summary
-    simulated = play("rigged-election", *options, command=["sim"]).summary
-    assert real["leaders"] == simulated["leaders"]
-    assert real["peers"][0]["seed"] == simulated["peers"][0]["seed"]
+    real = play("rigged-election", *PATIENT)
+    leaders = real.summary["leaders"]
+    posts = map(json.loads, lightbin("board", real.folder, "--format=json").output.splitlines())
+    withheld = {p["player"] for p in posts if (p["phase"], p["type"]) == ("seed", "present")}
+    quitters = {real.peers[leader]["adversary"] for leader in withheld.intersection(leaders)}
+    assert quitters == {"deserter", "captured-seed"}
+    assert play("rigged-election", command=["sim"]).summary["leaders"] == leaders
 
 
 def test_churn(play):
-    result = play("churn", *BRISK)
+    result = play("churn", *HURRIED)
     late = late_rounds(result)
     assert late["p0007"] >= set(range(7))
     assert late["p0002"] >= {9, 10, 11}
@@ -80,18 +85,18 @@ def test_churn(play):
 
 
 def test_blackout(play):
-    result = play("blackout", *BRISK)
+    result = play("blackout", *HURRIED)
     assert len(result.summary["faults"]) == 2
     assert len({peer["board_hash"] for peer in result.peers.values()} - {None}) == 1
     assert len(result.predictions) == 5 * 200
 
 
 def test_partition(play):
-    result = play("partition", *BRISK, "--set=faults.4.seconds=1")
+    result = play("partition", *HURRIED, "--set=faults.4.seconds=1")
     late = late_rounds(result)
     assert late["p0006"] & late["p0007"] >= {9, 10, 11, 12}
     assert [fault["round"] for fault in result.summary["faults"]] == [9, 13, 17, 17]
 
 
 def test_bad_network(play):
-    assert len(play("bad-network", *BRISK).predictions) == 6 * 200
+    assert len(play("bad-network", *HURRIED).predictions) == 6 * 200

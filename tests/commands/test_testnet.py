@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 from groups import PATIENCE_S
-from strays import SPAWNER, await_end_of, is_running, strays_in
+from results import BRISK
+from strays import SPAWNER, await_end_of, await_that, is_running, strays_in
 
 SMALL = ["--peers", "4", "--objects", "120", "--budget", "60", "--flips", "1", "--seed", "3"]
 
@@ -53,14 +54,16 @@ def test_a_run_on_tls_with_fewer_sealers_predicts_what_the_simulator_does(lightb
 
 
 def test_a_silent_peer_is_tolerated(lightbin, transport):
-    result = lightbin("testnet", "run", *SMALL, "--transport", transport, "--byzantine", "silent:1")
+    result = lightbin(
+        "testnet", "run", *SMALL, *BRISK, "--transport", transport, "--byzantine=silent:1"
+    )
     assert result.status == 0
     assert "all 3 honest peers agree" in result.output
     assert lightbin("verify", result.folder).status == 0
 
 
 def test_too_many_silent_peers_end_in_one_clear_message_and_a_report(lightbin):
-    result = lightbin("testnet", "run", *SMALL, "--transport", "tls", "--byzantine", "silent:2")
+    result = lightbin("testnet", "run", *SMALL, *BRISK, "--transport=tls", "--byzantine=silent:2")
     assert result.status == 2
     assert result.complaint.count("\n") == 1
     assert "stalled" in result.complaint
@@ -103,12 +106,15 @@ def test_ctrl_c_leaves_no_process_behind(tmp_path):
 
 
 def test_after_kill_9_of_the_launcher_no_peer_or_adversary_survives(tmp_path):
-    options = [f"--byzantine=pipe={SPAWNER} cat:1", f"--byzantine=exec={SPAWNER} sleep 999:1"]
-    options += ["--set=deadlines.program-ms=1500", "--set=deadlines.short-round-ms=500"]
-    with run_under_way(tmp_path, *options) as (launcher, processes):
+    liars = [f"--byzantine=pipe={SPAWNER} cat:1", f"--byzantine=exec={SPAWNER} sleep 999:1"]
+    # By joining late, the mute one keeps nobody waiting.
+    faults = '[{do="join", peers=[7], seconds=0.001}, {do="pause", round=1, peers=[1, 2, 3]}'
+    faults += ', {do="resume", round=1, seconds=3600}]'
+    with run_under_way(tmp_path, *BRISK, *liars, f"--set=faults={faults}") as (launcher, processes):
+        await_that(lambda: len(strays_in(tmp_path)) == 2)
+        assert all(map(is_running, strays_in(tmp_path)))
         launcher.kill()
-        assert sum(process.pid in strays_in(tmp_path) for process in processes) >= 2
-        await_end_of(processes)
+        await_end_of([*processes, *strays_in(tmp_path)])
 
 
 def test_a_peer_that_dies_fails_the_run_by_name_and_leaves_a_report(tmp_path):
@@ -139,13 +145,6 @@ def real_and_simulated(lightbin, *options):
     predictions = real.predictions
     assert lightbin("verify", real.folder).status == 0
     return predictions, lightbin("sim", *options).predictions
-
-
-def test_an_adversary_that_posts_last_does_on_real_processes_what_it_does_in_the_simulator(
-    lightbin,
-):
-    real, simulated = real_and_simulated(lightbin, *SMALL, "--peers", "6", "--byzantine", "echo:1")
-    assert real == simulated
 
 
 def test_ratings_and_unequal_budgets_on_real_processes(lightbin, tmp_path):

@@ -1,6 +1,5 @@
 """Adversaries in any language: `pipe=COMMAND` and `exec=COMMAND`."""
 
-import time
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,13 +12,11 @@ from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.watched import Watched
 from lightbin.testnet.post_json import BadAnswer, Peek, PostJson, value_of
 from lightbin.testnet.processes.program import NoAnswer, Program, how_it_ended
 from lightbin.testnet.spreadsheet import write_csv
 from lightbin.testnet.table import Table
-
-# When the run ends, a program that has been thinking for this long counts as hung.
-_HUNG_S = 3
 
 
 class Programmed(Adversary):
@@ -33,7 +30,7 @@ class Foreign(Programmed):
     needs_network = True
 
 
-class Piped(Programmed):
+class Piped(Programmed, Watched):
     """An ordinary node, whose every post passes through the program."""
 
     def start(self, plot_folder: Path, patience_s: float) -> None:
@@ -43,7 +40,6 @@ class Piped(Programmed):
         self._json: PostJson | None = None
         self._rounds_shown = 0
         self._has_answered = False
-        self._asked: tuple[int, float] | None = None
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if self.conduct.broken:
@@ -68,19 +64,11 @@ class Piped(Programmed):
         return answer
 
     def stop(self) -> None:
-        asked, fault = self._asked, None
-        if asked and time.monotonic() - asked[1] > _HUNG_S:
-            fault = f"hung in round {asked[0]}"
-        elif not self._has_answered:
-            fault = "never gave a valid answer"
-        self._end(fault)
+        self._end(self.hang() or (None if self._has_answered else "never gave a valid answer"))
 
     def _ask(self, question: dict[str, Any], round_number: int) -> bytes:
-        self._asked = round_number, time.monotonic()
-        try:
+        with self.thinking(round_number):
             return self._program.ask(msgspec.json.encode(question), self._patience_s)
-        finally:
-            self._asked = None
 
     def _board(self, json: PostJson, situation: Situation) -> dict[str, Any]:
         """What was sealed since the last peek, and then this round's posts."""
@@ -105,7 +93,7 @@ class Piped(Programmed):
 
 def write_plot(folder: Path, plot: Plot, table: Table) -> None:
     """`LIGHTBIN_PLOT`: what the built-in adversaries know, for programs to read."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     grades = np.arange(-TOP_GRADE, TOP_GRADE + 1)
     shown = table.scale.ratings(grades.astype(np.float64)).round(6) if table.scale else grades > 0
     cells = {grade: f"{cell:g}" for grade, cell in zip(grades, shown, strict=True)} | {0: ""}

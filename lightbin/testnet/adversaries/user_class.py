@@ -4,25 +4,45 @@ import runpy
 import traceback
 from pathlib import Path
 
+import numpy as np
+
 from lightbin.errors import InputError
 from lightbin.protocol.moves import Move
+from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.protocol.wire import encode
 from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.watched import Watched
 from lightbin.testnet.wording import listing
 
 _MODULE = "lightbin_adversary"
 
 
-class _Contained(Adversary):
+class _Contained(Watched):
     """A bug in the class breaks that adversary, as a crash does a program, and not the run."""
+
+    def __init__(self, me: int, plot: Plot) -> None:
+        name = type(self).__name__
+        try:
+            super().__init__(me, plot)
+            row = np.asarray(self.row)
+        except Exception as error:
+            raise InputError(f"cannot make a {name}: {error!r}") from None
+        if (row.shape, row.dtype.kind) != (plot.truth[me].shape, "i") or abs(row).max() > TOP_GRADE:
+            raise InputError(f"{name}.row needs a whole number within ±{TOP_GRADE} for each object")
+
+    def stop(self) -> None:
+        self.conduct.broken = self.conduct.broken or self.hang()
+        super().stop()
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if self.conduct.broken:
             return None
         try:
-            answer: object = super().rewrite(move, phase, situation)
+            with self.thinking(situation.round):
+                answer: object = super().rewrite(move, phase, situation)
             if not isinstance(answer, Move | None):
                 raise TypeError(f"rewrite returned a {type(answer).__name__}, not a move or None")
             encode(answer)

@@ -221,6 +221,8 @@ class Conductor:
         run, self._moved_at = self._run, self._clock.now()
         if progress.closing_block:
             run.claimed_blocks.setdefault((progress.rounds - 1, progress.closing_block), player)
+        if run.sealed < len(self._durations_s) - 1 <= progress.rounds:
+            self._fleet.foreigners.note_last_round()
         run.opened_at_s += [self._elapsed_s()] * (progress.rounds + 1 - len(run.opened_at_s))
 
     def _give_up(self, site: Site, what: str, status: int | None) -> None:

@@ -27,10 +27,15 @@ class Foreigners:
         """Those who have sent a frame to one of lightbin's own peers."""
         self._sites = {site.player: site for site in sites if site.player in self.players}
         self._programs: dict[int, Program] = {}
+        self._lasted: set[int] = set()
 
     @property
     def are_ready(self) -> bool:
         return all(p in self.heard or program.has_exited for p, program in self._programs.items())
+
+    def note_last_round(self) -> None:
+        """From here on, a crash spoils no attack. One that was exposed is about to be expelled."""
+        self._lasted |= {p for p, program in self._programs.items() if not program.has_exited}
 
     def start(self, player: int) -> None:
         if kind := self._kinds.get(player):
@@ -50,7 +55,9 @@ class Foreigners:
     def stop(self, player: int) -> None:
         if (program := self._programs.pop(player, None)) and (ending := program.stop()):
             status, output = ending
-            crash = f"crashed ({how_it_ended(status)})" if status else None
+            crash = None
+            if status and player not in self._lasted:
+                crash = f"crashed ({how_it_ended(status)})"
             self._conduct(player).add(Conduct(crash, status, output))
             with (self._sites[player].home.path / LOG_FILE).open("a", encoding="utf-8") as log:
                 log.write(output)

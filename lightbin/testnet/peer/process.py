@@ -47,11 +47,11 @@ class Peer:
         self._sky = sky = Sky(
             brief.conditions.weather, group.member_with_key, brief.foreigners, random, self._heard
         )
-        role = brief.role
-        self._adversary = adversary = role and adversary_named(role.part.name, role.part.folder)(
-            brief.player, role.plot
-        )
-        self._node = GatedNode(brief, sky, self._gate, adversary)
+        self._adversary = None
+        if role := brief.role:
+            kind = adversary_named(role.part.name, role.part.folder)
+            self._adversary = kind(brief.player, role.plot)
+        self._node = GatedNode(brief, sky, self._gate, self._adversary)
 
     async def serve(self) -> None:
         async with self._node:
@@ -147,10 +147,10 @@ def main(launcher: "Connection[News, Order]") -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
         with (brief.home / PROBES_FILE).open("ab", buffering=0) as tally:
-            asyncio.run(Peer(brief, launcher, tally).serve())
+            # Unlike `asyncio.run`, this does not wait for the thread of an adversary that hangs.
+            asyncio.Runner().run(Peer(brief, launcher, tally).serve())
     except Exception as error:
         _report_failure(launcher, error)
-        raise SystemExit from None
 
 
 def _report_failure(launcher: "Connection[News, Order]", error: Exception) -> None:
