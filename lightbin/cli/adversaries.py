@@ -16,7 +16,7 @@ def adversaries(_: Namespace) -> int:
     for family, members in FAMILIES.items():
         is_real_only = all(kind.needs_network for kind in members.values())
         _list(
-            f"Against the {family}{' (`testnet run` only)' if is_real_only else ''}",
+            f"{family.capitalize()}{' (`testnet run` only)' if is_real_only else ''}",
             {name: (kind.__doc__ or "").partition("\n")[0] for name, kind in members.items()},
         )
         say()

@@ -28,7 +28,7 @@ def board(options: Namespace) -> int:
                 print(line)
         case _:
             for post in posts:
-                head = "{epoch:>3}.{round:<3}{phase:<9}{player:<12} {type:<9}".format(**post)
+                head = "epoch {epoch:<2} round {round:<3}{phase:<9}{player:<12} {type:<9}".format(**post)
                 late = f" (late: sealed in {post['sealed_in']})" * (
                     post["sealed_in"] > post["round"]
                 )

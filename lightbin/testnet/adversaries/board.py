@@ -16,7 +16,7 @@ _JUNK_BYTES = 1024
 
 
 class Spammer(Byzantine):
-    """Sends each link 640 well-signed posts a second, all beyond its quota."""
+    """Sends each link 640 well-signed posts a second, where its quota is one a round."""
 
     _next_burst_at = 0.0
 
