@@ -10,6 +10,7 @@ from lightbin.testnet.spreadsheet import csv_lines
 from lightbin.testnet.wording import counted, listing
 
 _COLUMNS = ("epoch", "round", "sealed_in", "phase", "player", "type")
+_HEAD = "epoch {epoch:<2} round {round:<3}{phase:<9}{player:<12} {type:<9}"
 
 
 def board(options: Namespace) -> int:
@@ -28,11 +29,9 @@ def board(options: Namespace) -> int:
                 print(line)
         case _:
             for post in posts:
-                head = "epoch {epoch:<2} round {round:<3}{phase:<9}{player:<12} {type:<9}".format(**post)
-                late = f" (late: sealed in {post['sealed_in']})" * (
-                    post["sealed_in"] > post["round"]
-                )
-                say(f"{head}{_gist(post)}{late}".rstrip())
+                is_late = post["sealed_in"] > post["round"]
+                remark = f" (late: sealed in {post['sealed_in']})" if is_late else ""
+                say(f"{_HEAD.format(**post)}{_gist(post)}{remark}".rstrip())
     return EXIT_OK
 
 
@@ -42,9 +41,8 @@ def _items(post: Post) -> list[tuple[str | None, object]]:
         items = list(zip(post["objects"], post.get("grades") or post["values"], strict=False))
     else:
         fields = {key: value for key, value in post.items() if key not in _COLUMNS}
-        items = list(
-            (post.get("edges") or post.get("by_topic") or post.get("fields") or fields).items()
-        )
+        nested = (value for value in fields.values() if isinstance(value, dict))
+        items = list(next(nested, fields).items())
     return items or [(None, None)]
 
 

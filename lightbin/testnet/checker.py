@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lightbin.testnet.accuracy import Accuracy, accuracy_of, survey_of
+from lightbin.testnet.faults import Heal, Resume
 from lightbin.testnet.history import Attendance, attendance
 from lightbin.testnet.run import SIM, Run
 from lightbin.testnet.wording import counted, listing
@@ -92,7 +93,9 @@ def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
     yield Check("processes", len(set(pids)) == len(pids), f"{len(set(pids))} distinct process ids")
 
     if scenario.faults and not run.failure:
-        missed = [fault.describe(scenario.table) for fault in run.left_out if not fault.mends]
+        missed = [
+            f.describe(scenario.table) for f in run.left_out if not isinstance(f, Heal | Resume)
+        ]
         detail = f"the run ended before it could {listing(missed)}"
         struck = f"{counted(len(run.strikes), 'fault')} struck"
         yield Check("faults", not missed, detail if missed else struck)

@@ -1,7 +1,7 @@
 """What a scenario can do to peers and links, and when."""
 
 from collections.abc import Iterable
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -19,11 +19,13 @@ class Fault(Section, frozen=True, kw_only=True, tag_field="do", tag=str.lower):
     round: Natural = 0
     seconds: Seconds = 0
 
-    mends: ClassVar[bool] = False
-
     @property
     def verb(self) -> str:
         return type(self).__name__.lower()
+
+    @property
+    def mends(self) -> bool:
+        return isinstance(self, Return | Heal)
 
     def players(self, table: Table) -> list[int]:
         return []
@@ -60,15 +62,13 @@ class Restart(_OnPeers, frozen=True):
 class Join(_OnPeers, frozen=True):
     """These peers do not run until then."""
 
-    mends = True
-
 
 class Pause(_OnPeers, frozen=True):
     pass
 
 
 class Resume(_OnPeers, frozen=True):
-    mends = True
+    pass
 
 
 class Delay(_OnPeers, frozen=True, kw_only=True):
@@ -111,8 +111,6 @@ class Partition(Fault, frozen=True):
 
 class Heal(Fault, frozen=True):
     """Ends every partition, delay and loss."""
-
-    mends = True
 
     def describe(self, table: Table) -> str:
         return "heal the network"

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,15 @@ def test_each_check_can_fail(field, value, check):
     run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budgets=[20], seed=0))
     setattr(run.peers[2], field, value)
     assert [failed.name for failed in judge(run).checks if not failed.ok] == [check]
+
+
+def test_a_second_history_or_an_honest_peer_exposed_fails_a_real_run():
+    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budgets=[20], seed=0))
+    run.driver, run.claimed_blocks = "tls", {(3, run.rounds[3].block_hash): 0, (3, b"other"): 1}
+    run.rounds[-1] = replace(run.rounds[-1], excluded=frozenset([2]))
+    failed = {check.name: check.detail for check in judge(run).checks if not check.ok}
+    assert list(failed) == ["one history", "blame", "processes"]
+    assert failed["one history"].startswith("p0002 closed")
 
 
 def test_the_election_experiment_prints_measured_and_exact_chances(lightbin):

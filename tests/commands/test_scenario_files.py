@@ -43,6 +43,7 @@ def sim(lightbin, tmp_path):
         ("[[faults]]\ndo = 'partition'\nsides = [[1], [1]]", "on two sides"),
         ("transport = 'tsl'", "did you mean 'tls'?"),
         ("peers = '4'", "peers: expected a whole number, got text"),
+        ("[[adversaries]]\nname = 'lone'\nseats = [1]\ncluster = 1", "only one of"),
         ("# empty", "sets nothing"),
         ("data.likes = ['yea']", "other table options"),
         ("peers = ", "s.toml: Invalid value"),

@@ -100,3 +100,10 @@ def test_partition(play):
 
 def test_bad_network(play):
     assert len(play("bad-network", *HURRIED).predictions) == 6 * 200
+
+
+def test_a_fault_that_never_struck_fails_the_run(lightbin):
+    options = ["--peers=4", "--objects=20", "--set=faults=[{do='kill', seconds=3600}]"]
+    result = lightbin("testnet", "run", "--transport=tls", *options)
+    assert (result.status, result.failed_checks) == (1, ["faults"])
+    assert "ended before it could kill every peer" in result.complaint

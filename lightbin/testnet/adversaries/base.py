@@ -58,6 +58,11 @@ class Adversary:
         self.plot = plot
         self.conduct = Conduct()
 
+    @classmethod
+    def is_orderly(cls) -> bool:
+        """Whether it can be counted on to link up, and to follow the board to its end."""
+        return cls.speaks and not cls.needs_network
+
     @property
     def row(self) -> Grades:
         """What its probes return."""

@@ -80,7 +80,7 @@ class Conductor:
         run, schedule = self._run, self._schedule
         while self._unfinished(self._scenario.honest):
             due = schedule.take_due(run.opened_at_s, self._elapsed_s())
-            if due or run.sealed in schedule.gates:
+            if due or schedule.gates_up_to(run.sealed):
                 self._strike(due)
             elif schedule.is_counting_down(run.sealed):
                 self._moved_at = self._clock.now()
@@ -96,11 +96,11 @@ class Conductor:
             for player in fault.players(self._scenario.table):
                 self._befall(player, fault)
         self._announce()
-        if (number := run.sealed) in schedule.gates:
+        if reached := schedule.gates_up_to(run.sealed):
             # Rounds can be over in less time than a return takes, so the rest wait for it.
-            if any(isinstance(fault, faults.Return | faults.Heal) for fault in due):
-                self._wait(lambda: self._all_are_at(number), self._patience_s())
-            schedule.gates -= {number}
+            if any(fault.mends for fault in due):
+                self._wait(lambda: self._all_are_at(max(reached)), self._patience_s())
+            schedule.gates -= reached
             self._announce()
         self._moved_at = self._clock.now()
 
@@ -137,11 +137,10 @@ class Conductor:
         ]
 
     def _orderly_adversaries(self) -> list[int]:
-        """Those who can be expected to follow the board to its end."""
         return [
             player
             for player, adversary in self._scenario.adversaries.items()
-            if adversary.speaks and not adversary.needs_network and player not in self._given_up
+            if adversary.is_orderly() and player not in self._given_up
         ]
 
     def _patience_s(self) -> float:

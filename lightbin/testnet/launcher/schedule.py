@@ -25,6 +25,9 @@ class Schedule:
         self.pending = [fault for fault in self.pending if fault not in due]
         return due
 
+    def gates_up_to(self, open_round: int) -> set[int]:
+        return {gate for gate in self.gates if gate <= open_round}
+
     def is_counting_down(self, open_round: int) -> bool:
         return any(fault.round <= open_round for fault in self.pending)
 

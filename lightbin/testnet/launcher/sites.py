@@ -14,6 +14,8 @@ from lightbin.protocol.board.overlay import Overlay
 from lightbin.testnet.adversaries.programs import Foreign
 from lightbin.testnet.scenario import Scenario
 
+_ANY_PORT = Address("127.0.0.1", 0)
+
 
 @dataclass(eq=False)
 class Site:
@@ -40,30 +42,15 @@ def lay_out(scenario: Scenario, transport: TransportName, folder: Path) -> Itera
     dial_only = scenario.players_called(scenario.topology.dial_only)
     overlay = Overlay(scenario.group, 0)
     with ExitStack() as ports:
-        sites: dict[int, list[Site]] = {}
-        for player in range(scenario.peers):
-            adversary, key = (
-                scenario.adversaries.get(player),
-                scenario.identity(player).private_bytes,
-            )
-            sites[player] = [
-                Site(
-                    player,
-                    Home.create(
-                        _path(scenario, folder, player, copy), address=None, private_key=key
-                    ),
-                    None if player in dial_only else ports.enter_context(_reserve_port()),
-                )
-                for copy in range(adversary.processes if adversary else 1)
-            ]
+        sites: dict[int, list[Site]] = {player: [] for player in range(scenario.peers)}
+        for player, copies in sites.items():
+            adversary = scenario.adversaries.get(player)
+            for copy in range(adversary.processes if adversary else 1):
+                port = None if player in dial_only else ports.enter_context(bind(_ANY_PORT))
+                copies.append(Site(player, _new_home(scenario, folder, player, copy), port))
         _introduce(scenario, overlay, sites)
-        # An adversary of the board may never say a word, and nobody waits for one.
-        punctual = {
-            player
-            for player in sites.keys() - scenario.latecomers
-            if not (one := scenario.adversaries.get(player))
-            or (one.speaks and not one.needs_network)
-        }
+        orderly = (player for player, one in scenario.adversaries.items() if one.is_orderly())
+        punctual = {*scenario.honest, *orderly} - scenario.latecomers
         for player, copies in sites.items():
             unreachable = dial_only if player in dial_only else set()
             awaited = overlay.neighbours(player) & punctual - unreachable
@@ -73,13 +60,10 @@ def lay_out(scenario: Scenario, transport: TransportName, folder: Path) -> Itera
         yield [site for copies in sites.values() for site in copies]
 
 
-def _reserve_port() -> socket.socket:
-    return bind(Address("127.0.0.1", 0))
-
-
-def _path(scenario: Scenario, folder: Path, player: int, copy: int) -> Path:
+def _new_home(scenario: Scenario, folder: Path, player: int, copy: int) -> Home:
     label = re.sub(r"[^A-Za-z0-9_-]", "_", scenario.group.name(player))[:32]
-    return folder / f"{player + 1:03d}-{label}{f'.{copy + 1}' if copy else ''}"
+    path = folder / f"{player + 1:03d}-{label}{f'.{copy + 1}' if copy else ''}"
+    return Home.create(path, address=None, private_key=scenario.identity(player).private_bytes)
 
 
 def _introduce(scenario: Scenario, overlay: Overlay, sites: dict[int, list[Site]]) -> None:
