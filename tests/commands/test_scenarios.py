@@ -63,7 +63,7 @@ def test_siege(play):
 
 
 def test_rigged_election(play, lightbin):
-    real = play("rigged-election", *PATIENT)
+    real = play("rigged-election", *PATIENT, "--objects=400")
     leaders = real.summary["leaders"]
     posts = map(json.loads, lightbin("board", real.folder, "--format=json").output.splitlines())
     withheld = {p["player"] for p in posts if (p["phase"], p["type"]) == ("seed", "present")}

@@ -1,5 +1,6 @@
 """The report in a browser, the live view, and exports."""
 
+import asyncio
 import csv
 import json
 import os
@@ -12,6 +13,8 @@ from contextlib import suppress
 
 import pytest
 from results import rows_of
+
+from lightbin import Home, Node
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SECTIONS = [
@@ -114,3 +117,22 @@ def test_the_board_lists_and_exports_what_peers_really_found(demo, lightbin):
     assert [(row["key"], row["value"]) for row in rows] == [(o, values[o]) for o in post["objects"]]
     assert "did you mean" in lightbin("board", home, "--player=p001").complaint
     assert lightbin("board", "nowhere").status == 2
+
+
+def test_the_board_of_a_lasting_group_has_every_epochs_posts_and_acts(lightbin, tmp_path):
+    async def live():
+        async with Node(home) as node:
+            await node.post("news", b"hello")
+            for names in (["a", "b"], ["c"]):
+                await node.add_objects(names)
+                await node.score(lambda name: name != "b", budget=2)
+
+    (home := Home.create(tmp_path / "ann", transport="tls")).found()
+    asyncio.run(live())
+    posts = list(map(json.loads, lightbin("board", home.path, "--format=json").output.splitlines()))
+    assert [post["type"] for post in posts if post["phase"] == "note"] == ["say", "add", "add"]
+    reports = [post for post in posts if post["type"] == "report" and post["objects"]]
+    said = {o: v for post in reports for o, v in zip(post["objects"], post["values"], strict=True)}
+    assert {("c", 1)} < said.items() <= {("a", 1), ("b", 0), ("c", 1)}
+    assert reports[0]["epoch"] < reports[-1]["epoch"]
+    assert "topic=news" in lightbin("board", home.path).output
