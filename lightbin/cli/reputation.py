@@ -13,7 +13,7 @@ from lightbin.cli.terminal import EXIT_OK, complain, say
 from lightbin.protocol.reputation.audit import Audit
 from lightbin.protocol.reputation.mechanisms import NAMES, Settings, mechanism_named
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.testnet.outputs import _csv_cell
+from lightbin.testnet.spreadsheet import csv_cell
 from lightbin.trust import TrustNetwork
 
 _ROWS_ON_A_TERMINAL = 20
@@ -113,7 +113,7 @@ def _show(header: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
 
 def _write_csv(header: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
     text = "".join(
-        ",".join([_csv_cell(cell) if isinstance(cell, str) else repr(cell) for cell in row]) + "\n"
+        ",".join([csv_cell(cell) if isinstance(cell, str) else repr(cell) for cell in row]) + "\n"
         for row in (header, *rows)
     )
     try:
