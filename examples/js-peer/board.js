@@ -6,7 +6,7 @@ export class Board {
   height = 0
   round = 0
   exposed = new Set()
-  #finalized = { slot: 0, hash: null }
+  #finalized
   #blocks = new Map()
   #posts = new Map()
   #moves = new Map() // of the open round, by author
@@ -15,7 +15,7 @@ export class Board {
     this.group = group
     this.head = hex(group.id)
     this.nextRounds = group.members.map(() => 0)
-    this.#finalized.hash = this.head
+    this.#finalized = { slot: 0, hash: this.head }
   }
 
   /** Throws if the message is malformed or forged. */

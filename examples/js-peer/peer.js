@@ -31,7 +31,8 @@ const me = group.members.find(({ key }) => hex(key) === hex(identity.publicKey.r
 
 const board = new Board(group)
 const player = new Player(group, me)
-const forkRound = player.stages + 4
+const firstSeedRound = player.stages + 1
+const forkRound = firstSeedRound + 3
 const feed = [] // one post a round, and then the fork
 const links = new Set()
 
@@ -55,14 +56,19 @@ function play (round) {
 }
 
 function send (link, record) {
-  if (link.writeStatus !== 'writable') return
   const bytes = pack(record)
-  link.send(Buffer.concat([u32(bytes.length), bytes]))
+  try {
+    link.send(Buffer.concat([u32(bytes.length), bytes]))
+  } catch {
+    // The link is ending. Its reader notices, and may still find a refusal there.
+  }
 }
 
 /** Asks for what this peer lacks, and offers its own posts that are not sealed yet. */
 function sync (link) {
-  const unsealed = board.exposed.has(me.id) ? [] : feed.slice(Math.min(board.nextRounds[me.id], forkRound))
+  // Sealing one side of the fork is not enough: both are offered until the proof is sealed.
+  const firstUnsealed = Math.min(board.nextRounds[me.id], forkRound)
+  const unsealed = board.exposed.has(me.id) ? [] : feed.slice(firstUnsealed)
   // This peer relays nothing, so it calls a flood to have the others route around it.
   send(link, ['board', EPOCH, pack([board.status(), ['flood', board.round], ...unsealed])])
 }
@@ -74,7 +80,7 @@ function receiveFrame (link, frame) {
   for (const { round, moves } of board.advance()) {
     if (round >= forkRound) continue
     player.learn(round, moves)
-    if (round === player.stages + 1) console.error(`first seed: ${hex(player.seeds[0])}`)
+    if (round === firstSeedRound) console.error(`first seed: ${hex(player.seeds[0])}`)
     play(round + 1)
   }
   if (board.exposed.has(me.id) && !wasExposed) console.error('exposed: the fork is on the board')
@@ -118,8 +124,10 @@ async function stayLinked (member) {
   while (true) {
     try {
       const refusal = await serveLink(member)
-      if (refusal !== undefined) console.error(`${member.name} refuses the link: ${refusal}`)
-      if (refusal !== undefined && board.exposed.has(me.id)) return
+      if (refusal !== undefined) {
+        console.error(`${member.name} refuses the link: ${refusal}`)
+        if (board.exposed.has(me.id)) return
+      }
     } catch (error) {
       console.error(`no link with ${member.name}: ${error.message}`)
     }

@@ -1,0 +1,113 @@
+"""The JavaScript example knows only the docs, so these fail when the wire drifts from them."""
+
+import importlib.util
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples" / "js-peer"
+VECTORS = ROOT / "docs" / "vectors.json"
+
+# Rounds end once everyone has posted, so long deadlines cost nothing and load makes no post late.
+PATIENT_SCENARIO = """
+[deadlines]
+short-round-ms = 60000
+work-round-ms = 60000
+program-ms = 60000
+adapt = false
+"""
+
+FOLLOW_FIRST_ROUND = """
+import { readFileSync } from 'node:fs'
+import { decode } from '@msgpack/msgpack'
+import { Board } from './board.js'
+import { Group } from './wire.js'
+
+const { genesis, rounds } = JSON.parse(readFileSync(process.argv[1]))
+const board = new Board(new Group(Buffer.from(genesis, 'hex')))
+const messages = decode(Buffer.from(rounds[0].frame, 'hex'))
+const votes = messages[0].at(-1)
+TAMPER
+try {
+  messages.forEach((message) => board.receive(message))
+  Array.from(board.advance())
+  console.log(board.head)
+} catch (error) {
+  console.log(error.message)
+}
+"""
+
+
+def run(*command: str | Path, folder: Path = ROOT) -> str:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def lightbin(*arguments: str | Path) -> str:
+    return run(sys.executable, "-m", "lightbin", *arguments)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed_packages() -> None:
+    if not shutil.which("node") or int(run("node", "--version")[1:].split(".")[0]) < 20:
+        pytest.skip("Node.js 20 or later is not installed")
+    # npm writes this file last, so an install that was cut short is done again.
+    if not (EXAMPLE / "node_modules" / ".package-lock.json").exists():
+        if not shutil.which("npm"):
+            pytest.skip("npm is not installed")
+        run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", folder=EXAMPLE)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("libp2p"), reason="py-libp2p is not installed")
+def test_it_posts_validly_then_forks_and_is_exposed(tmp_path: Path) -> None:
+    scenario, out = tmp_path / "patient.toml", tmp_path / "run"
+    scenario.write_text(PATIENT_SCENARIO)
+    options = (
+        "--transport libp2p --peers 5 --objects 60 --clusters 1 --flips 2 --budget 30 --seed 1"
+    )
+    adversary = f"exec={shlex.join(['node', str(EXAMPLE / 'peer.js')])}:1"
+
+    lightbin("testnet", "run", scenario, *options.split(), "--byzantine", adversary, "--out", out)
+
+    summary = json.loads((out / "summary.json").read_text())
+    honest, *_, js_peer = summary["peers"]
+    name = js_peer["player"]
+    assert summary["ok"]
+    assert summary["exposed"] == [name]
+    assert js_peer["accepted"] >= 8
+    assert not set(js_peer["late_rounds"]) & set(range(8))
+
+    listing = lightbin("board", out, "--player", name, "--format", "json")
+    moves = [json.loads(line)["type"] for line in listing.splitlines()]
+    seed_move = "reveal" if name in summary["leaders"] else "present"
+    assert moves[:2] == ["join", "reveal"]
+    assert set(moves[2:5]) <= {"reveal", "present"}
+    assert moves[5:8] == [seed_move, "report", seed_move]
+    # The seed depends on every stage of the election, so the peer has followed them all.
+    [log] = out.glob(f"peers/*{name}/peer.log")
+    assert f"first seed: {honest['seed']}" in log.read_text()
+
+
+def follow_first_round(tamper: str) -> str:
+    script = FOLLOW_FIRST_ROUND.replace("TAMPER", tamper)
+    return run("node", "--input-type=module", "--eval", script, VECTORS, folder=EXAMPLE).strip()
+
+
+def test_it_seals_a_finalized_block() -> None:
+    assert follow_first_round("") == json.loads(VECTORS.read_text())["rounds"][0]["block_hash"]
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    ["votes.pop()", "votes[0] = votes[1]", "votes[0][1][0] ^= 1"],
+    ids=["too few votes", "one sealer twice", "a bad signature"],
+)
+def test_it_refuses_a_false_finalization(tamper: str) -> None:
+    assert follow_first_round(tamper) == "a finalization without a quorum"
