@@ -21,6 +21,7 @@ export class Board {
   /** Throws if the message is malformed or forged. */
   receive (message) {
     if (message instanceof Uint8Array) this.#receivePost(message)
+    else if (message[0] === 'contents') message[1].forEach(post => this.receive(post))
     else if (message[0] === 'proposal') this.#receiveBlock(message[1])
     else if (message[0] === 'certificate' && message[1] === 'finalize') {
       this.#receiveFinalization(...message.slice(2))

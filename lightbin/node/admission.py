@@ -1,6 +1,5 @@
 """What a node does about strangers at its door, and about those that other members put forward."""
 
-import asyncio
 import inspect
 import logging
 from collections.abc import Awaitable, Callable
@@ -30,14 +29,14 @@ class Admission:
     def __init__(self, board: Board, rule: AdmissionRule | None) -> None:
         self._board = board
         self._rule = rule
-        self._queue: asyncio.Queue[Admit] = asyncio.Queue(MAX_STRANGERS + MAX_BACKINGS_PER_MEMBER)
+        self._to_judge: dict[Admit, None] = {}
         board.watchers.append(self._watch)
 
     async def judge_applicants(self) -> None:
         assert self._rule is not None
         self._second_motions()
-        while True:
-            admit = await self._queue.get()
+        while await self._board.until(lambda: self._to_judge):
+            del self._to_judge[admit := next(iter(self._to_judge))]
             if not self._is_undecided(admit):
                 continue
             try:
@@ -59,11 +58,12 @@ class Admission:
                 self._refuse(request.key, "this peer cannot let anybody in")
             elif isinstance(request, Enter):
                 self._put_forward(request.key, request)
-            elif self._rule and not self._queue.full():
-                self._queue.put_nowait(request)
+            elif self._rule and len(self._to_judge) < MAX_STRANGERS + MAX_BACKINGS_PER_MEMBER:
+                self._to_judge[request] = None
             else:
                 self._refuse(request.key, "it takes an invite to join this group")
-        if backs := [deed.act for _, deed in turn.changes.sealed if isinstance(deed.act, Back)]:
+        acts = (deed.act for author, deed in turn.changes.sealed if author.role is not Role.GUEST)
+        if backs := [act for act in acts if isinstance(act, Back)]:
             self._second_motions([back.motion for back in backs])
 
     def _second_motions(self, motions: list[Motion] | None = None) -> None:
@@ -72,10 +72,8 @@ class Admission:
         if self._rule and peer.me and peer.me.role is Role.SEALER:
             pending = [pending.motion for pending in peer.charter.roster.pending]
             for motion in pending if motions is None else motions:
-                if self._queue.full() or motion not in pending:
-                    continue
-                if isinstance(motion, Admit) and motion.role is Role.GUEST:
-                    self._queue.put_nowait(motion)
+                if isinstance(motion, Admit) and motion.role is Role.GUEST and motion in pending:
+                    self._to_judge[motion] = None
 
     def _is_undecided(self, admit: Admit) -> bool:
         peer = self._board.peer

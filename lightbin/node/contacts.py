@@ -58,4 +58,6 @@ class Contacts:
         first = int(waited_s / period_s) * _LIFELINES % len(known)
         self.wake_at = now + period_s - waited_s % period_s
         held = {key for key, caller in callers.items() if caller.dialled}
-        return links.union(held or islice(known[first:] + known[:first], _LIFELINES))
+        # One that answers may be of no use, so others are tried until it shows that it is ahead.
+        tried = 0 if ahead or len(held) >= 2 * _LIFELINES else _LIFELINES
+        return links.union(held, islice(known[first:] + known[:first], tried))

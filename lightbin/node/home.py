@@ -3,7 +3,7 @@
 import fcntl
 import os
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -54,17 +54,21 @@ class Home:
         listen: str | None = None,
         transport: TransportName | None = None,
         private_key: bytes | None = None,
+        key_is_new: bool = False,
     ) -> Self:
-        """Make a home in a folder that is empty or absent. `Network` explains the options."""
+        """Make a home in a folder that is empty or absent. `Network` explains the options.
+
+        A `private_key` that is given may have signed in the group before, so the home counts as
+        restored, unless `key_is_new`.
+        """
         home = cls(path)
         if private_key is not None and len(private_key) != KEY_BYTES:
             raise InputError(f"an Ed25519 private key has {KEY_BYTES} bytes")
         name = name or home.path.absolute().name
         network = Network(1, transport or default_transport(), name, address, listen).checked()
         home.make_folder()
-        # Only now is it certain that the key has signed nothing.
-        with closing(home.open_store()) as store:
-            store.begin(FOUNDING_INCARNATION)
+        if private_key is None or key_is_new:
+            home.begin_afresh()
         home.write(home.network_file, network.as_json())
         identity = Identity(private_key) if private_key else Identity.generate()
         home.write(home.key_file, write_key(identity))
@@ -89,6 +93,7 @@ class Home:
         """Start a group of one, to which this peer can then invite others."""
         members = {self.network().name: self.public_key}
         self.join(new_group(members, objects, timing=timing, scale=scale))
+        self.begin_afresh()
 
     def join(
         self,
@@ -126,12 +131,20 @@ class Home:
         self.configure(transport=parsed.transport, contacts=contacts, observer_pass=pass_)
         self.write(self.genesis_file, Group(genesis).genesis)
 
+    def begin_afresh(self) -> None:
+        """Only when it is certain that the key has signed nothing in the group."""
+        with closing(self.open_store()) as store:
+            store.begin(FOUNDING_INCARNATION)
+
     def identity(self) -> Identity:
         return self._read_key(self.key_file)
 
-    def next_identity(self) -> Identity:
-        """The key that this member is changing to, made now unless it already was."""
-        if not self.has(self.next_key_file):
+    def next_identity(self, unless: Container[bytes]) -> Identity:
+        """The key that this member is changing to. It is made anew if it is one of those."""
+        if (
+            not self.has(self.next_key_file)
+            or self._read_key(self.next_key_file).public_key in unless
+        ):
             self.write(self.next_key_file, write_key(Identity.generate()))
         return self._read_key(self.next_key_file)
 

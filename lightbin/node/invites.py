@@ -60,7 +60,7 @@ async def knock(
     if len(credentials) > MAX_CREDENTIAL_BYTES:
         raise InputError(f"credentials have at most {MAX_CREDENTIAL_BYTES:,} bytes")
     ticket = Identity(invite.ticket) if invite.ticket else None
-    pass_ = make_pass(invite.group_id, ticket, name, identity.public_key) if ticket else None
+    pass_ = make_pass(invite.group_id, ticket, name, identity) if ticket else None
     failures = []
     async with listen(invite.group_id, identity, None, lambda _: None) as transport:
         for key, address in invite.contacts:
@@ -68,7 +68,7 @@ async def knock(
                 stream = await transport.dial(key, Address.parse(address))
                 request = Knock(name, pass_, credentials, wants_genesis=True)
                 genesis, as_observer = await _ask(stream, request, identity.public_key)
-            except (OSError, UnicodeError, Violation, _Refused) as error:
+            except (OSError, ValueError, Violation, _Refused) as error:
                 why = "no answer" if isinstance(error, TimeoutError) else error
                 failures.append(f"{address}: {getattr(error, 'strerror', None) or why}")
                 continue

@@ -180,7 +180,7 @@ class Links:
     async def _dial(self, transport: Transport, peer: bytes, address: Address) -> None:
         try:
             stream = await transport.dial(peer, address)
-        except (OSError, UnicodeError) as error:
+        except (OSError, ValueError) as error:
             log.debug("cannot reach %s: %s", address, error)
             return
         if stream.peer != peer:

@@ -10,6 +10,7 @@ from lightbin.node.board import Board
 from lightbin.node.invites import Invite
 from lightbin.node.status import catch_up
 from lightbin.protocol.charter import acts
+from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Member, Role, check_names
 from lightbin.protocol.limits import MAX_MEMBERS
 from lightbin.protocol.wire import encode
@@ -130,10 +131,12 @@ class Membership:
         if self._key_is_fixed:
             raise InputError("a node on a lent host has that host's key, and cannot change it")
         await catch_up(self._board)
-        serial, new = self.me().serial, self._board.home.next_identity()
+        serial = self.me().serial
+        taken = {member.key for member in self._roster.members.values() if member.serial != serial}
+        new = self._board.home.next_identity(unless={*taken, self._peer.identity.public_key})
         self._peer.identities[1:] = [new]
         if self._roster.members[serial].key != new.public_key:
-            await self._move(acts.Rekey(serial, new.public_key))
+            await self._move(own_rekey(self._board.founding.id, serial, new))
 
     def me(self) -> Member:
         """This peer's place in the group, in this epoch or else in the next."""

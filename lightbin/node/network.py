@@ -1,5 +1,6 @@
 """`network.json`: how a peer reaches its group, and is reached."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -40,6 +41,8 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 Address.parse(text or LOOPBACK)
             if Address.parse(network.address or LOOPBACK).host in ("0.0.0.0", "::"):
                 raise InputError(f"nobody can dial {network.address}: that is one to listen on")
+            if not re.fullmatch(r"[!-~]{0,257}", network.address or ""):
+                raise InputError("an address is up to 257 ASCII characters, with no spaces")
         except (msgspec.DecodeError, UnicodeDecodeError, InputError) as error:
             raise InputError(f"{origin}: {error}") from None
         return network

@@ -95,15 +95,17 @@ class BoardStore:
         """All that a peer needs to go on. Earlier epochs stay on disk."""
         checkpoints = self._load_checked(Charter, "checkpoint")
         charter = checkpoints[0] if checkpoints else Charter.found(founding)
-        with self._database.transaction() as sql:
-            (incarnation,) = sql.execute("SELECT incarnation FROM origin").fetchone()
         return Memory(
             charter,
             self.load(charter.group_like(founding)),
             self._load_checked(Deed, "outbox"),
             self.addresses(),
-            incarnation,
+            self.incarnation(),
         )
+
+    def incarnation(self) -> int:
+        with self._database.transaction() as sql:
+            return int(sql.execute("SELECT incarnation FROM origin").fetchone()[0])
 
     def addresses(self) -> list[Whereabouts]:
         return self._load_checked(Whereabouts, "addresses")
@@ -130,7 +132,10 @@ class BoardStore:
     def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
         query = "SELECT raw FROM finalizations WHERE epoch = ? AND slot > ? ORDER BY slot LIMIT ?"
         with self._database.transaction() as sql:
-            rows = sql.execute(query, (epoch, after_slot, most)).fetchall()
+            (last,) = sql.execute(
+                "SELECT max(slot) FROM finalizations WHERE epoch = ?", (epoch,)
+            ).fetchone()
+            rows = sql.execute(query, (epoch, min(after_slot, (last or 0) - 1), most)).fetchall()
         return [self._decode(Certificate, raw, "finalizations") for (raw,) in rows]
 
     def find(self, epoch: int, names: Sequence[bytes]) -> Iterator[Message]:
@@ -268,6 +273,7 @@ def _save_charter(sql: Connection, changes: Changes) -> None:
             sql.execute(
                 "INSERT INTO sayings VALUES (NULL, ?, ?, ?)", (author.name, say.topic, say.data)
             )
+    sql.executemany("DELETE FROM addresses WHERE key = ?", zip(changes.forgotten))
     for record in changes.addresses:
         sql.execute(
             "REPLACE INTO addresses VALUES (?, ?, ?)", (record.key, *_checked(encode(record)))

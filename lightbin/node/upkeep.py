@@ -21,6 +21,7 @@ from lightbin.protocol.group import Group, Role
 from lightbin.protocol.wire import encode
 
 _BACKUP_FORMAT = b"lightbin backup 1"
+_MADE_HERE = "successor.id"
 
 
 def back_up(home: Home, file: str | os.PathLike[str]) -> None:
@@ -85,7 +86,9 @@ def successor(home: Home, sealers: Sequence[str], without: Sequence[str] = ()) -
         predecessor=founding.id,
         next_serial=charter.roster.next_serial,
     )
-    return Group(encode(terms)).genesis
+    group = Group(encode(terms))
+    home.write(home.path / _MADE_HERE, group.id)
+    return group.genesis
 
 
 def move_to_successor(home: Home, genesis: bytes) -> None:
@@ -97,19 +100,24 @@ def move_to_successor(home: Home, genesis: bytes) -> None:
         raise InputError(f"the key in {home.path} is not a member of the successor")
     with home.locked():
         home.write(home.genesis_file, genesis)
-        # A restored home may have been in the successor before, so its store stays lost.
         if not home.has(home.board_file):
             return
         with closing(home.open_store()) as store:
             if (stored := store.bound_genesis()) in (None, genesis):
                 return
+            # A home that was restored may have been in the successor before, and voted there.
+            accepted = store.recall(Group(stored or b"")).charter.incarnations.values()
+            made_here = home.path / _MADE_HERE
+            is_whole = store.incarnation() in (FOUNDING_INCARNATION, *accepted) or (
+                home.has(made_here) and home.read(made_here) == group.id
+            )
             known = {record.key.hex(): record.address for record in store.addresses()}
             store.export(home.path / f"board-{digest('group', stored or b'').hex()[:16]}.db")
         home.configure(contacts={**home.network().contacts, **known})
         for file in home.path.glob(f"{home.board_file.name}*"):
             home.remove(file)
-        with closing(home.open_store()) as store:
-            store.begin(FOUNDING_INCARNATION)
+        if is_whole:
+            home.begin_afresh()
 
 
 def _small_files(home: Home) -> list[Path]:

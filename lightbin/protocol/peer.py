@@ -31,11 +31,14 @@ from lightbin.protocol.link.frames import (
     Pong,
     Refusal,
     Whereabouts,
+    address_frames,
     read_link_frame,
 )
 from lightbin.protocol.wire import encode
 
 NewReplica = Callable[[Group, Identity, Schedule, Sequence[Stored], Footing], Replica]
+
+_KEY_TRIAL_DELAYS = 8
 
 
 @dataclass
@@ -67,9 +70,11 @@ class Changes:
     checkpoint: bytes | None = None
     """The charter of the next epoch, if this turn ends one."""
     addresses: list[Whereabouts] = field(default_factory=list)
+    forgotten: list[bytes] = field(default_factory=list)
+    """Keys whose addresses are to go."""
 
     def __bool__(self) -> bool:
-        return bool(self.stored or self.done or self.addresses or self.checkpoint)
+        return bool(self.stored or self.done or self.addresses or self.forgotten or self.checkpoint)
 
 
 @dataclass
@@ -117,6 +122,7 @@ class Peer:
         self._knock = knock
         self._new_replica = new_replica
         self._requests: list[Enter | Admit] = []
+        self._keep_key_until = -math.inf
         self._look_up_at: dict[bytes, float] = {}
         self._begin_epoch(self.charter.group_like(founding), memory.stored)
         self._absorb_blocks(Changes(self.group.epoch))
@@ -157,6 +163,8 @@ class Peer:
         self.door.callers.pop(key, None)
         if key in self._ids:
             self.replica.link_down(self._ids[key])
+            if key not in self.group.member_with_key:
+                self._free_ids.append(self._ids.pop(key))
 
     def ask_how_far(self) -> None:
         """Each caller's `reach` is unknown until it answers."""
@@ -172,12 +180,12 @@ class Peer:
         match frame := read_link_frame(data):
             case Knock():
                 self._take_knock(key, caller, frame)
-            case Refusal(reason):
-                self.refusal = reason
-                self._try_other_key()
             case _ if caller.is_stranger:
                 if not caller.knock:
                     self.door.refuse(key, "not a member")
+            case Refusal(reason):
+                self.refusal = reason
+                self._try_other_key(now)
             case Envelope():
                 self._take_envelope(key, caller, frame, now)
             case Ping():
@@ -224,7 +232,8 @@ class Peer:
 
     def _begin_epoch(self, group: Group, stored: Sequence[Stored]) -> None:
         self.group, self.schedule = group, self._schedule_of(group)
-        members = (i for i in reversed(self.identities) if i.public_key in group.member_with_key)
+        # While the old key is a member's, the new one can only be somebody's theft.
+        members = (i for i in self.identities if i.public_key in group.member_with_key)
         self.identity = next(members, self.identities[0])
         if self.identity is not self.identities[0]:
             self.identities, self.link_identity = [self.identity], self.identity
@@ -243,6 +252,7 @@ class Peer:
         # Callers that are not members get the ids after this peer's own, were it an observer.
         self._keys = [*(member.key for member in group.members), b""]
         self._ids = dict(group.member_with_key)
+        self._free_ids: list[int] = []
         if member is not None and not is_known and incarnation not in self.outbox.waiting:
             self.outbox.waiting[incarnation] = Deed(incarnation, Restored(incarnation))
 
@@ -266,7 +276,7 @@ class Peer:
                 del self.outbox.waiting[deed.nonce]
                 changes.own_sealed.append(deed.nonce)
         if sealed:
-            for key in self.door.review():
+            for key in self._review():
                 self._connect(key)
         return self._rounds_closed
 
@@ -274,11 +284,10 @@ class Peer:
         self._past_refusals, members = self.refusals, self.group.members
         self._begin_epoch(self.charter.open_next_epoch(self.group), ())
         changes.checkpoint = encode(self.charter)
-        self.door.review()
+        self._review()
         self._look_up_at = {key: at for key, at in self._look_up_at.items() if at > now}
         if has_changed := members != self.group.members:
             known = self.door.member_keys
-            self.directory.keep_only({*known, self.identity.public_key})
             self._past_refusals = +Counter(
                 {cause: count for cause, count in self._past_refusals.items() if cause[0] in known}
             )
@@ -287,15 +296,26 @@ class Peer:
             if not caller.is_stranger:
                 self._connect(key)
 
-    def _try_other_key(self) -> None:
+    def _review(self) -> list[bytes]:
+        let_in = self.door.review()
+        self.directory.keep_only({*self.door.member_keys, self.link_identity.public_key})
+        return let_in
+
+    def _try_other_key(self, now: float) -> None:
         """The group may have taken up this member's next key while it was away."""
+        if now < self._keep_key_until:
+            return
+        self._keep_key_until = now + _KEY_TRIAL_DELAYS * self.replica.clock.base_delay_s
         others = (identity for identity in self.identities if identity is not self.link_identity)
         self.link_identity = next(others, self.link_identity)
 
     def _connect(self, key: bytes) -> None:
         if key not in self._ids:
-            self._ids[key] = len(self._keys)
-            self._keys.append(key)
+            if not self._free_ids:
+                self._free_ids.append(len(self._keys))
+                self._keys.append(key)
+            self._ids[key] = self._free_ids.pop()
+            self._keys[self._ids[key]] = key
         self.replica.link_up(self._ids[key])
         if self.door.callers[key].epoch > self.group.epoch:
             self.replica.repair.saw_later_epoch(self._ids[key])
@@ -332,7 +352,7 @@ class Peer:
         self.door.send(key, Envelope(self.group.epoch, frame))
 
     def _tend_callers(self, changes: Changes) -> list[Lookup]:
-        changes.addresses = news = self.directory.take_news()
+        changes.addresses, changes.forgotten = self.directory.take_news()
         lookups = []
         for key, caller in self.door.callers.items():
             if caller.is_owed_a_pong:
@@ -340,10 +360,11 @@ class Peer:
                 self.door.send(key, Pong(*self.position))
             # Only a peer in this epoch knows all the members whose addresses these are.
             if caller.admitted and caller.epoch >= self.group.epoch:
-                records = news if caller.has_addresses else self.directory.records.values()
-                caller.has_addresses = True
-                if records:
-                    self.door.send(key, Addresses(tuple(records)))
+                records = changes.addresses
+                if not caller.has_addresses:
+                    caller.has_addresses, records = True, list(self.directory.records.values())
+                for frame in address_frames(records):
+                    self.door.send(key, frame)
             if caller.lookup and self.replica.clock.reached(self._look_up_at.get(key, 0)):
                 lookups.append(caller.lookup)
                 caller.lookup, self._look_up_at[key] = None, math.inf

@@ -39,14 +39,18 @@ def with_adversary(name):
 
 
 def test_a_quorum_of_2f_plus_1_splits_six_sealers(monkeypatch):
-    found = Group.__init__
+    seat = Group._seat
 
-    def with_small_quorum(group, genesis):
-        found(group, genesis)
+    def with_small_quorum(group, *terms):
+        seat(group, *terms)
         group.quorum = 2 * group.tolerance + 1
 
-    monkeypatch.setattr(Group, "__init__", with_small_quorum)
-    confirm(monkeypatch, hunt("agreement", lambda plan: plan.partitions, members=6))
+    def has_a_long_even_split(plan):
+        halves = (cut for cut in plan.partitions if len(cut.side & set(plan.sealers)) == 3)
+        return len(plan.sealers) == 6 and any(cut.end_s - cut.start_s > 30 for cut in halves)
+
+    monkeypatch.setattr(Group, "_seat", with_small_quorum)
+    confirm(monkeypatch, hunt("agreement", has_a_long_even_split, members=6))
 
 
 def test_a_vote_not_stored_before_sending_is_contradicted_after_a_crash(monkeypatch):

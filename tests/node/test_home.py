@@ -100,3 +100,14 @@ async def test_a_home_stays_locked_until_its_last_write_even_if_closing_is_cance
         may_finish.set()
     await asyncio.wait([task])
     assert task.cancelled()
+
+
+async def test_a_home_made_again_from_its_key_casts_no_vote(tmp_path):
+    first, *_ = make_homes(tmp_path)
+    again = Home.create(tmp_path / "again", private_key=first.identity().private_bytes)
+    again.join(first.group().genesis, transport="tls")
+    async with Node(first) as whole, Node(again) as remade:
+        assert (whole._board.replica.sealer is None, remade._board.replica.sealer is None) == (
+            False,
+            True,
+        )

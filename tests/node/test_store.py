@@ -93,3 +93,11 @@ def test_damage_in_the_middle_of_the_write_ahead_log_is_refused(tmp_path):
     store = BoardStore(tmp_path / "crashed" / "board.db")
     with closing(store), pytest.raises(LightbinError, match=r"has lost its last \d+ saves"):
         store.check_nothing_is_lost()
+
+
+def test_a_peer_that_holds_a_finalization_beyond_an_epochs_end_is_given_the_last(tmp_path):
+    first, last = (SIGNERS.certificate(Kind.FINALIZE, SIGNERS.block(slot=slot)) for slot in (1, 2))
+    with closing(BoardStore(tmp_path / "board.db")) as store:
+        store.save(Changes(0, [first, last]))
+        assert store.finalizations(0, after_slot=0, most=9) == [first, last]
+        assert store.finalizations(0, after_slot=5, most=9) == [last]

@@ -121,7 +121,7 @@ def test_an_address_reads_back_as_written(text):
     assert str(Address.parse(text)) == text
 
 
-@pytest.mark.parametrize("text", ["host", ":1", "host:", "host:65536", "host:-1"])
+@pytest.mark.parametrize("text", ["host", ":1", "host:", "host:65536", "host:-1", "[]:1"])
 def test_a_malformed_address_is_refused(text):
     with pytest.raises(InputError, match="host:port"):
         Address.parse(text)

@@ -11,7 +11,7 @@ from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.board.tip import Tip
 from lightbin.protocol.charter.acts import Add, Back, Deed, Enter, Rekey, Remove, Ticket
 from lightbin.protocol.charter.charter import Charter
-from lightbin.protocol.charter.roster import make_pass
+from lightbin.protocol.charter.roster import make_pass, own_rekey
 from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Role
 from lightbin.protocol.link.frames import (
@@ -99,10 +99,28 @@ def test_a_proposer_cannot_forge_a_note():
 
 def test_a_member_cannot_stop_all_runs_by_changing_its_key_for_ever(sealer):
     second, third = Identity.generate(), Identity.generate()
-    sealer.says(2, Back(Rekey(2, second.public_key)))
+    sealer.says(2, Back(own_rekey(sealer.peer.group.id, 2, second)))
     assert sealer.peer.group.epoch == 1
-    sealer.says(2, Back(Rekey(2, third.public_key)), key=second)
+    sealer.says(2, Back(own_rekey(sealer.peer.group.id, 2, third)), key=second)
     assert sealer.peer.position == (1, 1)
+
+
+def test_a_member_cannot_claim_the_key_that_another_is_changing_to(sealer):
+    honest = own_rekey(sealer.peer.group.id, 1, STRANGER)
+    sealer.says(2, Back(Rekey(2, honest.key)), Back(Rekey(2, honest.key, honest.proof)))
+    assert sealer.peer.charter.roster.members[2].key != honest.key
+
+
+def test_guests_who_come_and_go_cannot_keep_a_waiting_run_from_starting(sealer):
+    ticket = Identity.generate()
+    sealer.peer.outbox.add([Deed(1, Back(Ticket(ticket.public_key, Role.GUEST, 9)))])
+    sealer.peer.poll(0)
+    for name in "abcde":
+        guest = Identity.generate()
+        sealer.says(
+            1, Enter(name, guest.public_key, make_pass(sealer.peer.group.id, ticket, name, guest))
+        )
+    assert (sealer.peer.group.epoch, len(sealer.peer.charter.roster.members)) == (1, 8)
 
 
 def test_a_member_cannot_change_anothers_key_or_remove_it(sealer):
@@ -112,17 +130,21 @@ def test_a_member_cannot_change_anothers_key_or_remove_it(sealer):
 
 def test_a_pass_is_good_only_for_the_name_and_key_that_it_was_made_out_to(sealer):
     ticket, other = Identity.generate(), Identity.generate().public_key
-    sealer.peer.outbox.add([Deed(1, Back(Ticket(ticket.public_key, Role.SEALER, 1)))])
+    sealer.peer.outbox.add([Deed(1, Back(Ticket(ticket.public_key, Role.MEMBER, 2)))])
     sealer.peer.poll(0)
-    pass_ = make_pass(sealer.peer.group.id, ticket, "new", STRANGER.public_key)
+    pass_ = make_pass(sealer.peer.group.id, ticket, "new", STRANGER)
     sealer.says(1, Enter("new", other, pass_), Enter("other", STRANGER.public_key, pass_))
     assert len(sealer.peer.charter.roster.members) == 3
     sealer.says(1, Enter("new", STRANGER.public_key, pass_))
     assert sealer.peer.group.members[3].name == "new"
 
+    sealer.says(3, Back(Remove(3)), key=STRANGER)
+    sealer.says(1, Enter("new", STRANGER.public_key, pass_))
+    assert len(sealer.peer.charter.roster.members) == 3
+
 
 @pytest.mark.parametrize(
-    "frame", [EMPTY_STATUS, Ping(), Knock("x", make_pass(b"", STRANGER, "x", b""), b"", True)]
+    "frame", [EMPTY_STATUS, Ping(), Knock("x", make_pass(b"", STRANGER, "x", STRANGER), b"", True)]
 )
 def test_a_stranger_learns_nothing(sealer, frame):
     sealer.says(1, Add(("secret",)))

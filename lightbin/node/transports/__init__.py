@@ -26,6 +26,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         host, _, port = text.strip().rpartition(":")
+        host = host.strip("[]")
         if not (
             host
             and port.isdecimal()
@@ -34,7 +35,7 @@ class Address(NamedTuple):
             and host.isprintable()
         ):
             raise InputError(f"the address {text!r} is not of the form host:port")
-        return cls(host.strip("[]"), int(port))
+        return cls(host, int(port))
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

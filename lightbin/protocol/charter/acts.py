@@ -40,6 +40,8 @@ class Appoint(Record, frozen=True, tag="appoint"):
 class Rekey(Record, frozen=True, tag="rekey"):
     serial: Count
     key: Key
+    proof: Signature | None = None
+    """By the new key, when a member changes its own. Or it could claim somebody else's."""
 
 
 class Ticket(Record, frozen=True, tag="ticket"):
@@ -70,6 +72,8 @@ class Pass(Record, frozen=True):
 
     ticket: Key
     signature: Signature
+    countersignature: Signature
+    """By that key."""
 
 
 class Enter(Record, frozen=True, tag="enter"):

@@ -34,8 +34,9 @@ from lightbin.protocol.limits import (
 )
 
 # An epoch is held in memory, and quotas are by the epoch. So a busy one ends even if none scores.
-_MOST_IDLE_BLOCKS = 1024
-_MOST_IDLE_NOTE_BYTES = MAX_NOTE_BYTES_PER_EPOCH // 4
+_MOST_IDLE_LOAD = MAX_NOTE_BYTES_PER_EPOCH // 4
+_LEAST_LOAD_OF_A_BLOCK = _MOST_IDLE_LOAD // 1024
+_ALL_GUESTS = -1
 
 
 class SealedDeed(NamedTuple):
@@ -57,17 +58,18 @@ class Charter(Struct, array_like=True):
     incarnations: dict[int, int]
     """By serial, for those that have been restored."""
     hurried: list[int]
-    """Who has ended an epoch by itself since the last run. Once each, or it could stop all runs."""
+    """Who has ended an epoch without a quorum since the last run. See `_may_hurry`."""
     run: tuple[str, ...] | None = None
     """What this epoch scores, once round 0 has closed."""
     is_due: bool = False
-    note_bytes: int = 0
+    load: int = 0
+    """Of the notes of members with a seat. Guests cannot renew their own quota."""
     last_block: bytes | None = None
 
     @classmethod
     def found(cls, group: Group) -> Self:
         members, terms = {member.serial: member for member in group.members}, group.terms
-        roster = Roster(members, max(terms.next_serial, max(members) + 1), {}, [])
+        roster = Roster(members, max(terms.next_serial, max(members) + 1), {}, [], {})
         objects = dict.fromkeys(terms.inherited + terms.objects)
         unscored = dict.fromkeys(terms.objects)
         return cls(0, group.id, group.members, roster, objects, unscored, {}, {}, [])
@@ -84,14 +86,15 @@ class Charter(Struct, array_like=True):
         ]
         for author, deed in deeds:
             self._apply(group, author, deed.act)
-        self.note_bytes += sum(note.size for note in block.notes)
+        if size := sum(note.size for note in block.notes if note.author not in group.guests):
+            self.load += max(size, _LEAST_LOAD_OF_A_BLOCK)
 
         if block.closes and block.round == 0:
             self.run, self.unscored, self.hurried = tuple(self.unscored), {}, []
         if self.run is not None:
             ends = not self.run or (block.closes and block.round == round_count - 1)
         else:
-            is_full = block.height >= _MOST_IDLE_BLOCKS or self.note_bytes >= _MOST_IDLE_NOTE_BYTES
+            is_full = self.load >= _MOST_IDLE_LOAD
             ends = (self.is_due or is_full) and not has_begun(group, 0, outcome.punctual)
         if ends:
             self.roster.expel(group.members[member].serial for member in sorted(outcome.exposed))
@@ -102,7 +105,7 @@ class Charter(Struct, array_like=True):
         assert self.last_block is not None
         roster = self.roster
         self.epoch, self.anchor = self.epoch + 1, self.last_block
-        self.run, self.is_due, self.note_bytes, self.last_block = None, False, 0, None
+        self.run, self.is_due, self.load, self.last_block = None, False, 0, None
         if self.members != (members := tuple(roster.members.values())):
             self.members = members
             self._forget_the_departed()
@@ -116,17 +119,19 @@ class Charter(Struct, array_like=True):
         may_set_objects = author.role is not Role.GUEST and not group.paper
         match act:
             case Back(motion):
-                before = dict(self.roster.members)
-                if self.roster.back(group, author, act) and self.roster.members != before:
-                    is_own_key = isinstance(motion, Rekey) and motion.serial == author.serial
-                    self.is_due |= not is_own_key or self._may_hurry(author)
+                before = set(self.roster.members.values())
+                if self.roster.back(group, author, act):
+                    if isinstance(motion, Rekey) and motion.serial == author.serial:
+                        self.is_due |= self._may_hurry(author.serial)
+                    else:
+                        self._note_change_from(before)
             case Enter():
-                size = len(self.roster.members)
+                before = set(self.roster.members.values())
                 self.roster.enter(group.id, act)
-                self.is_due |= len(self.roster.members) > size
+                self._note_change_from(before)
             case Restored(incarnation):
                 self.incarnations[author.serial] = incarnation
-                self.is_due |= author.role is Role.SEALER and self._may_hurry(author)
+                self.is_due |= author.role is Role.SEALER and self._may_hurry(author.serial)
             case Add(objects, again) if may_set_objects:
                 self._add(objects, again=again)
             case Retire(objects) if may_set_objects:
@@ -143,17 +148,24 @@ class Charter(Struct, array_like=True):
             if again if name in self.objects else len(self.objects) < MAX_OBJECTS:
                 self.objects[name] = self.unscored[name] = None
 
-    def _may_hurry(self, author: Member) -> bool:
-        if author.serial in self.hurried:
+    def _note_change_from(self, before: set[Member]) -> None:
+        roles = {member.role for member in before ^ set(self.roster.members.values())}
+        # Guests may come and go without end, so they get one turn between them while a run waits.
+        is_held_back = roles == {Role.GUEST} and self.unscored and not self.is_due
+        self.is_due |= self._may_hurry(_ALL_GUESTS) if is_held_back else bool(roles)
+
+    def _may_hurry(self, serial: int) -> bool:
+        """Once between runs. Whoever could end every epoch at once could stop all runs."""
+        if serial in self.hurried:
             return False
-        self.hurried.append(author.serial)
+        self.hurried.append(serial)
         return True
 
     def _forget_the_departed(self) -> None:
         staying = self.roster.members
         self.roster.drop_moot_motions()
         self.incarnations = {s: n for s, n in self.incarnations.items() if s in staying}
-        self.hurried = [serial for serial in self.hurried if serial in staying]
+        self.hurried = [s for s in self.hurried if s in staying or s == _ALL_GUESTS]
         self.ratings = {
             author: {edge: weight for edge, weight in edges.items() if edge[1] in staying}
             for author, edges in self.ratings.items()

@@ -37,6 +37,8 @@ class Roster(Struct, array_like=True):
     next_serial: int
     tickets: dict[bytes, Ticket]
     pending: list[Pending]
+    entered: dict[bytes, list[bytes]]
+    """The keys that have used each open ticket. A pass is public, so it must work only once."""
 
     def objection(self, motion: Motion) -> str | None:
         """Why the motion can do nothing, unless it can."""
@@ -70,7 +72,7 @@ class Roster(Struct, array_like=True):
         motion = back.motion
         if self.objection(motion):
             return False
-        if isinstance(motion, Remove | Rekey) and motion.serial == author.serial and back.yes:
+        if back.yes and _is_own_affair(group.id, author, motion):
             self.carry_out(motion)
             return True
         if author.role is Role.GUEST:
@@ -82,18 +84,22 @@ class Roster(Struct, array_like=True):
         return True
 
     def ticket_behind(self, group_id: bytes, enter: Enter) -> Ticket | None:
-        ticket = self.tickets.get(enter.pass_.ticket)
-        signed = _pass_statement(group_id, enter.name, enter.key)
-        return (
-            ticket if ticket and is_signed_by(ticket.key, signed, enter.pass_.signature) else None
+        pass_, signed = enter.pass_, _pass_statement(group_id, enter.name, enter.key)
+        is_good = (
+            pass_.ticket in self.tickets
+            and enter.key not in self.entered.get(pass_.ticket, ())
+            and is_signed_by(pass_.ticket, signed, pass_.signature)
+            and is_signed_by(enter.key, signed, pass_.countersignature)
         )
+        return self.tickets[pass_.ticket] if is_good else None
 
     def enter(self, group_id: bytes, enter: Enter) -> None:
         ticket = self.ticket_behind(group_id, enter)
         if ticket and not self.objection(admit := Admit(enter.name, enter.key, ticket.role)):
             self.tickets[ticket.key] = structs.replace(ticket, uses=ticket.uses - 1)
+            self.entered.setdefault(ticket.key, []).append(enter.key)
             if ticket.uses == 1:
-                del self.tickets[ticket.key]
+                self.carry_out(Revoke(ticket.key))
             self.carry_out(admit)
 
     def expel(self, serials: Iterable[int]) -> None:
@@ -116,6 +122,7 @@ class Roster(Struct, array_like=True):
                 self.tickets[key] = motion
             case Revoke(ticket):
                 del self.tickets[ticket]
+                self.entered.pop(ticket, None)
         self.pending = [pending for pending in self.pending if pending.motion != motion]
 
     def drop_moot_motions(self) -> None:
@@ -142,8 +149,26 @@ class Roster(Struct, array_like=True):
         return None if is_strong_key(key) else "the key is not a valid Ed25519 public key"
 
 
-def make_pass(group_id: bytes, ticket: Identity, name: str, key: bytes) -> Pass:
-    return Pass(ticket.public_key, ticket.sign(_pass_statement(group_id, name, key)))
+def make_pass(group_id: bytes, ticket: Identity, name: str, holder: Identity) -> Pass:
+    signed = _pass_statement(group_id, name, holder.public_key)
+    return Pass(ticket.public_key, ticket.sign(signed), holder.sign(signed))
+
+
+def own_rekey(group_id: bytes, serial: int, new: Identity) -> Rekey:
+    return Rekey(serial, new.public_key, new.sign(_rekey_statement(group_id, serial)))
+
+
+def _is_own_affair(group_id: bytes, author: Member, motion: Motion) -> bool:
+    match motion:
+        case Remove(author.serial):
+            return True
+        case Rekey(author.serial, key, bytes(proof)):
+            return is_signed_by(key, _rekey_statement(group_id, author.serial), proof)
+    return False
+
+
+def _rekey_statement(group_id: bytes, serial: int) -> bytes:
+    return statement(group_id, 0, "rekey", serial.to_bytes(8))
 
 
 def _pass_statement(group_id: bytes, name: str, key: bytes) -> bytes:

@@ -19,7 +19,8 @@ class Lookup(NamedTuple):
 
 
 class Archive(Protocol):
-    def finalizations(self, epoch: int, after_slot: int, most: int) -> Iterable[Certificate]: ...
+    def finalizations(self, epoch: int, after_slot: int, most: int) -> Sequence[Certificate]:
+        """Those after the slot, or else the last: the asker's may be of a block beyond the end."""
 
     def find(self, epoch: int, names: Sequence[bytes]) -> Iterable[Message]:
         """The blocks and posts that have these hashes."""

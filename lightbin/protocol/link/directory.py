@@ -16,6 +16,7 @@ class Directory:
         self._group_id = group_id
         self.records = {record.key: record for record in stored}
         self._news: dict[bytes, Whereabouts] = {}
+        self._forgotten: list[bytes] = []
 
     def announce(self, identity: Identity, address: str, least_version: int) -> None:
         old = self.records.get(identity.public_key)
@@ -33,12 +34,16 @@ class Directory:
                     raise Violation("bad signature on an address")
                 self._keep(record)
 
-    def take_news(self) -> list[Whereabouts]:
-        news, self._news = self._news, {}
-        return list(news.values())
+    def take_news(self) -> tuple[list[Whereabouts], list[bytes]]:
+        """The records that are new, and the keys that are forgotten."""
+        news, forgotten, self._news, self._forgotten = self._news, self._forgotten, {}, []
+        return list(news.values()), forgotten
 
     def keep_only(self, keys: Container[bytes]) -> None:
-        self.records = {key: record for key, record in self.records.items() if key in keys}
+        for key in [key for key in self.records if key not in keys]:
+            self._forgotten.append(key)
+            self._news.pop(key, None)
+            del self.records[key]
 
     def _keep(self, record: Whereabouts) -> None:
         self.records[record.key] = self._news[record.key] = record

@@ -1,16 +1,17 @@
 """What travels on a link, each behind its length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.msgpack import Decoder
 
 from lightbin.protocol.charter.acts import Credentials, Name, Pass
-from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_GENESIS_BYTES, MAX_MEMBERS
+from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_GENESIS_BYTES
 from lightbin.protocol.wire import Count, Key, Record, Signature, decode, encode
 
 _MAX_ADDRESS_CHARS = 262
+_MAX_ADDRESSES = 1024
 
 
 class Envelope(Record, frozen=True, tag="board"):
@@ -34,12 +35,12 @@ class Pong(Record, frozen=True, tag="pong"):
 class Whereabouts(Record, frozen=True):
     key: Key
     version: Count
-    address: Annotated[str, Meta(max_length=_MAX_ADDRESS_CHARS)]
+    address: Annotated[str, Meta(max_length=_MAX_ADDRESS_CHARS, pattern="^[!-~]*$")]
     signature: Signature
 
 
 class Addresses(Record, frozen=True, tag="addresses"):
-    records: Annotated[tuple[Whereabouts, ...], Meta(max_length=MAX_MEMBERS)]
+    records: Annotated[tuple[Whereabouts, ...], Meta(max_length=_MAX_ADDRESSES)]
 
 
 class Knock(Record, frozen=True, tag="knock"):
@@ -70,6 +71,11 @@ _LINK_FRAME: Decoder[LinkFrame] = Decoder(LinkFrame)
 
 def read_link_frame(data: bytes) -> LinkFrame:
     return decode(_LINK_FRAME, data, "frame")
+
+
+def address_frames(records: Sequence[Whereabouts]) -> Iterator[Addresses]:
+    for start in range(0, len(records), _MAX_ADDRESSES):
+        yield Addresses(tuple(records[start : start + _MAX_ADDRESSES]))
 
 
 def welcomes(genesis: bytes, *, as_observer: bool) -> Iterator[bytes]:

@@ -63,7 +63,9 @@ def lay_out(scenario: Scenario, transport: TransportName, folder: Path) -> Itera
 def _new_home(scenario: Scenario, folder: Path, player: int, copy: int) -> Home:
     label = re.sub(r"[^A-Za-z0-9_-]", "_", scenario.group.name(player))[:32]
     path = folder / f"{player + 1:03d}-{label}{f'.{copy + 1}' if copy else ''}"
-    return Home.create(path, address=None, private_key=scenario.identity(player).private_bytes)
+    return Home.create(
+        path, address=None, private_key=scenario.identity(player).private_bytes, key_is_new=True
+    )
 
 
 def _introduce(scenario: Scenario, overlay: Overlay, sites: dict[int, list[Site]]) -> None:

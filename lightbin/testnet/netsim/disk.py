@@ -40,7 +40,10 @@ class Disk:
 
     def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
         certificates = (item for item in self.stored[epoch] if isinstance(item, Certificate))
-        return [c for c in certificates if c.kind is Kind.FINALIZE and c.slot > after_slot][:most]
+        final = [certificate for certificate in certificates if certificate.kind is Kind.FINALIZE]
+        return [certificate for certificate in final if certificate.slot > after_slot][
+            :most
+        ] or final[-1:]
 
     def find(self, epoch: int, names: Sequence[bytes]) -> Iterator[Message]:
         for item in self.stored[epoch]:

@@ -8,7 +8,8 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.replica import Footing, Replica
 from lightbin.protocol.board.schedule import Schedule, Wait
-from lightbin.protocol.charter.acts import Admit, Appoint, Back, Motion, Rekey, Remove
+from lightbin.protocol.charter.acts import Admit, Appoint, Back, Motion, Remove
+from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.peer import Peer
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
@@ -159,16 +160,16 @@ class World:
         self.timeline.after(_REMINDER_S, self._push, change)
 
     def _motion(self, change: Change) -> Motion:
-        first, second = (identity.public_key for identity in self._identities[change.host])
+        first, second = self._identities[change.host]
         match change.kind:
             case "admit":
-                return Admit(str(change.host), first, change.role)
+                return Admit(str(change.host), first.public_key, change.role)
             case "remove" | "leave":
                 return Remove(change.host)
             case "appoint":
                 return Appoint(change.host, change.role)
             case "rekey":
-                return Rekey(change.host, second)
+                return own_rekey(self.group.id, change.host, second)
 
     def _is_made(self, change: Change) -> bool:
         name = str(change.host)
