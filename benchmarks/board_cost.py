@@ -39,7 +39,8 @@ def measure(system, peers, sealers, rounds):
             for i in range(peers)
         }
         keys = {name: home.public_key for name, home in homes.items()}
-        timing = Timing(250 + 15 * peers, 3_600_000, 3_600_000)
+        # Long, so that no peer takes the crowded machine for a fault in the network.
+        timing = Timing(250 + 60 * peers, 3_600_000, 3_600_000)
         genesis = new_group(keys, ["unused"], sealers=list(keys)[:sealers], timing=timing)
         for home in homes.values():
             home.join(genesis, transport="tls" if system == "tls" else "libp2p")

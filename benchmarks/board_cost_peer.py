@@ -100,7 +100,10 @@ async def run_flood(launcher, job, home, group, me):
     async def read(reader, writer):
         links.append(writer)
         while True:
-            message = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+            try:
+                message = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+            except (EOFError, OSError):
+                return
             if message not in seen:
                 key = group.members[int.from_bytes(message[:4])].key
                 assert is_signed_by(key, message[:-SIGNATURE_BYTES], message[-SIGNATURE_BYTES:])

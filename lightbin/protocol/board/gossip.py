@@ -8,7 +8,7 @@ from lightbin.protocol.board.blocks import Proposal
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.messages import Message, bundle, write_frames
 from lightbin.protocol.board.overlay import Branch
-from lightbin.protocol.board.votes import Vote
+from lightbin.protocol.board.votes import Certificate, Kind, Vote
 
 _MAX_LINGER_S = 0.1
 _LINGERS_PER_DELAY = 16
@@ -60,13 +60,23 @@ class Gossip:
         now, branch = self._clock.now, self.branch
         # Posts and votes come in crowds, so they wait for company.
         in_a_crowd = isinstance(message, bytes | Vote)
+        onward: Collection[int] = ()
         if branch:
             self.holding_since = min(self.holding_since, now)
+            # Only a sealer has a use for a notarization.
+            is_for_sealers = isinstance(message, Certificate) and message.kind is Kind.NOTARIZE
+            onward = (
+                ()
+                if in_a_crowd
+                else branch.children_to_sealers
+                if is_for_sealers
+                else branch.children
+            )
         for peer, outbox in self._speaking.items():
             if peer == source:
                 continue
             outbox.messages[message] = None
-            held = branch and peer in branch.members and (in_a_crowd or peer not in branch.children)
+            held = branch and peer in branch.members and peer not in onward
             if not held:
                 outbox.flush_at = min(outbox.flush_at, now + in_a_crowd * self._linger_s)
 
@@ -80,6 +90,12 @@ class Gossip:
                     for post in outbox.messages.keys() & posts:
                         del outbox.messages[post]
                     self.send(peer, *contents)
+
+    def spread_certificate(self, certificate: Certificate, source: int | None) -> None:
+        """It takes the place of the votes that are still queued."""
+        subject = (certificate.kind, certificate.slot)
+        self.drop_held(lambda m: isinstance(m, Vote) and (m.kind, m.slot) == subject)
+        self.spread(certificate, source)
 
     def shout(self, message: Message, source: int | None) -> None:
         """On every link at once, whatever the tree."""

@@ -18,6 +18,8 @@ _FALLBACK_ROUNDS = 4
 class Branch:
     parent: int | None
     children: Set[int]
+    children_to_sealers: Set[int]
+    """Those that are sealers, or have one below them."""
     below: Set[int]
     """The member and all its descendants."""
     sealers_below: Set[int]
@@ -77,4 +79,10 @@ class Overlay:
                 below.add(member)
         children = {peer for peer in self._neighbours[self._me] if parents.get(peer) == self._me}
         sealers = set(filter(self._group.is_sealer, below))
-        return Branch(parents[self._me], children, below, sealers, parents.keys())
+        leading: set[int | None] = set(sealers)
+        for member in reversed(order):
+            if member in leading:
+                leading.add(parents[member])
+        return Branch(
+            parents[self._me], children, children & leading, below, sealers, parents.keys()
+        )

@@ -76,8 +76,9 @@ class Pool:
         author, position = post.entry.author, post.position
         if author in self.forks or author in self._ledger.tip.exposed:
             return None
-        held = (other for other in self.feeds.get(author, ()) if other.position == position)
-        rival = self._ledger.post_at.get(position) or next(held, None)
+        rival = self._ledger.post_at.get(position)
+        if not rival and author in self.feeds:
+            rival = next((held for held in self.feeds[author] if held.position == position), None)
         return rival if rival and rival.hash != post.hash else None
 
     def add_fork(self, first: Post, second: Post) -> None:

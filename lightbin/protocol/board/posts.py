@@ -40,10 +40,7 @@ class Post(msgspec.Struct, frozen=True, gc=False):
     raw: bytes
     """The entry as its author encoded it, then the signature."""
     hash: bytes
-
-    @property
-    def position(self) -> Position:
-        return Position(self.entry.author, self.entry.incarnation, self.entry.sequence)
+    position: Position
 
     def follows(self, head: "Post | None") -> bool:
         """Whether this can be the author's next post. Rounds must rise, which is the quota."""
@@ -70,7 +67,7 @@ def hash_post(raw: bytes) -> bytes:
 def sign_post(group: Group, identity: Identity, entry: Entry) -> Post:
     payload = encode(entry)
     raw = payload + group.sign(identity, "post", payload)
-    return Post(entry, raw, hash_post(raw))
+    return _post_of(entry, raw)
 
 
 def read_post(group: Group, raw: bytes) -> Post:
@@ -80,9 +77,14 @@ def read_post(group: Group, raw: bytes) -> Post:
     entry = decode(_ENTRY, raw[:-SIGNATURE_BYTES], "post")
     if entry.epoch != group.epoch or entry.author >= len(group.members):
         raise Violation(f"a post of epoch {entry.epoch} by {entry.author} is not of this group")
-    return Post(entry, raw, hash_post(raw))
+    return _post_of(entry, raw)
 
 
 def check_post(group: Group, post: Post) -> None:
     payload, signature = post.raw[:-SIGNATURE_BYTES], post.raw[-SIGNATURE_BYTES:]
     group.check_signature(post.entry.author, "post", payload, signature)
+
+
+def _post_of(entry: Entry, raw: bytes) -> Post:
+    position = Position(entry.author, entry.incarnation, entry.sequence)
+    return Post(entry, raw, hash_post(raw), position)

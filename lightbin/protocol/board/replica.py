@@ -119,6 +119,7 @@ class Replica:
         self._unstored: list[Stored] = []
         self._must_store = False
         self._unspread: list[tuple[Candidate, int | None]] = []
+        self._early: dict[int, tuple[Post, int]] = {}
         self._rounds_delivered = 0
         self._recover(stored)
 
@@ -220,7 +221,8 @@ class Replica:
         awaiting = self.tree.awaiting(post)
         if not (rival or accepted or awaiting or post.hash in self.tree.unchecked):
             if source is not None and objection:
-                self.refusals[source, objection] += 1
+                if not self._set_aside(post, source):
+                    self.refusals[source, objection] += 1
                 if post.entry.round >= self.pool.next_round_of(post.entry.author):
                     self.repair.saw_gap(source)
             return
@@ -238,6 +240,15 @@ class Replica:
             # A peer that is catching up has no news for anyone.
             if not (awaiting and self.simplex.finalizations):
                 self.gossip.spread(post.raw, source)
+
+    def _set_aside(self, post: Post, source: int) -> bool:
+        """Others may seal a round first and post for the next, and the tree sends nothing twice."""
+        entry = post.entry
+        if entry.round != len(self.ledger.rounds) + 1 or entry.author in self._early:
+            return False
+        check_post(self.group, post)
+        self._early[entry.author] = (post, source)
+        return True
 
     def _take_contents(self, posts: Sequence[bytes], source: int) -> None:
         """While all goes well, only sealers check these. The rest rely on their certificate."""
@@ -336,7 +347,7 @@ class Replica:
         # A finalization is stored with its blocks, in `_seal`, so a stored chain is always whole.
         if certificate.kind is not Kind.FINALIZE:
             self._keep(certificate)
-        self.gossip.spread(certificate, source)
+        self.gossip.spread_certificate(certificate, source)
 
     def _spread_complete_blocks(self) -> None:
         """Whoever passes a block on can supply its posts."""
@@ -370,6 +381,9 @@ class Replica:
             self.pool.drop_sealed()
             self.simplex.drop_sealed(self.ledger.tip)
             self.relay.move_on(self.ledger.chain[height:])
+            early, self._early = self._early, {}
+            for post, source in early.values():
+                self._take_post(post, source if source in self.gossip.speaking else None)
 
     def _keep(self, item: Stored, *, urgent: bool = False) -> None:
         """What came from others can be fetched again, so it waits for the next urgent write."""
