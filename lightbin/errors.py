@@ -7,3 +7,7 @@ class LightbinError(Exception):
 
 class InputError(LightbinError, ValueError):
     """The caller's file, option or argument cannot be used."""
+
+
+class HomeInUseError(LightbinError):
+    """Another node has the home open."""

@@ -15,6 +15,7 @@ from lightbin.node.epochs import Epoch
 from lightbin.node.home import Home
 from lightbin.node.links import Links
 from lightbin.node.network import address_book
+from lightbin.node.patience import current_patience
 from lightbin.node.stopwatch import Stopwatch
 from lightbin.node.transports import Address, Listen, load_transport
 from lightbin.protocol.board.replica import Replica
@@ -102,8 +103,11 @@ class Board:
         return [deed.nonce for deed in deeds]
 
     async def act_and_wait(self, acts: Sequence[Act]) -> None:
-        nonces = self.act(acts)
-        await self.until(lambda: not nonces or nonces[-1] not in self.peer.outbox.waiting)
+        nonces, patience, outbox = self.act(acts), current_patience(), self.peer.outbox
+        if nonces and not await self.until(
+            lambda: nonces[-1] not in outbox.waiting, patience.seconds
+        ):
+            patience.ran_out = True
         await self.next_turn()
 
     def add_addresses(self, addresses: Mapping[str, str]) -> None:

@@ -5,12 +5,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError
+
+
+def home_path(path: str | os.PathLike[str] | None) -> Path:
+    default = os.environ.get("LIGHTBIN_HOME") or platformdirs.user_data_dir("lightbin")
+    return Path(default if path is None else path)
+
+
+def read_private(path: Path) -> bytes:
+    with explaining():
+        if path.stat().st_mode & 0o077:
+            raise InputError(f"others can read {path}; run chmod 600 on it")
+        return path.read_bytes()
 
 
 def write_private(path: Path, content: bytes) -> None:

@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-import platformdirs
 
 from lightbin.crypto.keys import KEY_BYTES, Identity
-from lightbin.errors import InputError, LightbinError
+from lightbin.errors import HomeInUseError, InputError
 from lightbin.node.database import StoreError
-from lightbin.node.files import explaining, read_key, write_key, write_private
+from lightbin.node.files import (
+    explaining,
+    home_path,
+    read_key,
+    read_private,
+    write_key,
+    write_private,
+)
 from lightbin.node.founding import new_group
 from lightbin.node.invites import Invite, knock
 from lightbin.node.journal import Journal
@@ -32,8 +38,7 @@ from lightbin.protocol.wire import Violation
 class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         """By default `$LIGHTBIN_HOME`, or else where the platform keeps a user's data."""
-        default = os.environ.get("LIGHTBIN_HOME") or platformdirs.user_data_dir("lightbin")
-        self.path = Path(default if path is None else path)
+        self.path = home_path(path)
         self.key_file = self.path / "key.pem"
         self.next_key_file = self.path / "next-key.pem"
         self.genesis_file = self.path / "group.genesis"
@@ -190,9 +195,7 @@ class Home:
 
     def read(self, file: Path, *, secret: bool = False) -> bytes:
         with explaining():
-            if secret and file.stat().st_mode & 0o077:
-                raise InputError(f"others can read {file}; run chmod 600 on it")
-            return file.read_bytes()
+            return read_private(file) if secret else file.read_bytes()
 
     def write(self, file: Path, content: bytes) -> None:
         write_private(file, content)
@@ -215,7 +218,7 @@ class Home:
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise LightbinError(f"another node is using {self.path}") from None
+                raise HomeInUseError(f"another node is using {self.path}") from None
             yield
         finally:
             os.close(folder)

@@ -57,6 +57,10 @@ class Membership:
         """Of this epoch."""
         return list(self._peer.group.members)
 
+    def next_members(self) -> list[Member]:
+        """Of the next epoch, as things stand."""
+        return list(self._roster.members.values())
+
     def member(self, name: str) -> Member:
         """As it will be in the next epoch."""
         for member in self._roster.members.values():

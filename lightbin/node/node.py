@@ -22,7 +22,7 @@ from lightbin.node.scorebook import Scorebook
 from lightbin.node.scorer import Scorer
 from lightbin.node.scores import Explanation, Scores
 from lightbin.node.stand_in import stand_in
-from lightbin.node.status import Status, catch_up, status_of
+from lightbin.node.status import Status, Traffic, catch_up, status_of, traffic_of
 from lightbin.node.transports import Host
 from lightbin.node.views import application_view, scoring_view
 from lightbin.protocol.charter.acts import MAX_RATING, Add, Rate, Retire, Say
@@ -41,10 +41,12 @@ class Node:
         *,
         mechanism: str = DEFAULT_MECHANISM,
         scores: bool = True,
+        stands_in: bool = True,
         admit: AdmissionRule | None = None,
         host: Host | None = None,
     ) -> None:
         """With `scores=False`, the node never probes, and no run waits for it to.
+        With `stands_in=False`, it posts in a run only within `score`, as suits a brief visit.
 
         `admit` says whether a stranger with no invite may come in as a guest. `host` is the
         application's own py-libp2p host, as a `LentHost`.
@@ -52,6 +54,7 @@ class Node:
         self.home = home if isinstance(home, Home) else Home(home)
         self._mechanism = mechanism_named(mechanism)
         self._may_score = scores
+        self._stands_in = stands_in
         self._rule = admit
         self._listen = host.listen if host else None
         self._scale = self.home.group().scale
@@ -73,7 +76,9 @@ class Node:
             self._book = stack.enter_context(closing(Scorebook(board, journal, runs)))
             await self._book.load()
             self._scorer = self._new_scorer(board, journal, runs, self._book)
-            self._keep_up(stack, stand_in(board, journal, self._scorer, may_score=self._may_score))
+            if self._stands_in:
+                duty = stand_in(board, journal, self._scorer, may_score=self._may_score)
+                self._keep_up(stack, duty)
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
             self._is_open = self._has_opened = True
@@ -110,6 +115,9 @@ class Node:
 
     def status(self) -> Status:
         return status_of(self._open_board())
+
+    def traffic(self) -> Traffic:
+        return traffic_of(self._open_board())
 
     def events(self) -> Events:
         self._open_board()
@@ -235,6 +243,12 @@ class Node:
     async def reset(self, peer: str) -> None:
         """Undo `pin` or `mute`."""
         await self._lean(peer, None)
+
+    def leanings(self) -> dict[str, Leaning]:
+        """The members that are pinned or muted."""
+        leanings = self._book.leanings
+        members = (*self.group.members(), *self.group.next_members())
+        return {m.name: leanings[m.serial] for m in members if m.serial in leanings}
 
     async def post(self, topic: str, data: bytes) -> None:
         """Put the application's own bytes on the board. Returns once they are sealed."""

@@ -30,6 +30,22 @@ class Status:
     """While it has no link: why another peer last turned it away."""
 
 
+@dataclass(frozen=True)
+class Traffic:
+    """Since the node opened."""
+
+    bytes_sent: int
+    bytes_received: int
+    violations: int
+    """Links to members that ended for a breach of the protocol."""
+    refused_posts: int
+
+
+def traffic_of(board: Board) -> Traffic:
+    violations, refusals = board.violations.total(), board.peer.refusals.total()
+    return Traffic(board.bytes_sent, board.bytes_received, violations, refusals)
+
+
 def status_of(board: Board) -> Status:
     peer, replica = board.peer, board.replica
     group, round_ = peer.group, replica.ledger.tip.next_round
