@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from lightbin.cli.options import experiments, reputation, runs
+from lightbin.cli.options import daemon, experiments, groups, reputation, runs
 from lightbin.cli.terminal import EXIT_BAD_INPUT, EXIT_CHECK_FAILED, EXIT_INTERRUPTED, complain
 from lightbin.errors import InputError, LightbinError
 from lightbin.testnet.workers import use_one_thread
@@ -48,6 +48,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
-    for part in (runs, reputation, experiments):
+    for part in (groups, daemon, runs, reputation, experiments):
         part.add_commands(commands)
     return parser

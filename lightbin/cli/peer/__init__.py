@@ -1,0 +1,1 @@
+"""Commands that act on a home: through its daemon if one runs, and otherwise directly."""

@@ -1,0 +1,45 @@
+"""Opinions as people and programs write them: one word, or a row of a table."""
+
+from argparse import Namespace
+
+import numpy as np
+from msgspec import structs
+
+from lightbin.cli.options.tables import TableLayout, table_layout
+from lightbin.cli.tables import read_table
+from lightbin.cli.tables.coding import Coding
+from lightbin.errors import InputError
+from lightbin.node.http.messages import Opinion, Scale
+from lightbin.protocol import scale as grading
+from lightbin.testnet.wording import listing
+
+
+def choices(scale: Scale) -> str:
+    return f"a rating from {scale[0]:g} to {scale[1]:g}, or pass" if scale else "yes, no or pass"
+
+
+def opinion_in(word: str, scale: Scale) -> Opinion:
+    coding = Coding(TableLayout(scale=scale, passes=("pass", "p")))
+    if not word.strip() or (grade := coding[word]) is None:
+        raise InputError(f"{word[:40]!r} is not {choices(scale)}")
+    return _opinion_of(grade, coding.scale)
+
+
+def opinions_in_table(options: Namespace, own_name: str, scale: Scale) -> dict[str, Opinion]:
+    layout = table_layout(options)
+    if layout.scale not in (None, scale):
+        raise InputError(f"--scale is not the group's, whose opinions are {choices(scale)}")
+    table = read_table(options.table, structs.replace(layout, scale=scale))
+    player = options.player or (table.players[0] if len(table.players) == 1 else own_name)
+    if player not in table.players:
+        found = listing(table.players)
+        raise InputError(f"{options.table} has no row {player!r}: give --player one of {found}")
+    grades = table.cells[table.players.index(player)].tolist()
+    meanings = {grade: _opinion_of(grade, table.scale) for grade in set(grades)}
+    return {name: meanings[g] for name, g in zip(table.objects, grades, strict=True) if g}
+
+
+def _opinion_of(grade: int, scale: grading.Scale | None) -> Opinion:
+    if grade == grading.NO_OPINION:
+        return None
+    return float(scale.ratings(np.array([grade / 1]))[0]) if scale else grade > 0

@@ -1,0 +1,167 @@
+"""`lightbin node run`: a node that scores whatever comes, and serves its API, until a signal."""
+
+import asyncio
+import logging
+import signal
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from lightbin.cli.peer.answers import opinions_in_table
+from lightbin.cli.peer.calling import in_turn
+from lightbin.cli.peer.probes import CommandProbe, ProbeError, TableProbe
+from lightbin.cli.peer.telling import counted
+from lightbin.cli.terminal import EXIT_OK, say
+from lightbin.errors import InputError, LightbinError
+from lightbin.node import events
+from lightbin.node.home import Home
+from lightbin.node.http.client import Client
+from lightbin.node.http.questions import Questions
+from lightbin.node.http.server import serve
+from lightbin.node.node import Node
+from lightbin.node.scores import Scores
+from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.testnet.wording import listing
+
+log = logging.getLogger("lightbin.daemon")
+
+_FIRST_PAUSE_S = 1
+_LONGEST_PAUSE_S = 300
+_GLANCE_S = 1
+
+_ScoreOnce = Callable[[Node], Awaitable[Scores | None]]
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).splitlines() if record.exc_info else [self.format(record)]:
+            with suppress(OSError):
+                say(f"{time.strftime('%F %T')} {line}", sys.stderr)
+
+
+def run(options: Namespace) -> int:
+    home = Home(options.home)
+    questions = Questions() if options.ask else None
+    score_once = _way_to_score(options, home, questions)
+    logging.getLogger("lightbin").addHandler(_Log())
+    log.setLevel(logging.INFO)
+
+    async def live() -> None:
+        async with (
+            Node(home, scores=score_once is not None) as node,
+            serve(node, questions, listen=options.http, needs_token=not options.no_token) as url,
+        ):
+            where = f"at {node.address}" if node.address else "and only dials out"
+            log.info("%s is online %s", node.name, where)
+            log.info("the API is at %s; `lightbin page` gives a link to the page", url)
+            scoring = [_keep_scoring(node, score_once)] if score_once else []
+            await _first_of(_follow(node, questions), *scoring)
+
+    def attempt(daemon: Client | None) -> None:
+        if daemon:
+            raise LightbinError(f"a daemon is running on {home.path} already")
+        asyncio.run(_first_of(_until_signalled(), live()))
+
+    in_turn(home.path, attempt)
+    log.info("stopped")
+    return EXIT_OK
+
+
+def _way_to_score(options: Namespace, home: Home, questions: Questions | None) -> _ScoreOnce | None:
+    scale = home.group().scale
+    ends, budget = (scale.low, scale.high) if scale else None, options.budget
+    if max(budget, options.jobs) > MAX_OBJECTS or not options.probe_timeout:
+        raise InputError("--budget, --jobs or --probe-timeout is out of range")
+    if questions:
+        return partial(_ask, questions, budget)
+    if options.program is not None:
+        timeout_s, by_status = options.probe_timeout, options.exit_status
+        command = CommandProbe(options.program, ends, timeout_s, by_status=by_status)
+        return lambda node: node.score(command.probe, budget, concurrency=options.jobs)
+    if options.table:
+        read = partial(opinions_in_table, options, home.network().name, ends)
+        table = TableProbe(options.table, read)
+        return lambda node: node.score(table.probe, budget, repeat_interrupted=True)
+    return None
+
+
+async def _keep_scoring(node: Node, score_once: _ScoreOnce) -> None:
+    pause_s = _FIRST_PAUSE_S
+    while True:
+        await node.wait_for_objects()
+        try:
+            scores = await score_once(node)
+        except ProbeError:
+            # Each failure is spent, so a broken probe must not race through the budget.
+            log.warning("probes keep failing; trying again in %d s", pause_s)
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            continue
+        pause_s = _FIRST_PAUSE_S
+        if scores:
+            log.info(
+                "scores are ready for %s", counted(len(scores) - len(scores.unscored), "object")
+            )
+
+
+async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
+    """Questions outlast their run, but lapse when the next begins, lest they hold it up."""
+    asked_in: list[int | None] = []
+
+    def running_epoch() -> int | None:
+        status = node.status()
+        return None if status.phase == "idle" else status.epoch
+
+    async def probe(name: str) -> bool | float | None:
+        asked_in[:] = asked_in or [running_epoch()]
+        return await questions.ask(name)
+
+    async def until_overtaken() -> None:
+        while not asked_in or running_epoch() in (None, *asked_in):  # noqa: ASYNC110 - no event
+            await asyncio.sleep(_GLANCE_S)
+
+    scoring = node.score(probe, budget, concurrency=budget, repeat_interrupted=True)
+    return await _first_of(scoring, until_overtaken())
+
+
+async def _follow(node: Node, questions: Questions | None) -> None:
+    """It raises if the node fails."""
+    async for event in node.events():
+        match event:
+            case events.RoundSealed(epoch, number, phase):
+                log.info("epoch %d: round %d (%s) is sealed", epoch, number, phase)
+            case events.EpochBegan(epoch, joined, left) if joined or left:
+                log.info("epoch %d: %s joined and %s left", epoch, listing(joined), listing(left))
+            case events.ObjectsAdded(by, objects):
+                log.info("%s added %s", by, counted(len(objects), "object"))
+            case events.ObjectsRetired(by, objects):
+                log.info("%s retired %s", by, counted(len(objects), "object"))
+                if questions:
+                    await questions.answer(dict.fromkeys(objects))
+            case events.MotionBacked(by) if node.group.motions():
+                log.info("%s backed a motion: see `lightbin group motions`", by)
+
+
+async def _until_signalled() -> None:
+    signalled = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        # Under nohup, a hang-up is to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    await signalled.wait()
+
+
+async def _first_of(*rivals: Coroutine[Any, Any, Scores | None]) -> Scores | None:
+    """The outcome of whichever ends first, once the others have cleaned up."""
+    tasks = [asyncio.create_task(rival) for rival in rivals]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,33 @@
+"""The two files in a home by which a client finds the API and is let in."""
+
+import hmac
+import secrets
+from pathlib import Path
+
+from lightbin.errors import InputError
+from lightbin.node.files import read_private, write_private
+
+URL_FILE = "api-url"
+TOKEN_FILE = "api-token"
+
+_TOKEN_BYTES = 32
+_SHORTEST_TOKEN_CHARS = 16
+
+
+def token_of(home: Path) -> str:
+    """Made on first use, and kept across restarts for the sake of scrapers and scripts."""
+    file = home / TOKEN_FILE
+    if not file.exists():
+        write_private(file, f"{secrets.token_hex(_TOKEN_BYTES)}\n".encode())
+    token = read_private(file).strip()
+    if len(token) < _SHORTEST_TOKEN_CHARS or not token.isalnum():
+        raise InputError(f"{file} holds no sound token: delete it, and restart the node")
+    return token.decode()
+
+
+def proof_of(token: str, nonce: str, port: int) -> str:
+    """A server shows that it has the token before a command sends it.
+
+    It covers the port, so a stranger who took over an old one cannot relay the real proof.
+    """
+    return hmac.new(token.encode(), f"{port} {nonce}".encode(), "sha256").hexdigest()

@@ -1,0 +1,270 @@
+"""What the API takes and gives. The docstrings are those of the OpenAPI document."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from lightbin.protocol.limits import MAX_NAME_CHARS, MAX_OBJECTS
+
+DEFAULT_WAIT_S = 10.0
+_LONGEST_WAIT_S = 7 * 24 * 3600
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
+Key = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}$", description="An Ed25519 public key")]
+Count = Annotated[int, Meta(ge=0, le=MAX_OBJECTS)]
+Opinion = Annotated[
+    bool | float | None, Meta(description="Like or dislike, a rating, or null for no opinion")
+]
+RoleName = Literal["sealer", "member", "guest", "observer"]
+Leaning = Literal["pinned", "muted"]
+Order = Literal["oldest", "best", "worst", "doubtful"]
+Scale = tuple[float, float] | None
+
+
+class Request(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Paged(Request, frozen=True, kw_only=True):
+    offset: Count = 0
+    limit: Count = 100
+
+
+class Change(Request, frozen=True, kw_only=True):
+    wait_s: Annotated[
+        float, Meta(ge=0, le=_LONGEST_WAIT_S, description="How long to wait for the seal")
+    ] = DEFAULT_WAIT_S
+
+
+class ScoresQuery(Paged, frozen=True, kw_only=True):
+    order: Order = "oldest"
+    search: Annotated[str, Meta(description="Part of a name, in any case")] = ""
+
+
+class ObjectQuery(Request, frozen=True):
+    object: Name
+
+
+class PeersQuery(Request, frozen=True):
+    graph: Annotated[
+        Name | None, Meta(description="A trust graph; by default, reputation as a reporter")
+    ] = None
+
+
+class PostsQuery(Request, frozen=True):
+    topic: Name | None = None
+    after: Annotated[int, Meta(ge=0, le=2**53)] = 0
+    limit: Annotated[int, Meta(ge=0, le=1000)] = 100
+
+
+class Answer(Request, frozen=True):
+    object: Name
+    opinion: Opinion
+
+
+class Opinions(Request, frozen=True):
+    opinions: dict[Name, Opinion]
+
+
+class Lean(Request, frozen=True):
+    peer: Name
+    leaning: Leaning | None
+
+
+class Trust(Change, frozen=True):
+    peer: Name
+    amount: float = 1
+    graph: Name = "trust"
+
+
+class Addition(Change, frozen=True):
+    """With `again`, objects that the group has already are scored anew."""
+
+    objects: list[Name]
+    again: bool = False
+
+
+class Retirement(Change, frozen=True):
+    objects: list[Name]
+
+
+class NewPost(Change, frozen=True):
+    topic: Name
+    data: bytes
+
+
+class Invitation(Change, frozen=True):
+    role: RoleName = "member"
+    uses: int = 1
+
+
+class Revocation(Change, frozen=True):
+    """`invite` is the invite itself, or its id."""
+
+    invite: str
+
+
+class Approval(Change, frozen=True):
+    motion: str
+    yes: bool = True
+
+
+class Admission(Change, frozen=True):
+    name: Name
+    key: Key
+    role: RoleName = "member"
+
+
+class Removal(Change, frozen=True):
+    name: Name
+
+
+class Appointment(Change, frozen=True):
+    name: Name
+    role: RoleName
+
+
+class KeyReplacement(Change, frozen=True):
+    name: Name
+    key: Key
+
+
+class Reply(Struct, frozen=True):
+    pass
+
+
+class Failure(Reply, frozen=True):
+    error: str
+
+
+class Health(Reply, frozen=True):
+    """`tolerance` is how many sealers may be offline or dishonest. No `problems` is healthy."""
+
+    name: str
+    role: RoleName
+    address: str | None
+    group: str
+    scale: Scale
+    members: int
+    sealers: int
+    tolerance: int
+    objects: int
+    questions: int
+    epoch: int
+    height: int
+    round: int
+    phase: str
+    linked: tuple[str, ...]
+    waiting_for: tuple[str, ...]
+    unheard_sealers: tuple[str, ...]
+    unsealed: int
+    refusal: str | None
+    problems: list[str]
+
+
+class Score(Reply, frozen=True):
+    """`probability` is that of liking. Until a run has `scored` the object, it is provisional."""
+
+    object: str
+    value: bool
+    probability: float
+    probed: bool
+    rating: float | None
+    scored: bool
+
+
+class ScorePage(Reply, frozen=True):
+    """`total` counts all that match. `expected_error` is a share of the unprobed objects."""
+
+    total: int
+    scores: list[Score]
+    unscored: int
+    expected_error: float
+    are_guesses: bool
+
+
+class Reason(Reply, frozen=True):
+    """`weight` is how far the report moves the log-odds."""
+
+    peer: str
+    value: bool
+    weight: float
+    rating: float | None
+
+
+class Explanation(Reply, frozen=True):
+    score: Score
+    reasons: list[Reason]
+
+
+class ObjectPage(Reply, frozen=True):
+    total: int
+    objects: list[str]
+
+
+class QuestionPage(Reply, frozen=True):
+    """`asking` is whether this node puts its probes to a person at all."""
+
+    total: int
+    objects: list[str]
+    scale: Scale
+    asking: bool
+
+
+class Peer(Reply, frozen=True):
+    """`role` is null until it has joined, and `next_role` if it leaves as the epoch ends."""
+
+    name: str
+    role: RoleName | None
+    next_role: RoleName | None
+    linked: bool
+    reputation: float
+    leaning: Leaning | None
+    key: Key
+
+
+class Peers(Reply, frozen=True):
+    peers: list[Peer]
+
+
+class Post(Reply, frozen=True):
+    number: int
+    by: str
+    topic: str
+    data: bytes
+
+
+class Posts(Reply, frozen=True):
+    posts: list[Post]
+
+
+class Motion(Reply, frozen=True):
+    """It passes once `needed` more sealers approve."""
+
+    id: str
+    text: str
+    backers: tuple[str, ...]
+    needed: int
+
+
+class OpenInvite(Reply, frozen=True):
+    id: str
+    role: RoleName
+    uses: int
+
+
+class Motions(Reply, frozen=True):
+    motions: list[Motion]
+    invites: list[OpenInvite]
+
+
+class Card(Reply, frozen=True):
+    card: str
+
+
+class Receipt(Reply, frozen=True, omit_defaults=True):
+    """A change that is not `sealed` is queued on disk, and is sealed once a quorum is reached."""
+
+    sealed: bool
+    motion: Motion | None = None
+    invite: str | None = None

@@ -1,0 +1,116 @@
+"""Serving the API, the page and the metrics for a node that is open."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from importlib.resources import files
+from ipaddress import ip_address
+from typing import TYPE_CHECKING
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from lightbin.errors import InputError
+from lightbin.node.files import write_private
+from lightbin.node.http import group, openapi
+from lightbin.node.http.access import URL_FILE, proof_of, token_of
+from lightbin.node.http.endpoints import Endpoint, Q, R, Service
+from lightbin.node.http.guard import guard, json_response
+from lightbin.node.http.messages import Request
+from lightbin.node.http.metrics import Snapshot
+from lightbin.node.http.questions import Questions
+from lightbin.node.transports import Address, bind
+from lightbin.protocol.limits import MIB
+
+if TYPE_CHECKING:
+    from lightbin.node.node import Node
+
+MAX_BODY_BYTES = 32 * MIB
+
+_SHUTDOWN_GRACE_S = 0.5
+_PAGE = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+_PUBLIC_PATHS = {*_PAGE, "/openapi.json", "/proof"}
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+# aiohttp would quote a malformed request, token and all. The guard logs what matters.
+_SILENCE = logging.Logger("lightbin.http", logging.CRITICAL + 1)
+
+
+@asynccontextmanager
+async def serve(
+    node: "Node",
+    questions: Questions | None = None,
+    *,
+    listen: str = "127.0.0.1:0",
+    needs_token: bool = True,
+) -> AsyncIterator[str]:
+    """Yields the URL. Meanwhile, commands that are given the node's home act through it."""
+    home, wanted = node.home.path, Address.parse(listen)
+    async with AsyncExitStack() as stack:
+        socket = stack.enter_context(bind(wanted))
+        host, port = socket.getsockname()[:2]
+        if not (needs_token or ip_address(host).is_loopback):
+            raise InputError("only on loopback can the API do without a token")
+        token = token_of(home)
+        app = web.Application(
+            middlewares=[guard(wanted.host, token if needs_token else None, _PUBLIC_PATHS)],
+            client_max_size=MAX_BODY_BYTES,
+        )
+        app.add_routes(_routes(Service(node, questions), token, port))
+        runner = web.AppRunner(
+            app, access_log=None, logger=_SILENCE, shutdown_timeout=_SHUTDOWN_GRACE_S
+        )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, socket).start()
+        url = f"http://{Address(_LOOPBACK_FOR.get(host, host), port)}"
+        write_private(home / URL_FILE, f"{url}\n".encode())
+        stack.callback((home / URL_FILE).unlink, missing_ok=True)
+        yield url
+
+
+def _routes(service: Service, token: str, port: int) -> list[web.RouteDef]:
+    async def metrics(_: web.Request) -> web.Response:
+        health = await group.status.operation(service, Request())
+        text = generate_latest(Snapshot(health, service.node.traffic()))
+        return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def proof(request: web.Request) -> web.Response:
+        return web.Response(text=proof_of(token, request.query.get("nonce", ""), port))
+
+    async def document(_: web.Request) -> web.Response:
+        return json_response(openapi.document())
+
+    return [
+        web.get("/metrics", metrics),
+        web.get("/proof", proof),
+        web.get("/openapi.json", document),
+        *(web.get(path, partial(_part_of_page, *part)) for path, part in _PAGE.items()),
+        *(web.route(e.method, e.path, partial(_operate, service, e)) for e in openapi.ENDPOINTS),
+    ]
+
+
+async def _part_of_page(name: str, kind: str, _: web.Request) -> web.Response:
+    content = (files(__package__) / "page" / name).read_bytes()
+    return web.Response(body=content, content_type=kind, charset="utf-8")
+
+
+async def _operate(service: Service, endpoint: Endpoint[Q, R], http: web.Request) -> web.Response:
+    if endpoint.method == "POST":
+        if (http.content_length or 0) > MAX_BODY_BYTES:
+            why = f"a request has at most {MAX_BODY_BYTES // MIB} MiB: send less at once"
+            raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, text=why)
+        request = endpoint.decode(await http.read())
+    else:
+        try:
+            request = msgspec.convert(dict(http.query), endpoint.request, strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error)) from None
+    return json_response(await endpoint.operation(service, request))

@@ -1,0 +1,15 @@
+"""A host with no network, on which a node only reads what its home holds."""
+
+from contextlib import AbstractAsyncContextManager, nullcontext
+
+from lightbin.node.transports import Address, Stream, Transport
+
+
+class Offline:
+    address: Address | None = None
+
+    def listen(self, *_: object, **__: object) -> AbstractAsyncContextManager[Transport]:
+        return nullcontext(self)
+
+    async def dial(self, peer: bytes, address: Address) -> Stream:
+        raise OSError("this node is offline")
