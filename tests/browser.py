@@ -31,7 +31,8 @@ class Tab:
         while True:
             while b"\0" not in self._unread:
                 assert select.select([self._process.stdout], [], [], 60)[0], "Chromium is silent"
-                assert (more := self._process.stdout.read(2**20)), "Chromium has quit"
+                more = self._process.stdout.read(2**20)
+                assert more, "Chromium has quit"
                 self._unread += more
             message, self._unread = self._unread.split(b"\0", 1)
             if (reply := json.loads(message)).get("id") == request["id"]:

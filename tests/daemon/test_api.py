@@ -77,7 +77,7 @@ def test_bad_requests_get_a_clear_error(api):
         ("/v1/scores?odrer=best", None, 400, "odrer"),
         ("/v1/explanation", None, 400, "object"),
         ("/v1/objects/add", b"{", 400, "truncated"),
-        ("/v1/objects/add", b'{"objects": ["\xff"]}', 400, "utf-8"),
+        ("/v1/objects/add", b'{"objects": ["\xff"]}', 400, "(?i)utf-8"),
         ("/v1/objects/add", {"objects": "o1"}, 400, "array"),
         ("/v1/answers", {"object": "o1", "opinion": 7}, 400, "True, False"),
         ("/v1/answers", {"object": "o1", "opinion": True}, 409, "no question"),
@@ -86,7 +86,7 @@ def test_bad_requests_get_a_clear_error(api):
     ]:
         response = api(path, body)
         assert response.status == status, path
-        assert why in json.loads(response.text)["error"]
+        assert re.search(why, json.loads(response.text)["error"])
     assert api("/v1/objects/add", b"", Content_Length=str(MAX_BODY_BYTES + 1)).status == 413
 
 

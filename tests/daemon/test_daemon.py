@@ -13,9 +13,9 @@ from lightbin.cli.peer.probes import CommandProbe, ProbeError
 OBJECTS = [f"o{number}" for number in range(12)]
 
 
-def probed(peer):
+def own_opinions(peer):
     scores = peer("scores", "--json").json["scores"]
-    return {score["object"]: score for score in scores if score["probed"]}
+    return {score["object"]: score for score in scores if score["own"]}
 
 
 def is_alive(pid):
@@ -38,7 +38,7 @@ def test_a_command_gets_names_as_data_and_the_daemon_scores_each_batch(ann, star
 
     assert sorted(Path("seen").read_text().splitlines()) == sorted([*HOSTILE, "o1", "o2"])
     assert not (tmp_path / "run").exists()
-    assert [name for name, score in probed(ann).items() if not score["value"]] == ["o1"]
+    assert [name for name, score in own_opinions(ann).items() if not score["value"]] == ["o1"]
     assert "a daemon is running" in ann("node run", status=1).complaint
     assert (ann.home / "api-token").read_text().strip() not in daemon.log.read_text()
 
@@ -64,7 +64,7 @@ def test_the_daemon_outlives_a_probe_that_keeps_failing(ann, start):
     Path("judge").write_text("echo >> calls; [ $(wc -l < calls) -gt 8 ] && echo yes")
     daemon = start(ann, "--command", "sh judge").until_it_says("scores are ready")
     assert daemon.has_said("probes keep failing")
-    assert len(probed(ann)) == len(OBJECTS) - 8
+    assert len(own_opinions(ann)) == len(OBJECTS) - 8
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,11 @@ def test_a_table_gives_ratings_and_is_read_again_when_it_grows(peer, start):
     Path("t.csv").write_text("player;c\nann;5\n")
     ann("objects add", "c")
     daemon.until_it_says("ready for 4 objects")
-    assert {name: s["rating"] for name, s in probed(ann).items()} == {"a": 4.5, "b": 2, "c": 5}
+    assert {name: s["rating"] for name, s in own_opinions(ann).items()} == {
+        "a": 4.5,
+        "b": 2,
+        "c": 5,
+    }
 
 
 def test_questions_and_answers_survive_a_restart(ann, start):
@@ -119,4 +123,16 @@ def test_questions_and_answers_survive_a_restart(ann, start):
     eventually(lambda: waiting() == rest)
     ann("objects retire", rest[0])
     eventually(lambda: rest[0] not in waiting())
-    assert probed(ann)[first]["value"] is False
+    assert own_opinions(ann)[first]["value"] is False
+
+
+def test_unanswered_questions_lapse_when_the_next_run_begins(peer, start):
+    ann, bob = peer("ann"), peer("bob")
+    ann("group create", *QUICK, "--work-round", "300ms")
+    start(ann, "--ask")
+    bob("group join", ann("group invite").output)
+    diligent = start(bob, "--command", "echo yes")
+    for count, name in enumerate(("first", "second"), 1):
+        bob("objects add", name)
+        diligent.until_it_says(f"ready for {count} object")
+        eventually(lambda name=name: ann("questions", "--json").json["objects"] == [name])

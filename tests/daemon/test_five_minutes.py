@@ -94,5 +94,5 @@ def test_three_people_form_a_group_from_the_guide(hosts, tmp_path):
     scores = rows("scores")
     assert {row["object"] for row in scores} == {f"paper-{n}" for n in range(1, 13)}
     assert {(row["value"], row["scored"]) for row in scores} == {("1", "1")}
-    assert 1 <= sum(row["probed"] == "1" for row in scores) <= 6
+    assert 1 <= sum(row["own"] == "1" for row in scores) <= 6
     assert re.search(r"only dials out\nlinked to +ann", outputs["status"])

@@ -32,7 +32,7 @@ def test_a_person_answers_on_the_page_and_names_stay_text(peer, start, tmp_path)
         tab.click("#questions button.bad")
         daemon.until_it_says("scores are ready")
         (score,) = ann("scores", "--json").json["scores"]
-        assert (score["value"], score["probed"]) == (False, True)
+        assert (score["value"], score["own"]) == (False, True)
         eventually(lambda: tab.texts("#scores td")[1:] == ["no", "0%", "your opinion"])
 
         tab.click("#scores button")

@@ -21,7 +21,7 @@ def add(options: Namespace) -> int:
 
 def retire(options: Namespace) -> int:
     request = Retirement(_named(options), wait_s=options.wait)
-    done = f"{counted(len(request.objects), 'object')} retired"
+    done = f"{counted(len(request.objects), 'object')} retired, if the group had them"
     return tell_receipt(call(options, scoring.retire_objects, request), done)
 
 

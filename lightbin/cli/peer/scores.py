@@ -18,7 +18,7 @@ def scores(options: Namespace) -> int:
     query = ScoresQuery(limit=limit, order=options.order, search=options.search)
     page = call(options, scoring.scores, query)
     rating = ["rating"] if any(score.rating is not None for score in page.scores) else []
-    fields = ("object", "value", "probability", *rating, "probed", "scored")
+    fields = ("object", "value", "probability", *rating, "own", "scored")
     tell_rows(options, page, page.scores, *fields)
     if is_for_eyes and page.total > limit:
         say_how_many_more(page.total - limit)
@@ -44,5 +44,5 @@ def _in_words(score: Score) -> str:
     verdict = "yes" if score.value else "no"
     if score.rating is not None:
         verdict = f"{score.rating:.3g}"
-    basis = "your own opinion" if score.probed else f"a {score.probability:.0%} chance of liking it"
+    basis = "your own opinion" if score.own else f"a {score.probability:.0%} chance of liking it"
     return f"{score.object}: {verdict} ({basis}{'' if score.scored else '; provisional'})"

@@ -56,6 +56,8 @@ def connect(home: Path) -> Iterator[Client | None]:
         url = (home / URL_FILE).read_text().strip()
         connection = HTTPConnection(urlsplit(url).netloc, timeout=_PROOF_TIMEOUT_S)
     except (OSError, ValueError, HTTPException):
+        connection = None
+    if not connection:
         yield None
         return
     with closing(connection):

@@ -163,12 +163,16 @@ class Health(Reply, frozen=True):
 
 
 class Score(Reply, frozen=True):
-    """`probability` is that of liking. Until a run has `scored` the object, it is provisional."""
+    """`probability` is that of liking. It is provisional until a run has `scored` the object.
+
+    `own` is whether this is the user's own opinion. A probe may pass or fail, and leave none.
+    """
 
     object: str
     value: bool
     probability: float
     probed: bool
+    own: bool
     rating: float | None
     scored: bool
 

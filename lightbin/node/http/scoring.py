@@ -113,5 +113,6 @@ def _page_of(names: list[str], query: m.Paged) -> list[str]:
 
 
 def _row(name: str, score: "Score", unscored: Container[str]) -> m.Score:
-    is_scored = name not in unscored
-    return m.Score(name, score.value, score.probability, score.probed, score.rating, is_scored)
+    chance, probed = score.probability, score.probed
+    is_own = probed and chance in (0, 1)
+    return m.Score(name, score.value, chance, probed, is_own, score.rating, name not in unscored)

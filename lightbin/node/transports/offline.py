@@ -7,6 +7,7 @@ from lightbin.node.transports import Address, Stream, Transport
 
 class Offline:
     address: Address | None = None
+    has_key = False
 
     def listen(self, *_: object, **__: object) -> AbstractAsyncContextManager[Transport]:
         return nullcontext(self)

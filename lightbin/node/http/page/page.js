@@ -135,7 +135,7 @@ function showPeers({ peers }, me) {
   ]);
 }
 
-const basis = (score) => (score.probed ? "your opinion" : score.scored ? "predicted" : "provisional");
+const basis = (score) => (score.own ? "your opinion" : score.scored ? "predicted" : "provisional");
 
 async function showScores() {
   const thisCall = ++latestScoresCall;
