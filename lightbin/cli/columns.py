@@ -4,19 +4,19 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from lightbin.cli.terminal import say
+from lightbin.cli.terminal import printable, say
 from lightbin.testnet.spreadsheet import csv_lines
 
 ROWS_ON_A_TERMINAL = 20
 
-_WIDEST_PADDING = 40
+_WIDEST_PADDING = 72
 
 Cell = str | float | None
 
 
 def show(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     if not sys.stdout.isatty():
-        write_csv(header, rows)
+        print_csv(header, rows)
         return
     lines = [[_for_people(cell) for cell in row] for row in (header, *rows)]
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
@@ -24,7 +24,7 @@ def show(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         say("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     numeric = ([int(cell) if isinstance(cell, bool) else cell for cell in row] for row in rows)
     text = "".join(f"{line}\n" for line in csv_lines(header, numeric))
     try:
@@ -42,4 +42,4 @@ def say_how_many_more(count: int) -> None:
 def _for_people(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    return cell or "" if isinstance(cell, str | None) else f"{cell:.6g}"
+    return printable(cell or "") if isinstance(cell, str | None) else f"{cell:.6g}"

@@ -1,11 +1,11 @@
 """`lightbin reputation`, `audit` and `recommend`: columns on a terminal, and CSV elsewhere."""
 
-import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
+from lightbin.cli.columns import ROWS_ON_A_TERMINAL, print_csv, say_how_many_more, show
 from lightbin.cli.options.tables import edge_layout, table_layout
 from lightbin.cli.tables import read_table
 from lightbin.cli.tables.edges import read_edges
@@ -13,18 +13,13 @@ from lightbin.cli.terminal import EXIT_OK, complain, say
 from lightbin.protocol.reputation.audit import Audit
 from lightbin.protocol.reputation.mechanisms import NAMES, Settings, mechanism_named
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.testnet.spreadsheet import csv_cell
 from lightbin.trust import TrustNetwork
 
-_ROWS_ON_A_TERMINAL = 20
 _USUAL_PATHS = 5
-_WIDEST_PADDING = 40
 _AUDIT_HEADER = (
     *("mechanism", "guarantee", "score", "best_score", "score_gain", "score_move"),
     *("rank", "best_rank", "rank_gain", "rank_move"),
 )
-
-_Cell = str | float
 
 
 def reputation(options: Namespace) -> int:
@@ -33,7 +28,7 @@ def reputation(options: Namespace) -> int:
         count = options.top or _USUAL_PATHS
         paths = network.explain(options.viewer, options.explain, options.mechanism, count)
         rows = [(" > ".join(path.peers), path.amount, path.mechanism) for path in paths]
-        _show(("path", "amount", "mechanism"), rows)
+        show(("path", "amount", "mechanism"), rows)
         if not paths:
             complain(f"no path bears on {options.explain}'s score")
         return EXIT_OK
@@ -72,7 +67,7 @@ def audit(options: Namespace) -> int:
         rank = honest.rank, for_rank.rank, honest.rank - for_rank.rank, for_rank.move
         rows.append((name, guarantee, *score, *rank))
     if not sys.stdout.isatty():
-        _write_csv(_AUDIT_HEADER, rows)
+        print_csv(_AUDIT_HEADER, rows)
     return EXIT_OK
 
 
@@ -95,30 +90,7 @@ def _tell(name: str, guarantee: str, found: Audit) -> None:
 
 
 def _show_ranking(kind: str, scores: Mapping[str, float], top: int | None) -> None:
-    is_cut_short = not top and sys.stdout.isatty() and len(scores) > _ROWS_ON_A_TERMINAL
-    _show((kind, "score"), islice(scores.items(), _ROWS_ON_A_TERMINAL if is_cut_short else top))
+    is_cut_short = not top and sys.stdout.isatty() and len(scores) > ROWS_ON_A_TERMINAL
+    show((kind, "score"), islice(scores.items(), ROWS_ON_A_TERMINAL if is_cut_short else top))
     if is_cut_short:
-        say(f"and {len(scores) - _ROWS_ON_A_TERMINAL:,} more: see --top, or redirect for CSV")
-
-
-def _show(header: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
-    if not sys.stdout.isatty():
-        _write_csv(header, rows)
-        return
-    lines = [[c if isinstance(c, str) else f"{c:.6g}" for c in row] for row in (header, *rows)]
-    widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
-    for line in lines:
-        say("  ".join(map(str.ljust, line, widths)).rstrip())
-
-
-def _write_csv(header: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
-    text = "".join(
-        ",".join([csv_cell(cell) if isinstance(cell, str) else repr(cell) for cell in row]) + "\n"
-        for row in (header, *rows)
-    )
-    try:
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants. Python would flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        say_how_many_more(len(scores) - ROWS_ON_A_TERMINAL)
