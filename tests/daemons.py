@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-QUICK = ("--gossip-delay", "100ms", "--short-round", "3s", "--work-round", "1m", "--deals", "1")
+QUICK = ("--gossip-delay", "100ms", "--short-round", "30s", "--work-round", "1m", "--deals", "1")
 HOSTILE = [
     "<img src=x onerror=document.title='run'>",
     "=cmd|' /C calc'!A0",

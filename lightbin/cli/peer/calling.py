@@ -79,5 +79,7 @@ async def _catch_up(node: "Node") -> None:
     with suppress(TimeoutError):
         await asyncio.wait_for(node.sync(), _CATCH_UP_S)
     others = (member for member in node.group.members() if member.name != node.name)
-    if not node.status().linked and any(member.role == "sealer" for member in others):
+    if refusal := node.status().refusal:
+        complain(f"another peer turned this one away: {refusal}")
+    elif not node.traffic().bytes_received and any(member.role == "sealer" for member in others):
         complain("no member answered, so this home may be behind its group")

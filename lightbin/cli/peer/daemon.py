@@ -76,6 +76,8 @@ def _way_to_score(options: Namespace, home: Home, questions: Questions | None) -
     ends, budget = (scale.low, scale.high) if scale else None, options.budget
     if max(budget, options.jobs) > MAX_OBJECTS or not options.probe_timeout:
         raise InputError("--budget, --jobs or --probe-timeout is out of range")
+    if (options.exit_status and not options.program) or (options.player and not options.table):
+        raise InputError("--exit-status goes with --command, and --player with --table")
     if questions:
         return partial(_ask, questions, budget)
     if options.program is not None:
@@ -118,6 +120,8 @@ async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
 
     async def probe(name: str) -> bool | float | None:
         asked_in[:] = asked_in or [running_epoch()]
+        if not any(questions):
+            log.info("questions are waiting: see `lightbin answer`, or the page")
         return await questions.ask(name)
 
     async def until_overtaken() -> None:
@@ -132,7 +136,7 @@ async def _follow(node: Node, questions: Questions | None) -> None:
     """It raises if the node fails."""
     async for event in node.events():
         match event:
-            case events.RoundSealed(epoch, number, phase):
+            case events.RoundSealed(epoch, number, "join" | "sample" | "work" as phase):
                 log.info("epoch %d: round %d (%s) is sealed", epoch, number, phase)
             case events.EpochBegan(epoch, joined, left) if joined or left:
                 log.info("epoch %d: %s joined and %s left", epoch, listing(joined), listing(left))

@@ -54,7 +54,7 @@ class PeersQuery(Request, frozen=True):
 class PostsQuery(Request, frozen=True):
     topic: Name | None = None
     after: Annotated[int, Meta(ge=0, le=2**53)] = 0
-    limit: Annotated[int, Meta(ge=0, le=1000)] = 100
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
 
 class Answer(Request, frozen=True):

@@ -49,7 +49,7 @@ function element(tag, properties, ...children) {
 const spelt = (text) => text.replace(/\p{C}/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 const name = (text) => element("span", { className: "name" }, spelt(text));
 const button = (label, work, className = "") =>
-  element("button", { className, onclick: () => attempt(work) }, label);
+  element("button", { className, onclick: (click) => attempt(() => work(click)) }, label);
 const verdict = ({ value, rating }) =>
   element("span", { className: `badge ${value ? "good" : "bad"}` },
     rating === null ? (value ? "yes" : "no") : rating.toFixed(1));
@@ -79,7 +79,7 @@ function showHealth(health) {
     ["Epoch", `${health.epoch}, ${run}`],
     ["Waiting for", health.waiting_for.join(", ")],
     ["Sealers", `${health.sealers}, of which ${health.tolerance || "none"} may be offline or dishonest`],
-    ["Linked to", `${health.linked.length} of ${count(health.members)} members`],
+    ["Members", `${count(health.members)}, with links to ${health.linked.length}`],
     ["Queued changes", health.unsealed ? count(health.unsealed) : ""],
     ["Address", health.address ?? "none: this peer only dials out"],
     ["Group", health.group.slice(0, 16)],
@@ -92,10 +92,11 @@ function answerControls(object, scale) {
     await call("answers", { body: { object, opinion } });
     await refresh();
   };
-  const pass = button("Pass", () => give(null));
-  if (!scale) {
-    return [button("Yes", () => give(true), "good"), button("No", () => give(false), "bad"), pass];
-  }
+  // The second half of a double click would land on the next question.
+  const choice = (label, opinion, className) =>
+    button(label, (click) => click.detail > 1 || give(opinion), className);
+  const pass = choice("Pass", null);
+  if (!scale) return [choice("Yes", true, "good"), choice("No", false, "bad"), pass];
   const [min, max] = scale;
   const input = element("input", {
     type: "number", step: "any", required: true, min, max,
@@ -154,7 +155,7 @@ async function showScores() {
   byId("previous").disabled = offset === 0;
   byId("next").disabled = end >= page.total;
   byId("outlook").textContent = page.unscored
-    ? `Provisional until a run ends: ${count(page.unscored)}. Choose a name to see its reasons.`
+    ? `Until a run ends, ${count(page.unscored)} of these are provisional. Choose a name to see its reasons.`
     : `Expect about ${percent(page.expected_error)} of the predictions to be wrong. Choose a name to see its reasons.`;
 }
 
