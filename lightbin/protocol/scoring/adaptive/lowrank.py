@@ -124,9 +124,13 @@ class LowRankModel:
         slopes, curvatures = self._derivatives()
         traits = self._traits
         precisions, pull = _evidence(slopes.T, curvatures.T, traits, self._tastes)
-        traits.spreads[:, 1:, 1:] = np.linalg.inv(
-            precisions[:, 1:, 1:] + np.eye(TRAITS, dtype=np.float32)
+        # Of very many objects, most have no report, and so nothing but the prior to invert.
+        prior, reported = (
+            np.eye(TRAITS, dtype=np.float32),
+            np.flatnonzero(np.bincount(self._objects)),
         )
+        traits.spreads[:, 1:, 1:] = prior
+        traits.spreads[reported, 1:, 1:] = np.linalg.inv(precisions[reported, 1:, 1:] + prior)
         _step(traits, pull - traits.means, longest=1)
 
     def _fit_tastes(self) -> None:
