@@ -20,6 +20,7 @@ from lightbin.errors import InputError, LightbinError
 from lightbin.node import events
 from lightbin.node.home import Home
 from lightbin.node.http.client import Client
+from lightbin.node.http.messages import Opinion
 from lightbin.node.http.questions import Questions
 from lightbin.node.http.server import serve
 from lightbin.node.node import Node
@@ -31,7 +32,6 @@ log = logging.getLogger("lightbin.daemon")
 
 _FIRST_PAUSE_S = 1
 _LONGEST_PAUSE_S = 300
-_GLANCE_S = 1
 
 _ScoreOnce = Callable[[Node], Awaitable[Scores | None]]
 
@@ -111,22 +111,20 @@ async def _keep_scoring(node: Node, score_once: _ScoreOnce) -> None:
 
 
 async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
-    """Questions outlast their run, but lapse when the next begins, lest they hold it up."""
-    asked_in: list[int | None] = []
+    """Questions outlast their run, but lapse when the next begins, so that it can ask its own."""
+    happenings, first_epoch = node.events(), node.status().epoch
 
-    def running_epoch() -> int | None:
-        status = node.status()
-        return None if status.phase == "idle" else status.epoch
-
-    async def probe(name: str) -> bool | float | None:
-        asked_in[:] = asked_in or [running_epoch()]
+    async def probe(name: str) -> Opinion:
         if not any(questions):
             log.info("questions are waiting: see `lightbin answer`, or the page")
         return await questions.ask(name)
 
     async def until_overtaken() -> None:
-        while not asked_in or running_epoch() in (None, *asked_in):  # noqa: ASYNC110 - no event
-            await asyncio.sleep(_GLANCE_S)
+        async for event in happenings:
+            match event:
+                # No run asks anything in its round 0, so what waits then is of an earlier one.
+                case events.RoundSealed(epoch, 0) if epoch > first_epoch or any(questions):
+                    return
 
     scoring = node.score(probe, budget, concurrency=budget, repeat_interrupted=True)
     return await _first_of(scoring, until_overtaken())
