@@ -126,7 +126,7 @@ def test_questions_and_answers_survive_a_restart(ann, start):
     assert own_opinions(ann)[first]["value"] is False
 
 
-def test_unanswered_questions_lapse_when_the_next_run_begins(peer, start):
+def test_unanswered_questions_do_not_keep_a_person_out_of_the_next_run(peer, start):
     ann, bob = peer("ann"), peer("bob")
     ann("group create", *QUICK, "--work-round", "300ms")
     start(ann, "--ask")
@@ -135,4 +135,4 @@ def test_unanswered_questions_lapse_when_the_next_run_begins(peer, start):
     for count, name in enumerate(("first", "second"), 1):
         bob("objects add", name)
         diligent.until_it_says(f"ready for {count} object")
-        eventually(lambda name=name: ann("questions", "--json").json["objects"] == [name])
+        eventually(lambda name=name: name in ann("questions", "--json").json["objects"])

@@ -32,6 +32,7 @@ log = logging.getLogger("lightbin.daemon")
 
 _FIRST_PAUSE_S = 1
 _LONGEST_PAUSE_S = 300
+_GLANCE_S = 1
 
 _ScoreOnce = Callable[[Node], Awaitable[Scores | None]]
 
@@ -111,20 +112,23 @@ async def _keep_scoring(node: Node, score_once: _ScoreOnce) -> None:
 
 
 async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
-    """Questions outlast their run, but lapse when the next begins, so that it can ask its own."""
-    happenings, first_epoch = node.events(), node.status().epoch
+    """Questions outlast their run, but give way to those of the next, lest they hold it up."""
+    asked_in: list[int | None] = []
+
+    def running_epoch() -> int | None:
+        status = node.status()
+        return None if status.phase == "idle" else status.epoch
 
     async def probe(name: str) -> Opinion:
+        asked_in[:] = asked_in or [running_epoch()]
         if not any(questions):
             log.info("questions are waiting: see `lightbin answer`, or the page")
         return await questions.ask(name)
 
     async def until_overtaken() -> None:
-        async for event in happenings:
-            match event:
-                # No run asks anything in its round 0, so what waits then is of an earlier one.
-                case events.RoundSealed(epoch, 0) if epoch > first_epoch or any(questions):
-                    return
+        # The first event of a run comes too late to join it.
+        while not asked_in or running_epoch() in (None, *asked_in):  # noqa: ASYNC110
+            await asyncio.sleep(_GLANCE_S)
 
     scoring = node.score(probe, budget, concurrency=budget, repeat_interrupted=True)
     return await _first_of(scoring, until_overtaken())
