@@ -4,8 +4,10 @@ from daemons import HOSTILE, QUICK, eventually
 
 MARKUP = HOSTILE[0]
 
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+@needs_chromium
 def test_a_person_answers_on_the_page_and_names_stay_text(peer, start, tmp_path):
     ann, stranger = peer("ann"), peer("stranger")
     stranger("config", "--name", MARKUP)
@@ -46,3 +48,17 @@ def test_a_person_answers_on_the_page_and_names_stay_text(peer, start, tmp_path)
         eventually(lambda: tab.texts("#scores .name") == [r"\u{1b}]0;run\u{7}\u{1b}[2J"])
         assert tab.value("document.querySelectorAll('main img, dialog img').length") == 0
         assert tab.value("document.title").endswith("lightbin")
+
+
+@needs_chromium
+def test_a_person_gives_a_rating_on_the_page(peer, start, tmp_path):
+    ann = peer("ann")
+    ann("group create", *QUICK, "--scale", 1, 5)
+    ann("objects add", "o1")
+    start(ann, "--ask")
+    with open_tab(tmp_path / "profile") as tab:
+        tab.send("Page.navigate", url=ann("page").output.strip())
+        tab.click("#questions input")
+        tab.send("Input.insertText", text="4.5")
+        tab.click("#questions button")
+        eventually(lambda: tab.texts("#scores td") == ["o1", "4.5", "100%", "your opinion"])

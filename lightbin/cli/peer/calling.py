@@ -41,7 +41,7 @@ def call(options: Namespace, endpoint: Endpoint[Q, R], request: Q) -> R:
 
 def in_turn(home: Path, attempt: Callable[[Client | None], T]) -> T:
     """Another command may hold the home for a moment, or a daemon that is not yet serving."""
-    deadline = time.monotonic() + _TURN_TAKING_S
+    deadline, has_said = time.monotonic() + _TURN_TAKING_S, False
     while True:
         try:
             with connect(home) as daemon:
@@ -49,6 +49,9 @@ def in_turn(home: Path, attempt: Callable[[Client | None], T]) -> T:
         except HomeInUseError as error:
             if time.monotonic() > deadline:
                 raise HomeInUseError(f"{error}, and it serves no API") from None
+            if not has_said:
+                complain(f"{error}; waiting for it...")
+            has_said = True
         time.sleep(_RETRY_S)
 
 
