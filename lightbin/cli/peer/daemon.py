@@ -6,8 +6,8 @@ import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -48,8 +48,6 @@ def run(options: Namespace) -> int:
     home = Home(options.home)
     questions = Questions() if options.ask else None
     score_once = _way_to_score(options, home, questions)
-    logging.getLogger("lightbin").addHandler(_Log())
-    log.setLevel(logging.INFO)
 
     async def live() -> None:
         async with (
@@ -67,9 +65,21 @@ def run(options: Namespace) -> int:
             raise LightbinError(f"a daemon is running on {home.path} already")
         asyncio.run(_first_of(_until_signalled(), live()))
 
-    in_turn(home.path, attempt)
-    log.info("stopped")
+    with _logging_to_standard_error():
+        in_turn(home.path, attempt)
+        log.info("stopped")
     return EXIT_OK
+
+
+@contextmanager
+def _logging_to_standard_error() -> Iterator[None]:
+    library, handler = logging.getLogger("lightbin"), _Log()
+    log.setLevel(logging.INFO)
+    library.addHandler(handler)
+    try:
+        yield
+    finally:
+        library.removeHandler(handler)
 
 
 def _way_to_score(options: Namespace, home: Home, questions: Questions | None) -> _ScoreOnce | None:
