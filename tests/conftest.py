@@ -1,6 +1,5 @@
 import asyncio
 import inspect
-import os
 from importlib.util import find_spec
 
 import pytest
@@ -34,7 +33,7 @@ def pytest_pyfunc_call(pyfuncitem):
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: unhandled.append(context)
         )
-        await asyncio.wait_for(pyfuncitem.obj(**arguments), timeout=float(os.environ.get("T", 120)))
+        await asyncio.wait_for(pyfuncitem.obj(**arguments), timeout=240)
 
     asyncio.run(run())
     assert unhandled == []

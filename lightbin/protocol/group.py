@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from msgspec import Meta, structs
@@ -87,13 +88,8 @@ class Group:
     """Who takes part and who seals. The id is the hash of the genesis bytes, in every epoch."""
 
     def __init__(self, genesis: bytes) -> None:
-        try:
-            terms = decode(_GENESIS, genesis, "group genesis")
-        except Violation as violation:
-            raise InputError(str(violation)) from None
-        _check(terms)
         self.genesis = genesis
-        self.terms = terms
+        self.terms = terms = _read_terms(bytes(genesis))
         self.id = digest("group", genesis)
         self.scale = terms.scale
         self.paper = terms.paper
@@ -183,6 +179,17 @@ def check_names(what: str, names: Sequence[str], most: int) -> None:
 def _is_text(name: str) -> bool:
     """Python stands a lone surrogate in for each byte of a file name that is not UTF-8."""
     return name.isascii() or name.encode(errors="replace").decode() == name
+
+
+# Checking the keys is dear, and a node reads its genesis several times as it opens.
+@lru_cache(maxsize=1)
+def _read_terms(genesis: bytes) -> Genesis:
+    try:
+        terms = decode(_GENESIS, genesis, "group genesis")
+    except Violation as violation:
+        raise InputError(str(violation)) from None
+    _check(terms)
+    return terms
 
 
 def _check(terms: Genesis) -> None:

@@ -6,17 +6,16 @@ import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
+from browser import CHROMIUM
 from results import rows_of
 
 from lightbin import Home, Node
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SECTIONS = [
     "Rounds and faults",
     "Error against probes",

@@ -151,3 +151,21 @@ async def test_a_restart_reads_only_the_latest_epoch_and_a_damaged_checkpoint_is
             sql.execute("UPDATE checkpoint SET raw = zeroblob(9)")
     with pytest.raises(lightbin.LightbinError, match="table checkpoint"):
         await Node(home).__aenter__()
+
+
+async def test_an_only_sealer_that_lost_its_board_gets_it_back_and_goes_on_in_a_successor(tmp_path):
+    server, member = make_homes(tmp_path, 2, sealers=["m0"], timing=QUICK)
+    async with open_nodes([server, member]) as nodes:
+        await nodes[1].add_objects(["o60"])
+    lightbin.back_up(server, tmp_path / "backup")
+    server = lightbin.restore(tmp_path / "backup", tmp_path / "restored")
+    async with open_nodes([server, member]) as nodes:
+        await until(lambda: "o60" in nodes[0].objects())
+        assert nodes[0].status().unsealed == 1
+
+    genesis = lightbin.successor(server, sealers=["m0"])
+    for home in (server, member):
+        lightbin.move_to_successor(home, genesis)
+    async with open_nodes([server, member]) as nodes:
+        await nodes[1].post("chat", b"sealed again")
+        assert nodes[1].objects() == [*OBJECTS, "o60"]
