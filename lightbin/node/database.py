@@ -66,6 +66,8 @@ class Database:
             if not read_only:
                 sql.execute("PRAGMA journal_mode = WAL")
                 sql.execute("PRAGMA synchronous = FULL")
+                # An epoch is in memory anyway, and the system caches the file.
+                sql.execute("PRAGMA cache_size = -256")
                 # On macOS, a plain fsync leaves the data in the drive's cache.
                 sql.execute("PRAGMA fullfsync = ON")
             if not found:

@@ -22,6 +22,9 @@ from lightbin.errors import LightbinError
 from lightbin.testnet.processes.warden import adopt_orphans, kill_descendants
 from lightbin.testnet.workers import ONE_THREAD
 
+# glibc would give each thread a heap, and each would keep its largest arrays' worth of memory.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
+
 Line: TypeAlias = "Connection[Any, Any]"
 
 _FILES_PER_PEER = 4
@@ -69,7 +72,7 @@ def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
             [sys.executable, "-c", script],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env={**os.environ, **ONE_THREAD},
+            env={**os.environ, **ONE_THREAD, **_ONE_HEAP},
             # Ctrl-C is for the launcher alone.
             start_new_session=True,
         )
@@ -87,7 +90,10 @@ def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list[Line]]:
 
 
 def tend(modules: list[str], descriptor: int) -> NoReturn:
-    entry, *_ = [import_module(module) for module in modules]
+    entry, *others = [import_module(module) for module in modules]
+    for module in others:
+        if hasattr(module, "warm_up"):
+            module.warm_up()
     adopt_orphans()
     # The collector would otherwise write to every shared page, in every child.
     gc.freeze()

@@ -20,6 +20,8 @@ from lightbin.testnet.verify import verify_board
 
 MAX_PROCESSES = 512
 
+_WORTH_A_REHEARSAL = 24
+
 
 def check_launchable(scenario: Scenario, transport: TransportName) -> None:
     check_installed(transport)
@@ -37,6 +39,8 @@ def launch(
     started, folder = time.monotonic(), folder.absolute()
     run = Run(scenario, transport, [PeerRecord() for _ in range(scenario.peers)])
     modules = [process.__name__, f"lightbin.node.transports.{transport}"]
+    if scenario.peers >= _WORTH_A_REHEARSAL:
+        modules.append("lightbin.testnet.peer.rehearsal")
     with ExitStack() as stack:
         nursery = stack.enter_context(open_nursery(scenario.peers, modules))
         sites = stack.enter_context(lay_out(scenario, transport, folder / PEERS_FOLDER))
