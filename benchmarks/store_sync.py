@@ -19,7 +19,7 @@ from lightbin.protocol.board.posts import NO_HASH, Entry, check_post, sign_post
 from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.board.votes import Certificate, Kind, check_certificate, sign_vote
 from lightbin.protocol.group import Group
-from lightbin.protocol.peer import Changes
+from lightbin.protocol.turn import Changes
 from lightbin.testnet.nursery import fork_peers
 
 BODY = bytes(200)

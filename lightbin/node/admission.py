@@ -9,7 +9,7 @@ from lightbin.node.board import Board
 from lightbin.protocol.charter.acts import Admit, Back, Enter, Motion
 from lightbin.protocol.group import Role
 from lightbin.protocol.limits import MAX_BACKINGS_PER_MEMBER, MAX_STRANGERS
-from lightbin.protocol.peer import Turn
+from lightbin.protocol.turn import Turn
 
 log = logging.getLogger("lightbin")
 

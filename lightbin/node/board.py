@@ -24,7 +24,8 @@ from lightbin.protocol.charter.acts import Act, Deed
 from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Group
 from lightbin.protocol.link.archive import Lookup, recall
-from lightbin.protocol.peer import NewReplica, Peer, Turn
+from lightbin.protocol.peer import NewReplica, Peer
+from lightbin.protocol.turn import Turn
 from lightbin.protocol.wire import Violation
 
 log = logging.getLogger("lightbin")

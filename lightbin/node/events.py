@@ -11,7 +11,7 @@ from lightbin.node.board import Board
 from lightbin.protocol.charter.acts import Add, Back, Retire, Say
 from lightbin.protocol.epoch import phases_of
 from lightbin.protocol.group import Role
-from lightbin.protocol.peer import Turn
+from lightbin.protocol.turn import Turn
 
 MAX_UNREAD_EVENTS = 65_536
 

@@ -20,7 +20,7 @@ from lightbin.protocol.charter.acts import Deed, Say
 from lightbin.protocol.charter.charter import Charter, Run
 from lightbin.protocol.group import Group
 from lightbin.protocol.link.frames import Whereabouts
-from lightbin.protocol.peer import Changes, Memory
+from lightbin.protocol.turn import Changes, Memory
 from lightbin.protocol.wire import Violation, decode, encode
 
 T = TypeVar("T")

@@ -7,16 +7,15 @@ carries out the `Turn` that it gets: store first, then all the rest.
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from lightbin.crypto.keys import Identity
-from lightbin.protocol.board.ledger import SealedRound, Stored
+from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Status, read_frame, write_frames
-from lightbin.protocol.board.posts import Entry
 from lightbin.protocol.board.replica import FOUNDING_INCARNATION, Footing, Replica
 from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.charter.acts import Admit, Deed, Enter, Restored
-from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
+from lightbin.protocol.charter.charter import Run, SealedDeed
 from lightbin.protocol.charter.outbox import Outbox
 from lightbin.protocol.group import Group, Member
 from lightbin.protocol.limits import MAX_ENVELOPE_BYTES, MAX_STRANGER_FRAME_BYTES
@@ -30,68 +29,16 @@ from lightbin.protocol.link.frames import (
     Ping,
     Pong,
     Refusal,
-    Whereabouts,
     address_frames,
     read_link_frame,
 )
+from lightbin.protocol.link.numbering import Numbering
+from lightbin.protocol.turn import Changes, Memory, Turn
 from lightbin.protocol.wire import encode
 
 NewReplica = Callable[[Group, Identity, Schedule, Sequence[Stored], Footing], Replica]
 
 _KEY_TRIAL_DELAYS = 8
-
-
-@dataclass
-class Memory:
-    """What a peer finds in its store."""
-
-    charter: Charter
-    """As it stood when the latest epoch began."""
-    stored: Sequence[Stored] = ()
-    """Of that epoch."""
-    outbox: list[Deed] = field(default_factory=list)
-    addresses: Sequence[Whereabouts] = ()
-    incarnation: int = FOUNDING_INCARNATION
-
-
-@dataclass
-class Changes:
-    """What a turn adds to the store, in one transaction."""
-
-    epoch: int
-    stored: list[Stored] = field(default_factory=list)
-    done: list[Deed] = field(default_factory=list)
-    """Own acts that are new."""
-    sealed: list[SealedDeed] = field(default_factory=list)
-    """Anybody's acts."""
-    own_sealed: list[int] = field(default_factory=list)
-    """Nonces, to take out of the outbox."""
-    run: Run | None = None
-    checkpoint: bytes | None = None
-    """The charter of the next epoch, if this turn ends one."""
-    addresses: list[Whereabouts] = field(default_factory=list)
-    forgotten: list[bytes] = field(default_factory=list)
-    """Keys whose addresses are to go."""
-
-    def __bool__(self) -> bool:
-        return bool(self.stored or self.done or self.addresses or self.forgotten or self.checkpoint)
-
-
-@dataclass
-class Turn:
-    changes: Changes
-    frames: list[tuple[bytes, bytes]]
-    hang_ups: list[bytes]
-    """To be ended once their frames have left."""
-    links: frozenset[bytes]
-    rounds: list[SealedRound]
-    open_entries: tuple[Entry, ...]
-    """All that is sealed so far of the round after those."""
-    lookups: list[Lookup]
-    """To be answered from the archive. The driver then calls `answered`."""
-    requests: list[Enter | Admit]
-    """Of strangers at the door."""
-    wake_at: float
 
 
 class Peer:
@@ -139,12 +86,9 @@ class Peer:
     def refusals(self) -> Counter[tuple[bytes, str]]:
         """Posts that were not taken, by the key of the link that brought them and the reason."""
         current = self.replica.refusals.items()
-        return self._past_refusals + Counter({(self._keys[p], why): n for (p, why), n in current})
-
-    @property
-    def speaking(self) -> list[bytes]:
-        """Linked peers that have been heard in this epoch."""
-        return [self._keys[peer] for peer in sorted(self.replica.gossip.speaking)]
+        return self._past_refusals + Counter(
+            {(self._links.keys[p], why): n for (p, why), n in current}
+        )
 
     def frame_limit(self, key: bytes) -> int:
         caller = self.door.callers.get(key)
@@ -161,10 +105,9 @@ class Peer:
 
     def link_down(self, key: bytes) -> None:
         self.door.callers.pop(key, None)
-        if key in self._ids:
-            self.replica.link_down(self._ids[key])
-            if key not in self.group.member_with_key:
-                self._free_ids.append(self._ids.pop(key))
+        if key in self._links.numbers:
+            self.replica.link_down(self._links.numbers[key])
+            self._links.release(key)
 
     def ask_how_far(self) -> None:
         """Each caller's `reach` is unknown until it answers."""
@@ -193,7 +136,7 @@ class Peer:
             case Pong():
                 caller.reach = frame
                 if (frame.epoch, frame.height) > self.position:
-                    self.replica.repair.saw_gap(self._ids[key])
+                    self.replica.repair.saw_gap(self._links.numbers[key])
             case Addresses(records):
                 self.directory.take(records, self.door.member_keys)
 
@@ -210,8 +153,8 @@ class Peer:
         ready = replica.poll(now)
         changes.stored = ready.store
         for peer, frame in ready.frames:
-            self._send_frame(self._keys[peer], frame)
-        links = frozenset(self._keys[peer] for peer in ready.links)
+            self._send_frame(self._links.keys[peer], frame)
+        links = frozenset(self._links.keys[peer] for peer in ready.links)
         round_count = self._absorb_blocks(changes)
         door.turn_away_the_overdue(replica.clock)
         lookups = self._tend_callers(changes)
@@ -237,10 +180,8 @@ class Peer:
         self.identity = next(members, self.identities[0])
         if self.identity is not self.identities[0]:
             self.identities, self.link_identity = [self.identity], self.identity
-        member, incarnation = (
-            group.member_with_key.get(self.identity.public_key),
-            self._footing.incarnation,
-        )
+        member = group.member_with_key.get(self.identity.public_key)
+        incarnation = self._footing.incarnation
         # A restored store has every vote of an epoch that began after the board heard of it.
         is_known = member is not None and incarnation in (
             FOUNDING_INCARNATION,
@@ -249,10 +190,7 @@ class Peer:
         footing = replace(self._footing, may_vote=is_known)
         self.replica = self._new_replica(group, self.identity, self.schedule, stored, footing)
         self._blocks_absorbed = self._rounds_closed = 0
-        # Callers that are not members get the ids after this peer's own, were it an observer.
-        self._keys = [*(member.key for member in group.members), b""]
-        self._ids = dict(group.member_with_key)
-        self._free_ids: list[int] = []
+        self._links = Numbering(group)
         if member is not None and not is_known and incarnation not in self.outbox.waiting:
             self.outbox.waiting[incarnation] = Deed(incarnation, Restored(incarnation))
 
@@ -261,10 +199,8 @@ class Peer:
         charter, ledger, me = self.charter, self.replica.ledger, self.me
         sealed: list[SealedDeed] = []
         while self._blocks_absorbed < len(ledger.chain) and not charter.last_block:
-            signed, outcome = (
-                ledger.chain[self._blocks_absorbed],
-                ledger.outcomes[self._blocks_absorbed],
-            )
+            signed = ledger.chain[self._blocks_absorbed]
+            outcome = ledger.outcomes[self._blocks_absorbed]
             sealed += charter.absorb(self.group, signed, outcome, len(self.schedule))
             if charter.run and not self._rounds_closed:
                 changes.run = Run(charter.epoch, charter.anchor, charter.members, charter.run)
@@ -288,7 +224,7 @@ class Peer:
         self._look_up_at = {key: at for key, at in self._look_up_at.items() if at > now}
         if has_changed := members != self.group.members:
             known = self.door.member_keys
-            self._past_refusals = +Counter(
+            self._past_refusals = Counter(
                 {cause: count for cause, count in self._past_refusals.items() if cause[0] in known}
             )
         for key, caller in self.door.callers.items():
@@ -310,15 +246,9 @@ class Peer:
         self.link_identity = next(others, self.link_identity)
 
     def _connect(self, key: bytes) -> None:
-        if key not in self._ids:
-            if not self._free_ids:
-                self._free_ids.append(len(self._keys))
-                self._keys.append(key)
-            self._ids[key] = self._free_ids.pop()
-            self._keys[self._ids[key]] = key
-        self.replica.link_up(self._ids[key])
+        self.replica.link_up(peer := self._links.lend(key))
         if self.door.callers[key].epoch > self.group.epoch:
-            self.replica.repair.saw_later_epoch(self._ids[key])
+            self.replica.repair.saw_later_epoch(peer)
 
     def _take_knock(self, key: bytes, caller: Caller, knock: Knock) -> None:
         was_stranger = caller.is_stranger
@@ -328,7 +258,7 @@ class Peer:
             self._connect(key)
 
     def _take_envelope(self, key: bytes, caller: Caller, envelope: Envelope, now: float) -> None:
-        epoch, peer = envelope.epoch, self._ids[key]
+        epoch, peer = envelope.epoch, self._links.numbers[key]
         was_behind, caller.epoch = 0 <= caller.epoch < epoch, max(caller.epoch, epoch)
         if epoch == self.group.epoch:
             if was_behind:

@@ -59,7 +59,9 @@ class Nursery:
 
 @contextmanager
 def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
-    """Each child runs `main(connection)` of the first module. The others are just imported."""
+    """Each child runs `main(connection)` of the first module. The others are just imported,
+    and their `warm_up` is called if they have one.
+    """
     _allow_open_files(_FILES_PER_PEER * peers + _SPARE_FILES)
     ours, theirs = Pipe()
     # Not by PYTHONPATH, which adversaries' programs would inherit.

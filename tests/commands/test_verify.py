@@ -7,7 +7,7 @@ import pytest
 from lightbin.crypto.hashing import digest
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.posts import hash_post
-from lightbin.protocol.peer import Changes
+from lightbin.protocol.turn import Changes
 from lightbin.protocol.wire import encode
 from lightbin.testnet.verify import verify_board
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from groups import PATIENCE_S, make_homes
 
+from lightbin import Timing
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import Address, bind
 from lightbin.protocol.board.blocks import SignedBlock
@@ -24,7 +25,9 @@ class Cluster:
         # Bound but not listening, these keep the ports from others while the peers are down.
         claims = [stack.enter_context(bind(Address("127.0.0.1", 0))) for _ in range(4)]
         addresses = {f"m{i}": str(Address(*claim.getsockname())) for i, claim in enumerate(claims)}
-        self.homes = make_homes(folder, 4, transport, addresses)
+        self.homes = make_homes(
+            folder, 4, transport, addresses, Timing(250, 600_000, 600_000, deals=4)
+        )
         self.processes = {}
         self._stack = stack
 

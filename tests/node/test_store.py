@@ -9,7 +9,7 @@ from signers import Signers
 from lightbin import InputError, LightbinError, Node
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.votes import Kind
-from lightbin.protocol.peer import Changes
+from lightbin.protocol.turn import Changes
 
 SIGNERS = Signers()
 

@@ -23,7 +23,8 @@ from lightbin.protocol.link.frames import (
     Whereabouts,
     read_link_frame,
 )
-from lightbin.protocol.peer import Memory, Peer
+from lightbin.protocol.peer import Peer
+from lightbin.protocol.turn import Memory
 from lightbin.protocol.wire import Violation, encode
 
 STRANGER = Identity(bytes(32))

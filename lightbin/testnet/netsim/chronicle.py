@@ -6,7 +6,7 @@ from lightbin.protocol.board.posts import Post
 from lightbin.protocol.charter.charter import SealedDeed
 from lightbin.protocol.group import Group
 from lightbin.protocol.link.frames import Envelope, read_link_frame
-from lightbin.protocol.peer import Turn
+from lightbin.protocol.turn import Turn
 from lightbin.testnet.netsim.promises import BrokenPromise, Promises
 
 

@@ -14,7 +14,7 @@ from lightbin.protocol.board.votes import Certificate, Kind
 from lightbin.protocol.charter.acts import Deed
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Group
-from lightbin.protocol.peer import Changes, Memory
+from lightbin.protocol.turn import Changes, Memory
 
 
 class Disk:

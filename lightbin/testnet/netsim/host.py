@@ -9,7 +9,8 @@ from lightbin.protocol.board.posts import Post
 from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.charter.acts import Act, Add, Deed
 from lightbin.protocol.link.archive import recall
-from lightbin.protocol.peer import Peer, Turn
+from lightbin.protocol.peer import Peer
+from lightbin.protocol.turn import Turn
 from lightbin.protocol.wire import Violation
 from lightbin.testnet.netsim.chronicle import Chronicle
 from lightbin.testnet.netsim.disk import Disk
