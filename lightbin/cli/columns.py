@@ -1,6 +1,7 @@
 """Rows of results: columns on a terminal, and CSV elsewhere."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +11,7 @@ from lightbin.testnet.spreadsheet import csv_lines
 ROWS_ON_A_TERMINAL = 20
 
 _WIDEST_PADDING = 72
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 Cell = str | float | None
 
@@ -27,6 +29,8 @@ def show(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     numeric = ([int(cell) if isinstance(cell, bool) else cell for cell in row] for row in rows)
     text = "".join(f"{line}\n" for line in csv_lines(header, numeric))
+    # The far end of a pipe is often a terminal.
+    text = _CONTROL.sub(lambda found: printable(found[0]), text)
     try:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()

@@ -22,8 +22,12 @@ from lightbin.errors import LightbinError
 from lightbin.testnet.processes.warden import adopt_orphans, kill_descendants
 from lightbin.testnet.workers import ONE_THREAD
 
-# glibc would give each thread a heap, and each would keep its largest arrays' worth of memory.
-_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
+# glibc would give each thread a heap, and keep the largest arrays' worth of memory in each.
+_THRIFTY_HEAP = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(2**18),
+    "MALLOC_TRIM_THRESHOLD_": str(2**20),
+}
 
 Line: TypeAlias = "Connection[Any, Any]"
 
@@ -74,7 +78,7 @@ def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
             [sys.executable, "-c", script],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env={**os.environ, **ONE_THREAD, **_ONE_HEAP},
+            env={**os.environ, **ONE_THREAD, **_THRIFTY_HEAP},
             # Ctrl-C is for the launcher alone.
             start_new_session=True,
         )

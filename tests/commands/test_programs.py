@@ -4,10 +4,11 @@ import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 from groups import PATIENCE_S
 from results import BRISK, CHECKOUT, PATIENT, rows_of
-from strays import SPAWNER, await_end_of, is_running, strays_in
+from strays import SPAWNER, await_end_of, await_that, is_running, strays_in
 
 from lightbin.testnet.processes.program import Program
 
@@ -101,6 +102,12 @@ def test_bad_answers_and_void_posts_are_counted_by_reason(lightbin, script):
     }
 
 
+def test_a_program_whose_every_report_is_refused_never_attacked(lightbin, script):
+    result = lightbin("sim", *SMALL, script("if 'values' in post: post['values'].append(1)"))
+    assert (result.status, result.failed_checks) == (1, ["adversaries"])
+    assert "never answered a report with a valid one: a report whose" in result.complaint
+
+
 def test_a_program_that_is_silent_on_purpose_took_part(lightbin, script):
     result = lightbin("sim", *SMALL, script("post = None"))
     assert (result.status, result.peers["p0006"]["accepted"]) == (0, 0)
@@ -158,6 +165,17 @@ def test_after_kill_9_of_the_simulator_no_program_survives(tmp_path):
         assert any("sealed" in line for line in simulator.stdout)
         simulator.kill()
     await_end_of(strays_in(tmp_path))
+
+
+def test_after_kill_9_of_a_sweep_no_worker_or_program_survives(tmp_path):
+    liar = f"--byzantine=pipe={SPAWNER} touch started; sleep 999:1"
+    patient = "--set=deadlines.program-ms=999000"
+    command = [sys.executable, "-m", "lightbin", "sweep", *SMALL, liar, patient, "--seeds=1"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as sweep:
+        await_that((tmp_path / "started").exists)
+        descendants = psutil.Process(sweep.pid).children(recursive=True)
+        sweep.kill()
+    await_end_of([*descendants, *strays_in(tmp_path)])
 
 
 FOREIGNER = """

@@ -82,6 +82,11 @@ async def test_a_command_that_gives_no_answer_fails(script, why):
         await command.probe("o1")
 
 
+async def test_an_answer_counts_although_the_command_leaves_a_child_running():
+    command = CommandProbe("sh -c 'sleep 1000 & echo yes'", None, 60, by_status=False)
+    assert await command.probe("o1") is True
+
+
 async def test_a_command_may_answer_by_its_status_and_has_a_time_limit():
     grep = CommandProbe("grep -x good", None, 60, by_status=True)
     names = ["good", "bad", "bad\ngood", "a\0b"]

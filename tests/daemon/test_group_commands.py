@@ -136,6 +136,7 @@ async def test_only_a_node_that_stands_in_posts_in_another_members_run(peer):
 
 def test_names_stay_text_in_csv_json_and_on_a_terminal(ann, monkeypatch):
     ann("objects add", "--", *HOSTILE)
+    assert "\x1b" not in ann("scores").output
     assert "\n'=cmd|" in ann("scores").output
     assert "\n'--version" in ann("objects list").output
     as_json = ann("objects list", "--json")

@@ -16,6 +16,7 @@ from lightbin.node.http.messages import Opinion, Scale
 
 _MOST_OUTPUT_BYTES = 1024
 _REAPING_S = 2
+_GLANCE_S = 0.1
 
 
 class ProbeError(LightbinError):
@@ -46,13 +47,14 @@ class CommandProbe:
             status, output = await self._run(name)
             if status not in ((0, 1) if self._by_status else (0,)):
                 raise ProbeError(f"the command ended with status {status}")
-            return status == 0 if self._by_status else opinion_in(output, self._scale)
+            answer = output.decode(errors="replace").strip()
+            return status == 0 if self._by_status else opinion_in(answer, self._scale)
         except TimeoutError:
             raise ProbeError(f"the command took over {self._timeout_s:g} s") from None
         except (OSError, InputError) as error:
             raise ProbeError(f"the command gave no answer: {error}") from None
 
-    async def _run(self, name: str) -> tuple[int, str]:
+    async def _run(self, name: str) -> tuple[int, bytes]:
         starting = asyncio.ensure_future(
             asyncio.create_subprocess_exec(
                 *self._words,
@@ -87,15 +89,26 @@ class TableProbe:
         return self._opinions.get(name)
 
 
-async def _converse(process: Process, name: str) -> tuple[int, str]:
+async def _converse(process: Process, name: str) -> tuple[int, bytes]:
     assert process.stdin
     process.stdin.write(f"{name}\n".encode())
     process.stdin.close()
     output = b""
-    while process.stdout and (more := await process.stdout.read(_MOST_OUTPUT_BYTES)):
+    # A child that it leaves running may hold its output open, so the end of that is no sign.
+    while process.stdout:
+        status = process.returncode
+        try:
+            async with asyncio.timeout(_GLANCE_S):
+                more = await process.stdout.read(_MOST_OUTPUT_BYTES)
+        except TimeoutError:
+            if status is None:
+                continue
+            return status, output
+        if not more:
+            break
         if len(output := output + more) > _MOST_OUTPUT_BYTES:
             raise ProbeError("the command printed far more than an answer")
-    return await process.wait(), output.decode(errors="replace").strip()
+    return await process.wait(), output
 
 
 async def _end_with_its_children(process: Process) -> None:

@@ -27,6 +27,7 @@ class Service:
     def __init__(self, node: "Node", questions: Questions | None = None) -> None:
         self.node = node
         self.is_asking = questions is not None
+        self.opinions_set = 0
         self.questions = questions or Questions()
         self.scale = node.home.group().scale
         self.scale_ends = (self.scale.low, self.scale.high) if self.scale else None

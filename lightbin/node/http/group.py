@@ -31,6 +31,7 @@ async def status(service: Service, _: m.Request) -> m.Health:
         tolerance=node.group.tolerance,
         objects=len(node.objects()),
         questions=len(list(service.questions)),
+        opinions_set=service.opinions_set,
         problems=_problems(progress, has_company=any(p.name != node.name for p in members)),
         **asdict(progress),
     )

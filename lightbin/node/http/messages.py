@@ -150,6 +150,7 @@ class Health(Reply, frozen=True):
     tolerance: int
     objects: int
     questions: int
+    opinions_set: int
     epoch: int
     height: int
     round: int

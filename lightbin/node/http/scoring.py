@@ -69,6 +69,7 @@ async def answer(service: Service, request: m.Answer) -> m.Reply:
 async def set_opinions(service: Service, request: m.Opinions) -> m.Reply:
     """Record opinions that the user holds already, or has changed. They cost no probe."""
     await service.node.set_opinions(request.opinions)
+    service.opinions_set += len(request.opinions)
     await service.questions.answer(request.opinions)
     return m.Reply()
 

@@ -1,7 +1,5 @@
 """Signed posts, chained into a feed for each author."""
 
-from typing import NamedTuple
-
 import msgspec
 from msgspec.msgpack import Decoder
 
@@ -14,7 +12,7 @@ from lightbin.protocol.wire import Count, Hash, Record, Violation, decode, encod
 NO_HASH = bytes(DIGEST_BYTES)
 
 
-class Entry(Record, frozen=True):
+class Entry(Record, frozen=True, gc=False):
     """What an author signs."""
 
     epoch: Count
@@ -27,7 +25,7 @@ class Entry(Record, frozen=True):
     body: bytes
 
 
-class Position(NamedTuple):
+class Position(msgspec.Struct, frozen=True, gc=False):
     """Two posts at one position prove that their author forked its feed."""
 
     author: int

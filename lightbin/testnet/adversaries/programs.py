@@ -40,6 +40,7 @@ class Piped(Programmed, Watched):
         self._json: PostJson | None = None
         self._rounds_shown = 0
         self._has_answered = False
+        self._reports_asked = self._reports_answered = 0
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if self.conduct.broken:
@@ -47,6 +48,7 @@ class Piped(Programmed, Watched):
         self._json = json = self._json or PostJson(situation.public.group, situation.public.objects)
         post = json.write(self.me, situation.round, phase, move)
         if isinstance(move, Report):
+            self._reports_asked += 1
             post["dealt"] = json.object_names(situation.hand(self.me, move).tolist())
         try:
             answer = json.read(self._ask(post, situation.round))
@@ -61,10 +63,17 @@ class Piped(Programmed, Watched):
             self._end(f"{error} in round {situation.round}")
             return None
         self._has_answered = True
+        self._reports_answered += isinstance(move, Report) and isinstance(answer, Report | None)
         return answer
 
     def stop(self) -> None:
-        self._end(self.hang() or (None if self._has_answered else "never gave a valid answer"))
+        fault = None
+        if not self._has_answered:
+            fault = "never gave a valid answer"
+        elif self._reports_asked and not self._reports_answered:
+            why = "".join(f": {reason}" for reason, _ in self.conduct.refused.most_common(1))
+            fault = f"never answered a report with a valid one{why}"
+        self._end(self.hang() or fault)
 
     def _ask(self, question: dict[str, Any], round_number: int) -> bytes:
         with self.thinking(round_number):

@@ -178,7 +178,7 @@ async function refresh() {
   showPeers(peers, health.name);
   document.querySelector("main").hidden = false;
   // Scores are the costly part, so they are fetched only when something has moved.
-  const state = JSON.stringify([health.epoch, health.height, health.questions, peers]);
+  const state = JSON.stringify([health.epoch, health.height, health.questions, health.opinions_set, peers]);
   if (state !== scoresAsOf) {
     await showScores();
     scoresAsOf = state;
