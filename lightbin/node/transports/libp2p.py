@@ -39,6 +39,8 @@ from lightbin.node.transports.trio_guest import Bridge, Visitor, shared_guest
 T = TypeVar("T")
 
 _CLOSE_TIMEOUT_S = 1
+# A quarter of yamux's least window.
+_WINDOW_STEP_BYTES = 64 * 1024
 
 # py-libp2p would print each failed dial. One of its modules also logs through the root logger,
 # which would configure logging behind the application's back.
@@ -86,12 +88,28 @@ def multiaddr(address: Address) -> Multiaddr:
     return Multiaddr(f"/ip{6 if ':' in address.host else 4}/{address.host}/tcp/{address.port}")
 
 
+def _batch_window_updates(muxed: object) -> None:
+    """py-libp2p's yamux answers every read with a packet, which doubles the cost of a frame."""
+    update = getattr(muxed, "_auto_tune_and_send_window_update", None)
+    unreleased = 0
+
+    async def update_now_and_then(*, bytes_read: int = 0) -> None:
+        nonlocal unreleased
+        if update and (unreleased := unreleased + bytes_read) >= _WINDOW_STEP_BYTES:
+            bytes_read, unreleased = unreleased, 0
+            await update(bytes_read=bytes_read)
+
+    if update:
+        vars(muxed)["_auto_tune_and_send_window_update"] = update_now_and_then
+
+
 class Libp2pStream:
     def __init__(self, transport: "Libp2pTransport", peer: bytes, stream: INetStream) -> None:
         self.peer = peer
         self._transport = transport
         self._stream = stream
         transport.open_streams[peer] += 1
+        _batch_window_updates(getattr(stream, "muxed_stream", None))
 
     async def read(self) -> bytes:
         return await self._transport.call(self._read)

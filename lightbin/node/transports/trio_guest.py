@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +14,8 @@ from outcome import Outcome
 T = TypeVar("T")
 
 _Schedule = Callable[[Callable[[], None]], None]
+
+_TICKS_A_TURN = 32
 
 _this_thread = threading.local()
 
@@ -66,10 +69,11 @@ class Guest:
         self.ended: asyncio.Future[Outcome[None]] = loop.create_future()
         self.users = 0
         self._stop = trio.Event()
+        self._ticks: deque[Callable[[], object]] = deque()
         trio.lowlevel.start_guest_run(
             self._serve,
             run_sync_soon_threadsafe=cast("_Schedule", loop.call_soon_threadsafe),
-            run_sync_soon_not_threadsafe=cast("_Schedule", loop.call_soon),
+            run_sync_soon_not_threadsafe=self._tick_soon,
             done_callback=self.ended.set_result,
             host_uses_signal_set_wakeup_fd=True,
         )
@@ -87,6 +91,20 @@ class Guest:
 
     def stop(self) -> None:
         self._stop.set()
+
+    def _tick_soon(self, tick: Callable[[], object]) -> None:
+        if not self._ticks:
+            self._loop.call_soon(self._run_ticks)
+        self._ticks.append(tick)
+
+    def _run_ticks(self) -> None:
+        """A frame takes py-libp2p some twenty ticks, and a turn of the loop for each adds up."""
+        for _ in range(_TICKS_A_TURN):
+            self._ticks[0]()
+            self._ticks.popleft()
+            if not self._ticks:
+                return
+        self._loop.call_soon(self._run_ticks)
 
     async def _started(self) -> trio.Nursery:
         return await asyncio.shield(self._nursery)
