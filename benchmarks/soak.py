@@ -1,6 +1,6 @@
 """A group that lasts: epoch after epoch of new objects, with members who come, go and restart.
 
-    python benchmarks/soak.py --epochs 200
+    OPENBLAS_NUM_THREADS=1 python benchmarks/soak.py --epochs 200
     python benchmarks/soak.py --epochs 1 --objects 100000 --budget 30000 --members 4
 
 All nodes are in this process, on TLS over loopback, with real stores.

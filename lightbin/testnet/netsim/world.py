@@ -108,8 +108,9 @@ class World:
 
     def _run_rounds(self, timely_rounds: int) -> None:
         """Until each honest peer has sealed that many rounds in the calm, and nothing is owed."""
-        promises = self.promises
         while self._step():
+            # A restored sealer may end the first epoch, so as to vote again.
+            promises = self.promises
             if promises.first_timely_round is None:
                 continue
             goal = promises.first_timely_round + timely_rounds
@@ -118,7 +119,7 @@ class World:
                     return
                 if len(promises.log) > goal + _GRACE_ROUNDS:
                     raise outstanding
-        raise BrokenPromise("progress", f"rounds sealed by each peer: {promises.sealed_by}")
+        raise BrokenPromise("progress", f"rounds sealed by each peer: {self.promises.sealed_by}")
 
     def _run_epochs(self) -> None:
         """Until every change has been made, and every honest member has ended an epoch since."""
