@@ -7,6 +7,7 @@ community a moderator is in: each just labels a third of each day's posts.
 import asyncio
 import random
 import tempfile
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -32,8 +33,11 @@ async def label_a_day(
     await server.add_objects(posts)
 
     async def label(name: str, node: lightbin.Node) -> int:
-        await node.wait_for_objects()
-        scores = await node.score(standard_of(name), BUDGET)
+        scores: Mapping[str, lightbin.Score] = {}
+        # A newcomer may first find an earlier day's posts to score.
+        while posts[-1] not in scores:
+            await node.wait_for_objects()
+            scores = await node.score(standard_of(name), BUDGET)
         return sum(scores[post].value == standard_of(name)(post) for post in posts)
 
     right = await asyncio.gather(*(label(name, node) for name, node in moderators.items()))

@@ -11,7 +11,7 @@ from lightbin.testnet.netsim.network import Network
 from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan, draw_plan
 from lightbin.testnet.netsim.world import World
 
-SEEDS = range(200)
+SEEDS = range(250)
 
 
 @pytest.mark.parametrize("part", range(5))
