@@ -200,8 +200,8 @@ class Peer:
         sealed: list[SealedDeed] = []
         while self._blocks_absorbed < len(ledger.chain) and not charter.last_block:
             signed = ledger.chain[self._blocks_absorbed]
-            outcome = ledger.outcomes[self._blocks_absorbed]
-            sealed += charter.absorb(self.group, signed, outcome, len(self.schedule))
+            standing = ledger.standings[self._blocks_absorbed]
+            sealed += charter.absorb(self.group, signed, standing, len(self.schedule))
             if charter.run and not self._rounds_closed:
                 changes.run = Run(charter.epoch, charter.anchor, charter.members, charter.run)
             self._blocks_absorbed += 1

@@ -73,9 +73,9 @@ def stored_epochs(store: BoardStore, *, checked: bool = True) -> Iterator[Stored
         stored = store.load(group)
         signatures = sum(_check_signatures(group, item) for item in stored) if checked else 0
         ledger, round_count = rebuild_ledger(group, stored), len(phases_of(group))
-        for signed, outcome in zip(ledger.chain, ledger.outcomes, strict=True):
+        for signed, standing in zip(ledger.chain, ledger.standings, strict=True):
             if not charter.last_block:
-                charter.absorb(group, signed, outcome, round_count)
+                charter.absorb(group, signed, standing, round_count)
         yield StoredEpoch(group, ledger, charter, signatures)
         if not charter.last_block:
             return

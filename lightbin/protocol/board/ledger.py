@@ -25,7 +25,7 @@ class SealedRound:
     block_hash: bytes = b""
 
 
-class Outcome(NamedTuple):
+class Standing(NamedTuple):
     """What stands after a block."""
 
     punctual: frozenset[int]
@@ -36,7 +36,7 @@ class Ledger:
     def __init__(self, group: Group) -> None:
         self.tip = Tip.genesis(group)
         self.chain: list[SignedBlock] = []
-        self.outcomes: list[Outcome] = []
+        self.standings: list[Standing] = []
         """Of each block in the chain."""
         self.rounds: list[SealedRound] = []
         self.finalizations: dict[bytes, Certificate] = {}
@@ -50,7 +50,7 @@ class Ledger:
     def append(self, signed: SignedBlock, posts: Mapping[bytes, Post], tip: Tip) -> None:
         self.tip = tip
         self.chain.append(signed)
-        self.outcomes.append(Outcome(tip.round.punctual, tip.exposed))
+        self.standings.append(Standing(tip.round.punctual, tip.exposed))
         self.blocks[signed.hash] = signed
         self.posts.update(posts)
         for name in signed.block.posts:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 
 from lightbin.protocol.board.blocks import SignedBlock
-from lightbin.protocol.board.ledger import Outcome
+from lightbin.protocol.board.ledger import Standing
 from lightbin.protocol.board.tip import has_begun
 from lightbin.protocol.charter.acts import (
     Act,
@@ -75,7 +75,7 @@ class Charter(Struct, array_like=True):
         return cls(0, group.id, group.members, roster, objects, unscored, {}, {}, [])
 
     def absorb(
-        self, group: Group, signed: SignedBlock, outcome: Outcome, round_count: int
+        self, group: Group, signed: SignedBlock, standing: Standing, round_count: int
     ) -> list[SealedDeed]:
         """Take the next finalized block, and set `last_block` if the epoch ends with it."""
         block = signed.block
@@ -95,9 +95,9 @@ class Charter(Struct, array_like=True):
             ends = not self.run or (block.closes and block.round == round_count - 1)
         else:
             is_full = self.load >= _MOST_IDLE_LOAD
-            ends = (self.is_due or is_full) and not has_begun(group, 0, outcome.punctual)
+            ends = (self.is_due or is_full) and not has_begun(group, 0, standing.punctual)
         if ends:
-            self.roster.expel(group.members[member].serial for member in sorted(outcome.exposed))
+            self.roster.expel(group.members[member].serial for member in sorted(standing.exposed))
             self.last_block = signed.hash
         return deeds
 
