@@ -191,16 +191,20 @@ def sampled_hitting(size, edges):
 
 
 def small_graphs():
+    """A peer trusts only its cluster, so the first is what it sees in a group with four tastes."""
     draws = np.random.default_rng(0)
-    for degree in 15, 63:
+    for cluster, degree in (16, 15), (64, 15), (64, 63):
         edges = [
-            (peer, int(other), int(draws.integers(1, 30)))
+            (peer, peer - peer % cluster + int(other), int(draws.integers(1, 30)))
             for peer in range(64)
-            for other in (peer + 1 + draws.permutation(63)[:degree]) % 64
+            for other in (peer + 1 + draws.permutation(cluster - 1)[:degree]) % cluster
         ]
         for mechanism in map(mechanism_named, NAMES):
-            seconds, _ = timed(lambda m=mechanism, e=edges: m(TrustGraph(64, e), 0), 9)
-            show(f"64 peers, {degree} edges each, {mechanism.name}", seconds)
+            seconds = [
+                timed(lambda m=mechanism, e=edges, s=source: m(TrustGraph(64, e), s))[0]
+                for source in range(64)
+            ]
+            show(f"64 peers, {degree} edges in {cluster}, {mechanism.name}", np.mean(seconds))
 
 
 def end_to_end(label, path, source, repeats):

@@ -17,6 +17,7 @@ from trust_graphs import (
 
 from lightbin.errors import InputError
 from lightbin.protocol.reputation import elimination, family, verdicts, visits
+from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import NAMES, mechanism_named
 
@@ -105,6 +106,31 @@ def test_max_flow_across_a_narrow_bridge_agrees_with_networkx(size, seed):
     far_side = [(a + size, b + size, weight) for a, b, weight in tangle(size, seed + 9, 5)]
     edges = [*tangle(size, seed, 5), *far_side, (1, size, 2.5), (2, size + 1, 0.3), (size, 3, 1)]
     assert_flows_agree(2 * size, edges, seed, range(0, 2 * size, size // 30))
+
+
+def camps(size, seed, density, crossing):
+    """Three camps, with edges within them by `density`, and between them by `crossing`."""
+    draws, camp = np.random.default_rng(seed), np.arange(size) % 3
+    is_edge = draws.random((size, size)) < np.where(camp == camp[:, None], density, crossing)
+    return [(a, b, draws.choice([0.1, 1 / 3, 1, 7])) for a, b in np.argwhere(is_edge).tolist()]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("density", "crossing"), [(1, 1), (0.4, 0.4), (1, 0.05), (0.7, 0.2)])
+def test_max_flow_where_trust_is_dense_agrees_with_networkx(seed, density, crossing):
+    assert_flows_agree(24, camps(24, seed, density, crossing), seed, range(24))
+
+
+@pytest.mark.parametrize("density", [0.2, 0.5, 1])
+def test_an_easy_flow_is_never_more_than_the_earlier_targets_could_send(density):
+    edges, targets = camps(18, 0, density, density / 2), np.arange(1, 16)
+    graph, found = as_networkx(18, edges), easy_flows(dense(18, edges), 0, targets)
+    most = []
+    for target in targets:
+        graph.add_edge("sources", target - 1)
+        most.append(nx.maximum_flow_value(graph, "sources", target, "weight"))
+    assert (found <= np.array(most) + 1e-12).all()
+    assert found.sum() > 0.8 * sum(most)
 
 
 @pytest.mark.parametrize("size", [PEERS, 64, 65, 400])

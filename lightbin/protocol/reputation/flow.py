@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from lightbin.protocol.reputation import flow_search
 from lightbin.protocol.reputation.arrays import Floats, Ints, Sparse, row_of_entries, sums
+from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 
 # Up to here, the search is over before numba would have been imported.
@@ -18,15 +19,21 @@ def max_flows(graph: TrustGraph, source: int) -> Floats:
     """To each peer. The source's own is all that it can send."""
     hops = graph.hops(source)
     ceilings = _ceilings(graph, source, hops)
-    targets = np.lexsort((hops, -ceilings))
+    inflows = sums(graph.weights.indices.astype(np.int64), graph.weights.data, graph.size)
+    targets = np.lexsort((-inflows, hops, -ceilings))
     targets = targets[(ceilings[targets] > 0) & (targets != source)]
-    return _search(graph, source, targets, ceilings)[0]
+    floors = np.zeros(graph.size)
+    if graph.size <= _MOST_INTERPRETED_PEERS:
+        floors[targets] = easy_flows(graph.weights.toarray(), source, targets)
+        if (floors >= ceilings * flow_search.NEARLY)[targets].all():
+            return ceilings
+    return _search(graph, source, targets, floors, ceilings)[0]
 
 
 def flow_on_edges(graph: TrustGraph, source: int, target: int) -> Sparse:
     """One maximum flow to `target`."""
     ceilings = _ceilings(graph, source, graph.hops(source))
-    room = _search(graph, source, np.array([target]), ceilings)[1]
+    room = _search(graph, source, np.array([target]), np.zeros(graph.size), ceilings)[1]
     first, heads, _, capacities = graph.derived(_arcs)
     return csr_array(
         (np.maximum(capacities - room, 0), heads, first), graph.weights.shape, copy=True
@@ -55,7 +62,7 @@ def _arcs(graph: TrustGraph) -> tuple[Ints, Ints, Ints, Floats]:
 
 
 def _search(
-    graph: TrustGraph, source: int, targets: Ints, ceilings: Floats
+    graph: TrustGraph, source: int, targets: Ints, floors: Floats, ceilings: Floats
 ) -> tuple[Floats, Floats]:
     """The flows, and the room that the last of them leaves on each arc."""
     arcs = graph.derived(_arcs)
@@ -65,6 +72,7 @@ def _search(
         room=capacities.copy(),
         used=np.zeros(len(capacities), np.int64),
         is_used=np.zeros(len(capacities), np.int8),
+        floors=floors,
         ceilings=ceilings,
         flows=np.zeros(size),
         marks=np.zeros(size, np.int64),

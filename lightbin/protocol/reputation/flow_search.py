@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 Vector = Any
 
 # Sums of fractions differ in their last bits with their order. This near a ceiling is at it.
-_NEARLY = 1 - 1e-13
+NEARLY = 1 - 1e-13
 _FROM_SOURCE, _FROM_TARGET = 0, 1
 _ARCS_USED, _MARK, _WORK = TALLIES = 0, 1, 2
 
@@ -32,6 +32,8 @@ class Network(NamedTuple):
     room: Vector
     used: Vector
     is_used: Vector
+    # What is known to reach each target from the source and the targets before it.
+    floors: Vector
     ceilings: Vector
     flows: Vector
     # A search's two trees. A peer's mark is the search's plus its side; each has half the queue.
@@ -42,14 +44,15 @@ class Network(NamedTuple):
 
 
 def fill_flows(net: Network, source: int, targets: Vector) -> None:
-    net.flows[source] = net.ceilings[source]
+    least = net.flows[source] = net.ceilings[source]
     for target in targets:
         _undo(net)
         flow = 0.0
         # A search that fails brings the ceiling down to the flow.
-        while flow < net.ceilings[target] * _NEARLY:
+        while max(flow, min(least, net.floors[target])) < net.ceilings[target] * NEARLY:
             flow = _search(net, source, target, flow)
         net.flows[target] = net.ceilings[target]
+        least = min(least, net.flows[target])
 
 
 def _search(net: Network, source: int, target: int, flow: float) -> float:
@@ -85,7 +88,7 @@ def _widen(
     """
     first, heads, twins, room, marks = net.first, net.heads, net.twins, net.room, net.marks
     ours, theirs = net.tallies[_MARK] + side, net.tallies[_MARK] + 1 - side
-    enough, met, arcs, new_end = ceiling * _NEARLY, False, 0, end
+    enough, met, arcs, new_end = ceiling * NEARLY, False, 0, end
     for index in range(start, end):
         peer = net.queue[index]
         if met and _room_along(net, net.parents[peer], side) == 0:

@@ -1,0 +1,47 @@
+"""Flows that are easy to find, for all targets of a small graph at once.
+
+Where trust is dense, paths of up to three edges are enough to fill a target's ceiling, and then it
+needs no search. As in `flow_search.py`, the targets before it count as sources.
+"""
+
+import numpy as np
+
+from lightbin.protocol.reputation.arrays import Floats, Ints
+
+_BIDDING_ROUNDS = 3
+_TINY = np.finfo(np.float64).smallest_subnormal
+
+
+def easy_flows(capacities: Floats, source: int, targets: Ints) -> Floats:
+    """For each target, the value of some flow to it from the source and the earlier targets."""
+    turns = np.arange(len(targets))
+    turn_of = np.full(len(capacities), len(targets))
+    turn_of[targets], turn_of[source] = turns, -1
+    is_between = turn_of > turns[:, None]
+    # A row for each target: what each peer can draw from the sources, and can hand to the target.
+    supply = capacities[np.append(source, targets)[:-1]].cumsum(axis=0)
+    direct = supply[turns, targets]
+    supply, demand = supply * is_between, capacities.T[targets] * is_between
+    passed_on = np.minimum(supply, demand)
+    spare, short = supply - passed_on, demand - passed_on
+    traded = np.maximum(_traded(capacities, spare, short), _traded(capacities.T, short, spare))
+    flows: Floats = direct + passed_on.sum(axis=1) + traded
+    return flows
+
+
+def _traded(capacities: Floats, spare: Floats, short: Floats) -> Floats:
+    """How much single edges can move from the peers with some to spare to those that are short.
+
+    An edge carries its capacity, times the share that its tail offers and the share that its head
+    takes. Heads only ever take less, so no tail is overdrawn.
+    """
+    taken = np.sign(short)
+    for _ in range(_BIDDING_ROUNDS):
+        offers = _share(spare, taken @ capacities.T) @ capacities
+        taken = _share(short, offers)
+    traded: Floats = np.minimum(offers, short).sum(axis=1)
+    return traded
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return part / np.maximum(whole, part + _TINY)
