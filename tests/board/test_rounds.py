@@ -3,8 +3,9 @@
 import pytest
 from signers import DELAY_S, ROUND_S, Signers, Subject
 
-from lightbin.protocol.board.messages import Contents
+from lightbin.protocol.board.messages import Contents, Flood
 from lightbin.protocol.board.posts import NO_HASH, Entry, read_post, sign_post
+from lightbin.protocol.board.relay import HOLD_DELAYS
 from lightbin.protocol.board.votes import Kind
 
 
@@ -172,3 +173,27 @@ def test_a_forged_post_in_a_blocks_contents_gets_no_vote_and_blames_no_relay(sig
     subject.wait(ROUND_S)
     assert subject.votes(Kind.NOTARIZE) == []
     assert forged not in subject.disk
+
+
+@pytest.fixture
+def reserve():
+    """A sealer that is too far from the proposer to be among the voters."""
+    subjects = (Subject(Signers(16, nonce=bytes([nonce]))) for nonce in range(256))
+    return next(subject for subject in subjects if not subject.replica.gossip.branch.voters_below)
+
+
+def test_a_sealer_beyond_the_quorum_votes_only_once_there_is_a_flood(reserve):
+    posts = reserve.signers.posts()
+    block = reserve.signers.block(posts, closes=True)
+    reserve.hear(block, Contents(tuple(post.raw for post in posts)))
+    assert reserve.votes(Kind.NOTARIZE) == []
+    reserve.wait(HOLD_DELAYS * DELAY_S)
+    assert reserve.votes(Kind.NOTARIZE) == [(1, block.hash)]
+    assert set(posts) <= set(reserve.disk)
+
+
+def test_a_sealer_that_is_called_up_checks_the_posts_that_it_had_taken_on_trust(reserve):
+    forged = read_post(reserve.signers.group, reserve.signers.post(2).raw[:-64] + bytes(64))
+    reserve.hear(reserve.signers.block([forged]), Contents((forged.raw,)))
+    reserve.hear(Flood(0))
+    assert reserve.votes(Kind.NOTARIZE) == []

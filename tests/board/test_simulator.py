@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from lightbin.protocol.board import replica
 from lightbin.protocol.board.overlay import Overlay
+from lightbin.protocol.board.votes import Kind
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
 from lightbin.testnet.netsim.fuzz import try_seed
 from lightbin.testnet.netsim.network import Network
@@ -50,6 +52,15 @@ def test_a_healthy_round_costs_one_block_and_about_six_frames_a_peer(monkeypatch
     world.run(timely_rounds=30)
     assert world.hosts[0].replica.ledger.tip.height == 30
     assert len(frames) < 7 * 16 * 30
+
+
+def test_a_peer_that_does_not_vote_checks_one_certificate_a_round(monkeypatch):
+    checked = []
+    monkeypatch.setattr(replica, "check_certificate", lambda _, c, __: checked.append(c.kind))
+    monkeypatch.setattr("lightbin.testnet.netsim.network.TIMELY_HOP_S", 0.02)
+    monkeypatch.setattr("lightbin.testnet.netsim.host._LONGEST_THOUGHT_S", 0)
+    World(Plan(1, 16, (0,))).run(timely_rounds=10)
+    assert checked == [Kind.FINALIZE] * 15 * 10
 
 
 def test_an_absent_peer_costs_one_deadline_not_one_a_round():

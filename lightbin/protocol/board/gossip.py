@@ -19,6 +19,9 @@ class _Outbox:
     messages: dict[Message, None] = field(default_factory=dict)
     flush_at: float = math.inf
 
+    def drop(self, is_moot: Callable[[Message], bool]) -> None:
+        self.messages = {m: None for m in self.messages if not is_moot(m)}
+
 
 class Gossip:
     """News is queued for every link. With a `branch`, most of it is held back: see `relay`."""
@@ -63,15 +66,10 @@ class Gossip:
         onward: Collection[int] = ()
         if branch:
             self.holding_since = min(self.holding_since, now)
-            # Only a sealer has a use for a notarization.
-            is_for_sealers = isinstance(message, Certificate) and message.kind is Kind.NOTARIZE
-            onward = (
-                ()
-                if in_a_crowd
-                else branch.children_to_sealers
-                if is_for_sealers
-                else branch.children
-            )
+            if isinstance(message, Certificate) and message.kind is Kind.NOTARIZE:
+                onward = branch.children_to_voters
+            elif not in_a_crowd:
+                onward = branch.children
         for peer, outbox in self._speaking.items():
             if peer == source:
                 continue
@@ -92,9 +90,11 @@ class Gossip:
                     self.send(peer, *contents)
 
     def spread_certificate(self, certificate: Certificate, source: int | None) -> None:
-        """It takes the place of the votes that are still queued."""
-        subject = (certificate.kind, certificate.slot)
-        self.drop_held(lambda m: isinstance(m, Vote) and (m.kind, m.slot) == subject)
+        """It takes the place of its votes, and a finalization that of the notarization too."""
+        kind, slot = certificate.kind, certificate.slot
+        moot = {(kind, slot), (Kind.NOTARIZE if kind is Kind.FINALIZE else kind, slot)}
+        for outbox in self._speaking.values():
+            outbox.drop(lambda m: isinstance(m, Vote | Certificate) and (m.kind, m.slot) in moot)
         self.spread(certificate, source)
 
     def shout(self, message: Message, source: int | None) -> None:
@@ -115,7 +115,7 @@ class Gossip:
     def drop_held(self, is_moot: Callable[[Message], bool]) -> None:
         for outbox in self._outboxes.values():
             if outbox.flush_at == math.inf:
-                outbox.messages = {m: None for m in outbox.messages if not is_moot(m)}
+                outbox.drop(is_moot)
 
     def due_frames(self) -> list[tuple[int, bytes]]:
         frames: list[tuple[int, bytes]] = []

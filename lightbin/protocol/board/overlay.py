@@ -12,17 +12,20 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.group import Group
 
 _FALLBACK_ROUNDS = 4
+# A small group saves too little to do without its spare votes.
+_LEAST_VOTERS = 7
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
     parent: int | None
     children: Set[int]
-    children_to_sealers: Set[int]
-    """Those that are sealers, or have one below them."""
+    children_to_voters: Set[int]
+    """Those that are voters, or have one below them."""
     below: Set[int]
     """The member and all its descendants."""
-    sealers_below: Set[int]
+    voters_below: Set[int]
+    """Voters are the quorum of sealers nearest the root. The others wait for a flood."""
     members: Set[int]
     """Everyone in the tree."""
 
@@ -78,11 +81,12 @@ class Overlay:
             if parents[member] in below:
                 below.add(member)
         children = {peer for peer in self._neighbours[self._me] if parents.get(peer) == self._me}
-        sealers = set(filter(self._group.is_sealer, below))
-        leading: set[int | None] = set(sealers)
+        sealers = list(filter(self._group.is_sealer, order))
+        voters = below.intersection(sealers[: max(self._group.quorum, _LEAST_VOTERS)])
+        leading: set[int | None] = set(voters)
         for member in reversed(order):
             if member in leading:
                 leading.add(parents[member])
         return Branch(
-            parents[self._me], children, children & leading, below, sealers, parents.keys()
+            parents[self._me], children, children & leading, below, voters, parents.keys()
         )

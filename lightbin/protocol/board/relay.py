@@ -2,7 +2,7 @@
 
 The tree spans the members who are present, and its root is the proposer. Posts and votes gather
 up it, each peer sending once for its whole subtree. The block, its contents and the certificates
-come down it. That is six frames a peer for a round, where flooding takes about a hundred.
+come down it. That is at most six frames a peer for a round, where flooding takes about a hundred.
 
 One faulty peer can cut the tree. So whoever has held news back for too long, or sees a slot fail,
 calls a `Flood`, and everybody sends everything on every link until that round closes.
@@ -73,19 +73,21 @@ class Relay:
             self._gossip.flood()
             self._gossip.spread(flood, source)
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Returns whether it has called a flood."""
         branch, clock, slot = self._gossip.branch, self._clock, self._ledger.tip.slot + 1
         if branch is None:
-            return
+            return False
         overdue = clock.reached(self._gossip.holding_since + HOLD_DELAYS * clock.base_delay_s)
         if overdue or self._simplex.tally(Kind.NULLIFY, slot):
             self.take_flood(Flood(len(self._ledger.rounds)), source=None)
         elif branch.parent is not None and self._subtree_is_in(branch, slot):
             self._gossip.send(branch.parent)
+        return self._gossip.branch is None
 
     def _subtree_is_in(self, branch: Branch, slot: int) -> bool:
         if slot in self._simplex.notarized:
-            return branch.sealers_below <= self._simplex.tally(Kind.FINALIZE, slot).keys()
+            return branch.voters_below <= self._simplex.tally(Kind.FINALIZE, slot).keys()
         if slot in self._tree.proposal_of:
-            return branch.sealers_below <= self._simplex.tally(Kind.NOTARIZE, slot).keys()
+            return branch.voters_below <= self._simplex.tally(Kind.NOTARIZE, slot).keys()
         return branch.below <= self._pool.authors_of_round[len(self._ledger.rounds)]

@@ -186,12 +186,9 @@ class Replica:
     def poll(self, now: float) -> Ready:
         self.clock.start_turn(now)
         self._seal()
-        while self.sealer and (duty := self.sealer.next_duty()):
-            self._perform(duty)
-            self._seal()
-        self.relay.run()
-        if not self.gossip.branch:
-            self._check_hearsay()
+        self._do_duties()
+        if self.relay.run():
+            self._do_duties()
         self.repair.run()
         self.guard.run(self.ledger.tip.next_round)
 
@@ -202,6 +199,18 @@ class Replica:
         self._rounds_delivered += len(rounds)
         links = self.overlay.wanted_links(len(self.ledger.rounds))
         return Ready(store, self.gossip.due_frames(), rounds, links, self.clock.wake_at)
+
+    def _is_on_duty(self) -> bool:
+        branch = self.gossip.branch
+        return not branch or (self.sealer is not None and self.me in branch.voters_below)
+
+    def _do_duties(self) -> None:
+        while self._is_on_duty():
+            self._check_hearsay()
+            if not (self.sealer and (duty := self.sealer.next_duty())):
+                return
+            self._perform(duty)
+            self._seal()
 
     def _next_entry(self, round_number: int, body: bytes) -> Entry:
         epoch, head = self.group.epoch, self.pool.head(self.me)
@@ -251,8 +260,8 @@ class Replica:
         return True
 
     def _take_contents(self, posts: Sequence[bytes], source: int) -> None:
-        """While all goes well, only sealers check these. The rest rely on their certificate."""
-        is_lazy = self.gossip.branch is not None and self.sealer is None
+        """While all goes well, only voters check these. The rest rely on their certificate."""
+        is_lazy = not self._is_on_duty()
         size = len(self.group.members)
         for raw in posts:
             post = read_post(self.group, raw)
@@ -268,7 +277,7 @@ class Replica:
                 self._take_hearsay(post, source)
 
     def _check_hearsay(self) -> None:
-        """In a flood, every peer must be able to pass on every post."""
+        """Before any vote, and in a flood, when every peer must be able to pass on every post."""
         for post in list(self.tree.unchecked.values()):
             self._take_hearsay(post, source=None)
 

@@ -43,7 +43,7 @@ class BlockTree:
         self.proposal_of: dict[int, Candidate] = {}
         """The first block seen for each slot: the only one that this peer may vote for."""
         self.unchecked: dict[bytes, Post] = {}
-        """Posts of candidates whose signatures are left to the sealers. They are in no pool."""
+        """Posts of candidates whose signatures are left to the voters. They are in no pool."""
 
     def add(self, signed: SignedBlock) -> Candidate:
         candidate = Candidate(signed)
