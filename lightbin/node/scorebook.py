@@ -1,11 +1,11 @@
 """A node's predictions: kept for each finished run, and made afresh when they are out of date."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.msgpack import Decoder
@@ -27,6 +27,14 @@ T = TypeVar("T")
 _RESULT, _REASONS = Decoder(Result), Decoder(Reasons)
 
 
+class _Interim(NamedTuple):
+    """Of the run under way. It holds for as long as `state` is the same."""
+
+    state: object
+    scores: dict[str, Score]
+    reasons: Reasons
+
+
 class Scorebook:
     def __init__(self, board: Board, journal: Journal, runs: Runs) -> None:
         self.latest: Result | None = None
@@ -42,7 +50,7 @@ class Scorebook:
         self._latest_epoch = float("-inf")
         self._predicted: set[int] = set()
         self._predicted_through = -1
-        self._interim: tuple[object, Result, Reasons] | None = None
+        self._interim: _Interim | None = None
 
     @property
     def serial(self) -> int | None:
@@ -102,16 +110,20 @@ class Scorebook:
         return await self._alone(lambda: self._read(epoch, live, unscored, waiting_for))
 
     async def explain(self, name: str) -> Explanation:
-        if name not in (scores := await self.scores()):
+        epoch, live = self._board.epoch, dict(self._board.peer.charter.objects)
+        if name not in live:
             raise InputError(f"the group has no object {name!r}")
 
-        def reasons_for() -> Reasons | None:
+        def explain() -> Explanation:
+            self._refresh(epoch.number, live)
+            score, reasons = self._look_up([name], epoch)[name], None
             if name in self._scores:
-                return _REASONS.decode(self._journal.result(self._scores[name][0], "reasons"))
-            return self._interim[2] if self._interim and name in self._interim[1].objects else None
+                reasons = _REASONS.decode(self._journal.result(self._scores[name][0], "reasons"))
+            elif self._interim and name in self._interim.scores:
+                reasons = self._interim.reasons
+            return Explanation(name, score, reasons.on(name, self._scale) if reasons else ())
 
-        reasons = await self._alone(reasons_for)
-        return Explanation(name, scores[name], reasons.on(name, self._scale) if reasons else ())
+        return await self._alone(explain)
 
     async def _alone(self, work: Callable[[], T]) -> T:
         """On a thread, and with no other work under way even if its caller has given up."""
@@ -125,28 +137,32 @@ class Scorebook:
         self._refresh(epoch.number, live)
         # A restored peer has results of epochs that its board has yet to reach.
         self._scores = {o: e for o, e in self._scores.items() if o in live or e[0] >= epoch.number}
-        scores = {name: score for name, (_, score) in self._scores.items()}
-        if epoch.objects:
-            so_far = self._so_far(epoch).scores(self._scale)
-            scores.update((name, s) for name, s in so_far if s.probed or name not in scores)
-        else:
-            self._interim = None
-        # Inherited objects have no run to predict them again from.
-        unpredicted = live.keys() - scores.keys()
-        inherited = (name for name, (number, _) in self._scores.items() if number < 0)
-        for name, opinion in self._journal.opinions([*unpredicted, *inherited]).items():
-            if opinion.grade:
-                scores[name] = self._own_score(opinion.grade)
-        unknown = replace(self._own_score(-1), value=True, probability=0.5, probed=False)
         latest = self.latest
         return Scores(
-            {name: scores.get(name, unknown) for name in live},
+            self._look_up(live, epoch),
             tuple(dict.fromkeys(unscored)),
             waiting_for,
             distrusted=latest.distrusted if latest else (),
             board_hash=latest.board_hash if latest else None,
             seed=latest.seed if latest else None,
         )
+
+    def _look_up(self, names: Iterable[str], epoch: Epoch) -> dict[str, Score]:
+        """A finished run's score stands until the peer has probed the object in the next."""
+        so_far, scores, unscored = self._so_far(epoch), {}, []
+        unknown = replace(self._own_score(-1), value=True, probability=0.5, probed=False)
+        for name in names:
+            number, score = self._scores.get(name, (-1, unknown))
+            if name in so_far and (score is unknown or so_far[name].probed):
+                score = so_far[name]
+            elif number < 0:
+                unscored.append(name)
+            scores[name] = score
+        # No run here has these, as they are new or inherited, so an opinion counts as it stands.
+        for name, opinion in self._journal.opinions(unscored).items():
+            if opinion.grade:
+                scores[name] = self._own_score(opinion.grade)
+        return scores
 
     def _refresh(self, before: int, live: dict[str, None]) -> None:
         """Predict the runs that this peer missed, and those that it has changed its mind about."""
@@ -161,16 +177,19 @@ class Scorebook:
         self._predicted_through = max(finished, default=self._predicted_through)
         self._predicted = {number for number in self._predicted if number > self._predicted_through}
 
-    def _so_far(self, epoch: Epoch) -> Result:
-        probes = self._journal.opinions(epoch.objects or ())
+    def _so_far(self, epoch: Epoch) -> Mapping[str, Score]:
+        if not epoch.objects:
+            self._interim = None
+            return {}
+        probes = self._journal.opinions(epoch.objects)
         state = (epoch.number, len(epoch.rounds), len(epoch.open_entries), probes)
-        if not self._interim or self._interim[0] != state:
+        if not self._interim or self._interim.state != state:
             seat = self._runs.seat(epoch, self.serial)
             self._runs.fast_forward(seat)
             outcome = self._runs.predict(seat)
-            reasons = Reasons.of(seat.public, outcome, seat.me)
-            self._interim = (state, Result.of(epoch, seat.public, outcome), reasons)
-        return self._interim[1]
+            scores = dict(Result.of(epoch, seat.public, outcome).scores(self._scale))
+            self._interim = _Interim(state, scores, Reasons.of(seat.public, outcome, seat.me))
+        return self._interim.scores
 
     def _keep(self, seat: Seat, outcome: Outcome) -> None:
         result = Result.of(seat.epoch, seat.public, outcome)
