@@ -108,25 +108,42 @@ class Libp2pStream:
         self.peer = peer
         self._transport = transport
         self._stream = stream
+        self._loop = asyncio.get_running_loop()
+        self._chunks: asyncio.Queue[bytes | None] = asyncio.Queue()
+        """`None` follows the last chunk of each read-ahead."""
+        self._reading: asyncio.Task[None] | None = None
+        self._chunks.put_nowait(None)
         transport.open_streams[peer] += 1
         _batch_window_updates(getattr(stream, "muxed_stream", None))
 
     async def read(self) -> bytes:
-        return await self._transport.call(self._read)
+        while (chunk := await self._chunks.get()) is None:
+            if self._reading:
+                self._reading.result()
+            self._reading = asyncio.create_task(self._transport.call(self._read_ahead))
+            self._reading.add_done_callback(lambda _: self._chunks.put_nowait(None))
+        return chunk
 
     async def write(self, data: bytes) -> None:
         await self._transport.call(self._stream.write, data)
 
     async def close(self) -> None:
         self._transport.open_streams -= Counter([self.peer])
+        if self._reading:
+            self._reading.cancel()
+            await asyncio.gather(self._reading, return_exceptions=True)
         with suppress(OSError):
             await self._transport.call(self._close)
 
-    async def _read(self) -> bytes:
-        try:
-            return await self._stream.read(READ_BYTES)
-        except StreamEOF:
-            return b""
+    async def _read_ahead(self) -> None:
+        """Each call into trio wakes a thread, so one call serves many frames."""
+        room = READ_BYTES
+        while room > 0:
+            chunk = b""
+            with suppress(StreamEOF):
+                chunk = await self._stream.read(room)
+            self._loop.call_soon_threadsafe(self._chunks.put_nowait, chunk)
+            room -= len(chunk) or room
 
     async def _close(self) -> None:
         with trio.move_on_after(_CLOSE_TIMEOUT_S):
