@@ -7,6 +7,7 @@ import msgspec
 
 from lightbin.cli.terminal import EXIT_OK, say_rows
 from lightbin.errors import InputError
+from lightbin.node.home import Home
 from lightbin.testnet.folder import BOARD_FILE, SUMMARY_FILE
 from lightbin.testnet.verify import BoardFault, VerifiedBoard, verify_board
 from lightbin.testnet.wording import listing
@@ -27,24 +28,24 @@ def verify(options: Namespace) -> int:
     path = options.folder / BOARD_FILE
     board = verify_board(path)
     public, ledger = board.public, board.ledger
-    if not public.finished:
-        raise BoardFault(
-            f"{path} is sound as far as it goes, but ends after {public.round} "
-            f"of the run's {len(public.phases)} rounds"
-        )
-    if (options.folder / SUMMARY_FILE).exists():
-        _compare_with_summary(board, options.folder / SUMMARY_FILE)
-    seeds = public.beacon.seeds
-    sizes = f"{public.round} rounds, {len(ledger.chain)} blocks, {len(ledger.posts)} posts"
-    say_rows(
-        [
-            ("Group", public.group.id.hex()),
+    progress = f"{public.round} of the run's {len(public.phases)} rounds"
+    # A testnet's board is complete, but a living group's may stand anywhere.
+    if not (public.finished or Home(options.folder).key_file.exists()):
+        raise BoardFault(f"{path} is sound as far as it goes, but ends after {progress}")
+    rows = [("Group", public.group.id.hex()), ("Epochs", f"{board.epochs} ended")]
+    if public.finished:
+        if (options.folder / SUMMARY_FILE).exists():
+            _compare_with_summary(board, options.folder / SUMMARY_FILE)
+        seeds = public.beacon.seeds
+        sizes = f"{public.round} rounds, {len(ledger.chain)} blocks, {len(ledger.posts)} posts"
+        rows += [
             ("Board", f"{board.board_hash} ({sizes})"),
             ("Leaders", listing([public.group.name(leader) for leader in public.election.leaders])),
             ("Seed", f"{seeds[0].hex()} (the first of {len(seeds)})"),
-            ("Verdict", f"every link and all {board.signatures:,} signatures hold"),
         ]
-    )
+    elif public.round:
+        rows.append(("Under way", progress))
+    say_rows([*rows, ("Verdict", f"every link and all {board.signatures:,} signatures hold")])
     return EXIT_OK
 
 

@@ -167,10 +167,12 @@ class BoardStore:
 
     def load(self, group: Group) -> list[Stored]:
         """Everything saved in the group's epoch. A row that has changed is refused by name."""
-        stored: list[Stored] = list(self._load_posts(group))
-        for table in ("blocks", "finalizations", "pending"):
-            stored.extend(self._load_consensus(group, table))
-        return stored
+        # A node may be saving meanwhile, so what is named is read after what names it.
+        finalizations, blocks, pending = (
+            list(self._load_consensus(group, table))
+            for table in ("finalizations", "blocks", "pending")
+        )
+        return [*self._load_posts(group), *blocks, *finalizations, *pending]
 
     def export(self, destination: Path) -> None:
         self._database.export(destination)

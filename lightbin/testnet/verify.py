@@ -45,9 +45,7 @@ class VerifiedBoard:
 
 def verify_board(path: Path) -> VerifiedBoard:
     if not path.is_file():
-        raise InputError(
-            f"there is no {path}; only `lightbin testnet run` and `demo` store a board"
-        )
+        raise InputError(f"there is no {path}; a home has one, as does a run on real processes")
     try:
         with closing(BoardStore(path, read_only=True)) as store:
             return _verify_epochs(store)

@@ -1,8 +1,10 @@
+import asyncio
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+from groups import likes, make_homes, open_nodes, score_all, until
 
 from lightbin.crypto.hashing import digest
 from lightbin.node.store import BoardStore
@@ -108,3 +110,22 @@ def test_a_summary_of_another_board_fails(demo, board, lightbin, tmp_path):
 def test_a_file_that_is_no_database_fails(lightbin, tmp_path):
     (tmp_path / "board.db").write_bytes(b"junk" * 100)
     assert "not a database" in complaint_of(lightbin)
+
+
+async def test_a_home_holds_before_during_and_after_a_run_while_its_node_is_open(
+    lightbin, tmp_path
+):
+    homes, resume = make_homes(tmp_path, count=2), asyncio.Event()
+
+    async def slowly(name):
+        await resume.wait()
+        return likes(name)
+
+    async with open_nodes(homes) as nodes:
+        assert "0 ended" in lightbin("verify", homes[0].path).output
+        scoring = asyncio.create_task(score_all(nodes, slowly))
+        await until(lambda: nodes[0].status().phase == "sample")
+        assert "Under way" in lightbin("verify", homes[0].path).output
+        resume.set()
+        scores, _ = await scoring
+        assert scores.board_hash in lightbin("verify", homes[0].path).output

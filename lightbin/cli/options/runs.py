@@ -45,7 +45,7 @@ def add_commands(commands: Commands) -> None:
     board.set_defaults(command=("board", "board"))
 
     verify = commands.add_parser("verify", help="re-check a run's board from its bytes alone")
-    verify.add_argument("folder", type=Path, metavar="DIR", help="a folder with a board.db")
+    verify.add_argument("folder", type=Path, metavar="DIR", help="a run's results, or a home")
     verify.set_defaults(command=("verify", "verify"))
 
     fuzz = commands.add_parser("fuzz", help="search fault schedules in the network simulator")
