@@ -103,13 +103,23 @@ def test_a_malformed_table_gets_one_clear_message(lightbin, tmp_path, content, c
         ),
         ("ann 7 4\r\nbob 8 0.5\r\n", "long = true\nscale = [0.5, 4]", [[100, 0], [0, -100]]),
         ("who,what,how\nann,a,1\nbob,a,1\nann,a,0\n", "keep-last = true", [[-100], [100]]),
+        ("who,what,how\nann,a,1\nbob,a,0\n", 'long = true\npasses = ["*"]', [[100], [-100]]),
+        ("ann,item,1\nbob,item,0\n", "long = true", [[100], [-100]]),
         (
             "a;id;age\nAye;ann;3\nnay;bob;4\n",
             'player-column = 2\nignore-columns = ["age"]\nlikes = ["aye"]\ndislikes = ["Nay"]',
             [[100], [-100]],
         ),
     ],
-    ids=["passes", "roll calls", "no header", "repeats", "words"],
+    ids=[
+        "passes",
+        "roll calls",
+        "no header",
+        "repeats",
+        "all else",
+        "a name like a heading",
+        "words",
+    ],
 )
 def test_columns_and_codings_can_be_named(saved, text, toml, cells):
     layout = msgspec.convert(tomllib.loads(toml), TableLayout)
@@ -130,6 +140,7 @@ def test_columns_and_codings_can_be_named(saved, text, toml, cells):
         (WITH_PASSES, "--player-column who", "no column 'who' among participant, n-votes"),
         (ROLL_CALLS, "", "--long"),
         (ROLL_CALLS, "--player-column icpsr --object-column roll", "name the column with --value"),
+        ("ann,a,maybe\nann,b,1\n", "--long", "line 1, column '3': 'maybe'"),
         (CLEAN, "--separator ab", "one character"),
     ],
     ids=lambda value: "" if "\n" in value else value,
@@ -178,6 +189,8 @@ def test_edges_need_no_weights_and_their_columns_can_be_named(saved):
         ("a", "b", 1),
         ("b", "a", 1),
     ]
+    assert named_edges(saved("follower,followee\nann,bob\n")) == [("ann", "bob", 1)]
+    assert named_edges(saved("ann bob 1,5\n")) == [("ann", "bob", 1.5)]
     columns = {"source_column": "y", "target_column": "x", "weight_column": "4"}
     assert named_edges(saved("x,y,t,n\na,b,9,2\n"), **columns) == [("b", "a", 2)]
 
@@ -210,6 +223,8 @@ def test_a_malformed_edge_list_is_refused(saved, text, complaint):
         ("my paper.pdf\r\n\r\n#hello, world\r\nmy paper.pdf\r\n", None),
         ('Object\n"my paper.pdf"\n"#hello, world"', None),
         ("size;object\n1;my paper.pdf\n2;#hello, world\n", None),
+        ("Our files\n\nobject\nmy paper.pdf\n#hello, world\n", None),
+        ("object;notes\nmy paper.pdf\nmy paper.pdf\nmy paper.pdf\n#hello, world;good\n", None),
         ('Files,\nsize,name\n1,my paper.pdf\n2,"#hello, world"\n', "name"),
     ],
 )
@@ -223,9 +238,22 @@ def test_objects_come_from_a_list_or_a_column(saved, text, column):
         ("\n", "no objects"),
         ('"one\ntwo\n', "is a quote open"),
         ("name,size\na,1\n", "--object-column"),
+        ("subject\nobject\nverb\n", "line 2 may be a header or a name"),
         ("object,size\n,1\n", "line 2: a name has 1 to 256"),
     ],
 )
 def test_a_doubtful_list_of_objects_is_refused(saved, text, complaint):
     with pytest.raises(InputError, match=complaint):
         read_objects(saved(text))
+
+
+def test_a_name_that_opens_with_a_quotation_keeps_its_marks(saved):
+    text = '"Heroes" by Bowie\n"""Low"" by Bowie"\n"Station"\n'
+    assert read_objects(saved(text)) == ['"Heroes" by Bowie', '"Low" by Bowie', "Station"]
+
+
+@pytest.mark.parametrize("header", ["", "object,opinion\n", "paper,liked\n"])
+def test_two_columns_are_one_persons_opinions(saved, header):
+    table = read_table(saved(header + "Low,yes\nHeroes,no\n"), owner="ann")
+    assert (table.players, table.objects) == (["ann"], ["Low", "Heroes"])
+    assert table.cells.tolist() == [[100, -100]]

@@ -29,7 +29,7 @@ def opinions_in_table(options: Namespace, own_name: str, scale: Scale) -> dict[s
     layout = table_layout(options)
     if layout.scale not in (None, scale):
         raise InputError(f"--scale is not the group's, whose opinions are {choices(scale)}")
-    table = read_table(options.table, structs.replace(layout, scale=scale))
+    table = read_table(options.table, structs.replace(layout, scale=scale), owner=own_name)
     player = options.player or (table.players[0] if len(table.players) == 1 else own_name)
     if player not in table.players:
         found = listing(table.players)

@@ -49,6 +49,10 @@ class Coding(dict[str, int | None]):
         self[cell] = self._grades.get(_ALL_ELSE) if grade is None else grade
         return self[cell]
 
+    def names(self, cell: str) -> bool:
+        """Whether the cell is a code in its own right, and not one of all that are left."""
+        return _plain(cell) in self._grades
+
     def refusal(self, line: int, column: str, cell: str, hint: str = "") -> InputError:
         if self.scale:
             low, high = self.scale.low, self.scale.high

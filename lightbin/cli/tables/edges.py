@@ -22,8 +22,14 @@ from lightbin.cli.tables.rows import (
 from lightbin.errors import InputError
 from lightbin.trust import EdgeList
 
-_SOURCES = ("source", "from", "src", "sourceid", "fromnodeid", "truster", "trustor", "rater")
-_TARGETS = ("target", "to", "dst", "targetid", "tonodeid", "trustee", "ratee")
+_SOURCES = (
+    *("source", "from", "src", "sourceid", "fromnodeid"),
+    *("truster", "trustor", "trusterid", "rater", "follower"),
+)
+_TARGETS = (
+    *("target", "to", "dst", "targetid", "tonodeid"),
+    *("trustee", "trusteeid", "ratee", "followee"),
+)
 _WEIGHTS = ("weight", "rating", "trust", "score", "value", "sign", "capacity", "w")
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _SAMPLE_ROWS = 20

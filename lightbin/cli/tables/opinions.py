@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from lightbin.cli.options.tables import TableLayout
 from lightbin.cli.tables.coding import Coding
@@ -30,14 +31,22 @@ _IF_LONG = ". For a row an opinion, give --long or --object-column and --value-c
 _IF_NO_OBJECT = ". To skip a column, give --ignore-columns or --first-object-column"
 
 
-def read_table(path: Path, layout: TableLayout | None = None, players: int | None = None) -> Table:
-    """The first `players` players, or all. Every cell is checked, since any may betray a coding."""
+def read_table(
+    path: Path, layout: TableLayout | None = None, players: int | None = None, *, owner: str = ""
+) -> Table:
+    """The first `players` players, or all. Every cell is checked, since any may betray a coding.
+
+    With an `owner`, two columns that name no player are objects and the owner's opinions.
+    """
     layout = layout or TableLayout()
     coding = Coding(layout)
     with open_rows(path, layout.separator) as rows:
         first = next(rows, None)
         if not first or len(names_in(first[1])) < 2:
             raise InputError("there is no header such as `player,object1,object2`")
+        if owner and _is_one_persons(names_in(first[1]), layout):
+            first, rows = _with_owner(first, rows, owner, coding)
+            layout = structs.replace(layout, long=True)
         read = _long if _is_long(names_in(first[1]), layout) else _wide
         table = read(first, rows, layout, coding, players)
         if not table.players:
@@ -48,6 +57,24 @@ def read_table(path: Path, layout: TableLayout | None = None, players: int | Non
             found = len(table.players)
             raise InputError(f"there are only {found} players, fewer than the {players} peers")
         return table
+
+
+def _is_one_persons(names: list[str], layout: TableLayout) -> bool:
+    return len(names) == 2 and not layout.player_column and find_column(names, _PLAYERS) is None
+
+
+def _with_owner(
+    first: Row, rows: Iterator[Row], owner: str, coding: Coding
+) -> tuple[Row, Iterator[Row]]:
+    """The header and rows of a long table."""
+    line, names = first[0], names_in(first[1])
+    if not _is_heading(names[1], coding):
+        rows, names = chain([first], rows), ["object", "value"]
+    return (line, ["player", *names]), ((line, [owner, *cells]) for line, cells in rows)
+
+
+def _is_heading(value: str, coding: Coding) -> bool:
+    return number_in(value) is None and not coding.names(value)
 
 
 def _is_long(names: list[str], layout: TableLayout) -> bool:
@@ -137,6 +164,11 @@ def _long(
             check_size(player + 1, len(objects))
             opinions.extend((line, player, item, grade))
 
+    who, what, value = (first[1][c].strip() for c in (player_column, object_column, value_column))
+    is_guessed = has_header and find_column(names, _PLAYERS + _OBJECTS + _VALUES) is None
+    if is_guessed and coding[value] is None and (who in players or what in objects):
+        # Its names come again, so it is no header but a row with a bad value.
+        raise coding.refusal(first[0], str(value_column + 1), value)
     kept = list(players)[:most]
     check_size(len(kept), len(objects))
     # Last first, so that the first found for each cell is the latest.
@@ -161,8 +193,10 @@ def _long_columns(cells: list[str], layout: TableLayout, coding: Coding) -> tupl
         "--object-column": (layout.object_column, _OBJECTS),
         "--value-column": (layout.value_column, _VALUES),
     }
-    has_header = any(
-        is_named(given) or find_column(names, usual) is not None for given, usual in wanted.values()
+    usual_names = sum(find_column(names, usual) is not None for _, usual in wanted.values())
+    # One such name may as well be a player's or an object's.
+    has_header = any(is_named(given) for given, _ in wanted.values()) or usual_names > any(
+        number_in(name) is not None or (name and coding.names(name)) for name in names
     )
     columns = []
     for place, (option, (given, usual)) in enumerate(wanted.items()):
@@ -173,8 +207,7 @@ def _long_columns(cells: list[str], layout: TableLayout, coding: Coding) -> tupl
         columns.append(place if column is None else column)
     if len(set(columns)) < 3:
         raise InputError(f"{', '.join(wanted)} must be three different columns")
-    value = names[columns[2]]
-    return columns, has_header or (coding[value] is None and number_in(value) is None)
+    return columns, has_header or _is_heading(names[columns[2]], coding)
 
 
 def _name(line: int, cells: list[str], column: int, kind: str) -> str:

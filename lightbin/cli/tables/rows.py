@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -18,25 +18,30 @@ MAX_FILE_BYTES = 2**30
 
 # A row's line number, and its cells. They may have spaces around them.
 Row = tuple[int, list[str]]
+IsHeader = Callable[[list[str]], bool]
 
 _SEPARATORS = ",;\t|"
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SAMPLE_LINES = 50
 _COMMENT = re.compile(r"[#%]+(?: |$)")
-_SPACED_NUMBERS = re.compile(r" *(?:\d+ +){2}[-+\d,.]+\s*$")
+_SPACED_NUMBERS = re.compile(r" *(?:[^\s,]+ +){2}[-+\d,.]+\s*$")
+_QUOTATION_THEN_TEXT = re.compile(r'"[^"\t]*"[^"\t]*[^"\s][^\t]*$')
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**24
 
 
 @contextmanager
 def open_rows(
-    path: Path, separator: str | None = None, *, may_be_list: bool = False
+    path: Path, separator: str | None = None, *, list_unless: IsHeader | None = None
 ) -> Iterator[Iterator[Row]]:
-    """Errors inside the block name the file. With `may_be_list`, spaces do not part cells."""
+    """Errors inside the block name the file.
+
+    With `list_unless`, the file may be a list of whole lines, unless that finds a header in it.
+    """
     try:
         lines = _lines(path)
         start = _start(lines)
-        separator = _checked(separator) if separator else _separator(start, may_be_list)
+        separator = _checked(separator) if separator else _separator(start, list_unless)
         yield _without_titles(_rows(chain(start, lines), separator))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
@@ -63,9 +68,13 @@ def number_in(cell: str) -> float | None:
         return None
 
 
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
 def find_column(names: Sequence[str], usual: Iterable[str]) -> int | None:
     """The column with the first of these names that any has, in any case and punctuation."""
-    plain = [re.sub(r"[\W_]", "", name).casefold() for name in names]
+    plain = list(map(plain_name, names))
     return next((plain.index(name) for name in usual if name in plain), None)
 
 
@@ -122,7 +131,7 @@ def _checked(separator: str) -> str:
     return separator
 
 
-def _separator(start: list[str], may_be_list: bool) -> str:
+def _separator(start: list[str], list_unless: IsHeader | None) -> str:
     """The one that gives the most rows one width. Names have spaces, so those come last."""
     lines = list(filter(_has_cells, start))
     if lines and (declared := re.fullmatch(r"sep=(.)\n", lines[0])):
@@ -134,8 +143,9 @@ def _separator(start: list[str], may_be_list: bool) -> str:
 
     best = max(_SEPARATORS, key=commonest_width)
     rows_split = commonest_width(best)[0]
-    if may_be_list:
-        return best if 2 * rows_split > len(lines) else "\t"
+    if list_unless:
+        is_headed = any(len(row) > 1 and list_unless(row) for _, row in _rows(lines, best))
+        return best if is_headed or 2 * rows_split > len(lines) else "\t"
     has_decimal_commas = best == "," and any(map(_SPACED_NUMBERS.match, lines[-2:]))
     return " " if has_decimal_commas or 2 * rows_split <= commonest_width(" ")[0] else best
 
@@ -145,10 +155,19 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     lines = ("\n" if line[0] in "#%" and _COMMENT.match(line) else line for line in lines)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
+    if separator == "\t":
+        lines = map(_with_its_quotation_marks, lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row in reader:
         if row and (row[0].strip() or any(map(str.strip, row))):
             yield reader.line_num, row
+
+
+def _with_its_quotation_marks(line: str) -> str:
+    """`"Heroes" by Bowie` is no quoted cell, but `csv` would take its marks away."""
+    if line[0] == '"' and _QUOTATION_THEN_TEXT.match(line):
+        return '"' + line.rstrip("\n").replace('"', '""') + '"\n'
+    return line
 
 
 def _without_titles(rows: Iterator[Row]) -> Iterator[Row]:
