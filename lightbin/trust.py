@@ -127,8 +127,9 @@ class TrustNetwork(Generic[Peer]):
         objects = {key: n for n, key in enumerate(dict.fromkeys(key for _, key, _ in cast))}
         ends = np.reshape([(numbers[voter], objects[key]) for voter, key, _ in cast], (-1, 2))
         table = np.column_stack([ends, _weights(weight for _, _, weight in cast)])
-        advice = recommend(self.mechanism(mechanism), graph, viewer, table, len(objects))
+        advice, error = recommend(self.mechanism(mechanism), graph, viewer, table, len(objects))
         ranking = _ranked(list(objects), advice)
+        ranking.error = error
         for key in {key for voter, key, _ in cast if voter == source}:
             del ranking[key]
         return ranking
@@ -190,6 +191,8 @@ def _from_networkx(graph: NetworkxGraph, weight: str | None) -> EdgeList[Any]:
     if graph.is_multigraph():
         ends = ends.repeat([len(parallel) for parallel in attributes], axis=0)
         attributes = [edge for parallel in attributes for edge in parallel.values()]
+    if weight not in ("weight", None) and attributes and all(weight not in e for e in attributes):
+        raise InputError(f"no edge has the attribute {weight!r}")
     weights = _weights([edge.get(weight, 1) for edge in attributes])
     return EdgeList(list(rows), np.column_stack([ends, weights]))
 

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import islice
 
 from lightbin.cli.columns import ROWS_ON_A_TERMINAL, print_csv, say_how_many_more, show
@@ -13,7 +13,7 @@ from lightbin.cli.terminal import EXIT_OK, complain, say
 from lightbin.protocol.reputation.audit import Audit
 from lightbin.protocol.reputation.mechanisms import NAMES, Settings, mechanism_named
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.trust import TrustNetwork
+from lightbin.trust import Ranking, TrustNetwork
 
 _USUAL_PATHS = 5
 _AUDIT_HEADER = (
@@ -34,8 +34,6 @@ def reputation(options: Namespace) -> int:
         return EXIT_OK
     scores = network.scores(options.viewer, options.mechanism)
     _show_ranking("peer", scores, options.top)
-    if scores.error:
-        complain(f"sampled by walks: each chance is within {scores.error:.2g}, 95% of the time")
     return EXIT_OK
 
 
@@ -89,8 +87,10 @@ def _tell(name: str, guarantee: str, found: Audit) -> None:
     say(f"  rank  {honest.rank:<10} {'no gain' if for_rank == honest else better_rank}")
 
 
-def _show_ranking(kind: str, scores: Mapping[str, float], top: int | None) -> None:
+def _show_ranking(kind: str, scores: Ranking[str], top: int | None) -> None:
     is_cut_short = not top and sys.stdout.isatty() and len(scores) > ROWS_ON_A_TERMINAL
     show((kind, "score"), islice(scores.items(), ROWS_ON_A_TERMINAL if is_cut_short else top))
     if is_cut_short:
         say_how_many_more(len(scores) - ROWS_ON_A_TERMINAL)
+    if scores.error:
+        complain(f"sampled by walks: each chance is within {scores.error:.2g}, 95% of the time")

@@ -141,3 +141,25 @@ def test_any_mechanism_can_drive_scoring_against_liars(name):
     verdict = judge(simulate(scenario, lambda _: None))
     assert verdict.lost_trust == [14, 15]
     assert verdict.accuracy.lightbin.wrong.mean() < verdict.accuracy.plain_majority.wrong.mean() / 2
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("amounts", [(0.1, 0.2, -0.3), (0.3, -0.1, -0.2)])
+def test_fractions_that_cancel_are_a_neutral_rating(name, amounts):
+    repeated = TrustNetwork([*(("a", "b", amount) for amount in amounts), ("b", "c", 1)])
+    neutral = TrustNetwork([("a", "b", 0), ("b", "c", 1)])
+    assert repeated.scores("a", name) == neutral.scores("a", name)
+
+
+def test_advice_is_the_same_in_any_unit_of_trust_and_says_if_it_is_sampled():
+    edges, votes = [("a", "b", 2), ("a", "c", 1), ("b", "z", 5)], [("b", "x", 1), ("c", "x", -1)]
+    in_tenths = TrustNetwork([(one, other, weight / 10) for one, other, weight in edges])
+    assert in_tenths.recommend("a", votes) == pytest.approx(
+        TrustNetwork(edges).recommend("a", votes)
+    )
+    assert TrustNetwork(edges, walks=100).recommend("a", votes).error == 0.1
+
+
+def test_a_weight_that_no_edge_has_is_refused():
+    with pytest.raises(InputError, match="no edge has the attribute 'ratng'"):
+        TrustNetwork(nx.DiGraph([("a", "b", {"rating": -1})]), weight="ratng")

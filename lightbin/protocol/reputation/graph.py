@@ -16,6 +16,7 @@ from lightbin.protocol.reputation.visits import Visits
 Edge = tuple[int, int, float]
 T = TypeVar("T")
 
+_ROUNDING = 1e-13
 _MOST_PEERS_FOR_ALL_PAIRS = 64
 
 
@@ -45,6 +46,10 @@ class TrustGraph:
         ends = sources[kept].astype(np.int32), targets[kept].astype(np.int32)
         self.size = size
         self.ratings: Sparse = csr_array((weights[kept], ends), shape=(size, size))
+        if self.ratings.nnz < len(ends[0]) and (weights < 0).any():
+            # 0.1 + 0.2 - 0.3 is a neutral rating, and any crumb above 0 would be all of a trust.
+            gross = csr_array((np.abs(weights[kept]), ends), shape=(size, size))
+            self.ratings.data[np.abs(self.ratings.data) <= _ROUNDING * gross.data] = 0
         self.pretrusted = sorted(set(pretrusted))
         self.founders = size if founders is None else founders
         self._visits: dict[float, Visits | None] = {}

@@ -94,6 +94,9 @@ def sample_verdicts(
     firsts, degrees = ratings.indptr.astype(np.int64), np.diff(ratings.indptr).astype(np.int64)
     deciding = np.zeros(ratings.nnz)
     for walks, peers in sample_walks(graph, np.array([source]), restart, count, seed):
+        # A second visit hears nothing new.
+        first_visits = np.sort(np.unique(walks << 32 | peers, return_index=True)[1])
+        walks, peers = walks[first_visits], peers[first_visits]
         heard_by_end_of_walk = np.bincount(walks, degrees[peers]).cumsum()
         parts = (heard_by_end_of_walk // _RATINGS_PER_BATCH)[walks]
         for part in np.unique(parts):
