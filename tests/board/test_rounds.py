@@ -197,3 +197,11 @@ def test_a_sealer_that_is_called_up_checks_the_posts_that_it_had_taken_on_trust(
     reserve.hear(reserve.signers.block([forged]), Contents((forged.raw,)))
     reserve.hear(Flood(0))
     assert reserve.votes(Kind.NOTARIZE) == []
+
+
+def test_a_block_that_too_many_gave_up_on_gets_its_child_at_once(signers, subject):
+    block = signers.block(posts := signers.posts(), slot=3, closes=True)
+    subject.hear(*posts, signers.certificate(Kind.NOTARIZE, block), block)
+    assert 4 not in subject.replica.tree.proposal_of
+    subject.hear(*(signers.vote(sealer, Kind.NULLIFY, 3) for sealer in (1, 2)))
+    assert subject.replica.tree.proposal_of[4].signed.block.parent == block.hash

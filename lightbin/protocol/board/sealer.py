@@ -97,6 +97,8 @@ class Sealer:
             tip = self._ledger.tip
             return self._rounds.is_closable(tip) or self._rounds.has_news_to_seal(tip)
         # A notarized block that misses its own finalization needs a child to carry it.
+        if not self._simplex.can_be_finalized(max(self._simplex.notarized)):
+            return True
         if self._unfinalized[0] != latest:
             self._unfinalized = (latest, self._clock.now)
         return self._clock.reached(

@@ -48,6 +48,11 @@ class Simplex:
     def latest_notarized(self) -> bytes:
         return self.notarized[max(self.notarized)] if self.notarized else self._sealed.hash
 
+    def can_be_finalized(self, slot: int) -> bool:
+        """Not once so many have voted to nullify it that the rest are no quorum."""
+        is_nullified = (Kind.NULLIFY, slot) in self.certificates
+        return not is_nullified and len(self.tally(Kind.NULLIFY, slot)) <= self._group.tolerance
+
     def lacks(self, kind: Kind, slot: int) -> bool:
         """Whether such a certificate would be news."""
         return slot > self._sealed.slot and (kind, slot) not in self.certificates
