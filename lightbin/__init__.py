@@ -8,13 +8,14 @@ from lightbin.errors import InputError, LightbinError
 if TYPE_CHECKING:
     from lightbin.node import events
     from lightbin.node.admission import Applicant
+    from lightbin.node.backups import back_up, restore
     from lightbin.node.founding import new_group
     from lightbin.node.home import Home
     from lightbin.node.node import Node
     from lightbin.node.scores import Explanation, Reason, Score, Scores
     from lightbin.node.status import Status
+    from lightbin.node.succession import move_to_successor, successor
     from lightbin.node.transports.libp2p import LentHost as LentHost
-    from lightbin.node.upkeep import back_up, move_to_successor, restore, successor
     from lightbin.protocol.group import Timing
     from lightbin.trust import TrustNetwork, reputation
 
@@ -53,12 +54,12 @@ _MODULE_OF = {
     "Status": "node.status",
     "Timing": "protocol.group",
     "TrustNetwork": "trust",
-    "back_up": "node.upkeep",
-    "move_to_successor": "node.upkeep",
+    "back_up": "node.backups",
+    "move_to_successor": "node.succession",
     "new_group": "node.founding",
     "reputation": "trust",
-    "restore": "node.upkeep",
-    "successor": "node.upkeep",
+    "restore": "node.backups",
+    "successor": "node.succession",
 }
 
 _SUBMODULES = {"events": "node.events", "testing": "testing"}

@@ -6,7 +6,7 @@ import math
 import secrets
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 from lightbin.errors import InputError, LightbinError
@@ -17,7 +17,7 @@ from lightbin.node.links import Links
 from lightbin.node.network import address_book
 from lightbin.node.patience import current_patience
 from lightbin.node.stopwatch import Stopwatch
-from lightbin.node.transports import Address, Listen, load_transport
+from lightbin.node.transports import Address, Listen, Transport, load_transport
 from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.charter.acts import Act, Deed
@@ -31,6 +31,7 @@ from lightbin.protocol.wire import Violation
 log = logging.getLogger("lightbin")
 
 _LONGEST_SLEEP_S = 3600
+_SHUT_OUT_DELAYS = 8
 _MOST_KINDS_OF_VIOLATION = 1024
 
 
@@ -64,6 +65,7 @@ class Board:
         self._changed = asyncio.Event()
         self._turns_begun = 0
         self._turns_done = 0
+        self._warn_at = math.inf
         self._stopped: BaseException | None = None
 
     @property
@@ -212,12 +214,7 @@ class Board:
         self._adopt_next_key()
         self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
         self._links = Links(identity.public_key, self.delay_s, self, self.contacts, self._tasks)
-        listen_at = network.listen_address()
-        if listen_at and self.address and not listen_at.port:
-            listen_at = listen_at._replace(port=self.address.port)
-        self._links.transport = transport = await stack.enter_async_context(
-            self._listen(self.founding.id, identity, listen_at, self._links.accept)
-        )
+        self._links.transport = transport = await self._start_listening(stack)
         stack.push_async_callback(self._links.close)
         self.address = transport.address
         if network.address and transport.address:
@@ -225,6 +222,21 @@ class Board:
             self.address = Address(host, port or transport.address.port)
             # The wall clock only orders this peer's own announcements, even across a lost store.
             self.peer.directory.announce(identity, str(self.address), int(time.time()))
+
+    async def _start_listening(self, stack: AsyncExitStack) -> Transport:
+        identity, wanted = self.peer.link_identity, self._network.listen_address()
+
+        def listen(address: Address | None) -> Awaitable[Transport]:
+            listening = self._listen(self.founding.id, identity, address, self._links.accept)
+            return stack.enter_async_context(listening)
+
+        # Where any port will do, the best is the one at which the others last found this peer.
+        record = self.peer.directory.records.get(identity.public_key)
+        last = self.address or (record and Address.read(record.address))
+        if wanted and last and not wanted.port:
+            with suppress(LightbinError, OSError):
+                return await listen(wanted._replace(port=last.port))
+        return await listen(wanted)
 
     async def _turn_until_stopped_or_rekeyed(self) -> None:
         loop, identity = asyncio.get_running_loop(), self.peer.link_identity
@@ -259,6 +271,7 @@ class Board:
         for lookup in turn.lookups:
             self._tasks.create_task(self._look_up(lookup))
         self._note_progress(turn)
+        self._warn_if_shut_out()
         for watcher in self.watchers:
             watcher(turn)
 
@@ -278,6 +291,14 @@ class Board:
             self.epoch = epoch = Epoch(self.peer.group)
             self._adopt_next_key()
         epoch.objects, epoch.has_unscored = charter.run, bool(charter.unscored)
+
+    def _warn_if_shut_out(self) -> None:
+        """A refusal proves nothing, and a newcomer gets some. So the node warns, and dials on."""
+        if self.replica.gossip.speaking or self.peer.has_left or not self.peer.refusal:
+            self._warn_at = self.clock.now() + _SHUT_OUT_DELAYS * self.delay_s
+        elif self.clock.now() > self._warn_at:
+            self._warn_at = math.inf
+            log.warning("no peer lets this one in, so its calls will wait: %r", self.peer.refusal)
 
     async def _look_up(self, lookup: Lookup) -> None:
         started = self.clock.now()

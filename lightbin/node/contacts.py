@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import islice
 
-from lightbin.errors import InputError
 from lightbin.node.transports import Address
 from lightbin.protocol.peer import Peer
 
@@ -27,8 +25,7 @@ class Contacts:
     def addresses_of(self, peer: bytes) -> list[Address]:
         known = [self.given.get(peer)]
         if record := self._peer.directory.records.get(peer):
-            with suppress(InputError):
-                known.append(Address.parse(record.address))
+            known.append(Address.read(record.address))
         wrong, until = self._wrong.get(peer, (None, 0))
         return [a for a in dict.fromkeys(known) if a and not (a == wrong and self._now < until)]
 

@@ -44,6 +44,7 @@ class Home:
         self.genesis_file = self.path / "group.genesis"
         self.network_file = self.path / "network.json"
         self.board_file = self.path / "board.db"
+        self.snapshot_file = self.path / "group.snapshot"
         self.journal_file = self.path / "journal.db"
 
     def __fspath__(self) -> str:
@@ -168,6 +169,13 @@ class Home:
             raise InputError(f"{self.path} is not a lightbin home: make one with `lightbin init`")
         return Network.from_json(self.read(self.network_file), self.network_file)
 
+    def check_store(self, store: BoardStore) -> None:
+        """That it is this group's, and has lost nothing. An empty one is made ready."""
+        # Only a store that was lost gets this number. It is too large to be an earlier one.
+        store.begin(2**32 + secrets.randbelow(2**52))
+        store.bind(self.group())
+        store.check_nothing_is_lost()
+
     def recover(
         self,
         store: BoardStore,
@@ -176,10 +184,7 @@ class Home:
     ) -> Peer:
         """The peer as its store left it."""
         founding, network = self.group(), self.network()
-        # Only a store that was lost gets this number. It is too large to be an earlier one.
-        store.begin(2**32 + secrets.randbelow(2**52))
-        store.bind(founding)
-        store.check_nothing_is_lost()
+        self.check_store(store)
         keys = (file for file in (self.key_file, self.next_key_file) if self.has(file))
         try:
             return Peer(

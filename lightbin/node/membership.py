@@ -9,6 +9,7 @@ from lightbin.errors import InputError
 from lightbin.node.board import Board
 from lightbin.node.invites import Invite
 from lightbin.node.status import catch_up
+from lightbin.node.transports import Address
 from lightbin.protocol.charter import acts
 from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Member, Role, check_names
@@ -128,7 +129,8 @@ class Membership:
 
     async def leave(self) -> None:
         await catch_up(self._board)
-        await self._move(acts.Remove(self.me().serial))
+        if self.me().serial in self._roster.members:
+            await self._move(acts.Remove(self.me().serial))
 
     async def change_key(self) -> None:
         """The node makes a new key, and takes it up when the next epoch begins."""
@@ -161,11 +163,28 @@ class Membership:
             raise InputError("a guest cannot change the group")
         if objection := self._roster.objection(motion):
             raise InputError(objection)
+        if yes and isinstance(motion, acts.Remove | acts.Appoint):
+            self._check_a_sealer_stays_in_reach(motion.serial)
         text = self._describe(motion).text
         await self._board.act_and_wait([acts.Back(motion, yes)])
         if yes and self._roster.objection(motion):
             return Motion(_id_of(motion), text, (), needed=0)
         return self._describe(motion)
+
+    def _check_a_sealer_stays_in_reach(self, unseated: int) -> None:
+        members = self._roster.members
+        sealers = (member for member in members.values() if member.role is Role.SEALER)
+        if len(members) > 2 and [m.serial for m in sealers if self._addresses_of(m)] == [unseated]:
+            raise InputError(
+                f"{members[unseated].name!r} is the only sealer with an address: "
+                "first appoint one that others can dial"
+            )
+
+    def _addresses_of(self, member: Member) -> list[Address]:
+        board = self._board
+        if member.key == self._peer.identity.public_key:
+            return [board.address] if board.address else []
+        return board.contacts.addresses_of(member.key)
 
     def _describe(self, motion: acts.Motion) -> Motion:
         group, members = self._peer.group, self._roster.members
@@ -193,12 +212,7 @@ class Membership:
         contacts = [
             (member.key, str(address))
             for member in sorted(seated, key=lambda m: (m.key != own_key, m.role != Role.SEALER))
-            for address in (
-                [board.address]
-                if member.key == own_key
-                else board.contacts.addresses_of(member.key)
-            )
-            if address
+            for address in self._addresses_of(member)
         ]
         if not contacts:
             raise InputError("no member has an address at which a newcomer could reach the group")

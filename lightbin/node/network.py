@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 import msgspec
 
+from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
 from lightbin.node.transports import Address, TransportName
 from lightbin.protocol.charter.acts import Name, Pass
@@ -59,8 +60,12 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Address.parse(text) if text else None
 
     def book(self, members: Iterable[Member]) -> dict[bytes, Address]:
-        contacts = {bytes.fromhex(key): Address.parse(text) for key, text in self.contacts.items()}
-        return contacts | address_book(members, self.addresses)
+        """A name that this home has yet to hear of gets a made-up key, until somebody answers."""
+        keys = {name: digest("unknown member", name.encode()) for name in self.addresses}
+        keys |= {member.name: member.key for member in members}
+        texts = {bytes.fromhex(key): text for key, text in self.contacts.items()}
+        texts |= {keys[name]: text for name, text in self.addresses.items()}
+        return {key: Address.parse(text) for key, text in texts.items()}
 
     def observer_knock(self) -> Knock | None:
         pass_ = self.observer_pass

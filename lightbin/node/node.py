@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import time
 from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
@@ -30,6 +31,9 @@ from lightbin.protocol.charter.outbox import batches_of
 from lightbin.protocol.group import Member, Role, check_names
 from lightbin.protocol.limits import MAX_OBJECTS, MAX_SAYING_BYTES
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
+
+# After a time-out, how long `score` goes on predicting the runs that this peer missed.
+_OVERTIME_S = 1
 
 
 class Node:
@@ -188,6 +192,7 @@ class Node:
             raise InputError(f"the probe must be a function, not {probe!r:.40}")
         probing = Probing(probe, int(budget), int(concurrency), probe_timeout, repeat_interrupted)
         failures: dict[str, BaseException] = {}
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         try:
             async with asyncio.timeout(timeout) as limit, self._scoring:
                 try:
@@ -199,7 +204,8 @@ class Node:
         except TimeoutError:
             if not limit.expired():
                 raise
-        return replace(await self._book.scores(), failures=failures)
+        deadline = max(deadline, time.monotonic() + _OVERTIME_S)
+        return replace(await self._book.scores(deadline), failures=failures)
 
     async def scores(self) -> Scores:
         """Predictions from what is on the board so far, with no probe and no wait for others."""
@@ -311,7 +317,8 @@ class Node:
         return self.group.me()
 
     async def _lean(self, peer: str, leaning: Leaning | None) -> None:
-        self._open_board()
+        if (me := self._open_board().peer.me) and me.name == peer and leaning:
+            raise InputError("a peer cannot pin or mute itself")
         await self._book.lean(peer, leaning)
 
     async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
@@ -319,7 +326,7 @@ class Node:
         check_names("object", distinct, MAX_OBJECTS)
         if (await self._as_member()).role is Role.GUEST or self._board.founding.paper:
             raise InputError("this peer may not change the group's objects")
-        return list(batches_of(distinct))
+        return list(batches_of(map(str, distinct)))
 
 
 def _check_count(what: str, count: object, most: int, least: int = 1) -> None:

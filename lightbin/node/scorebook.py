@@ -1,6 +1,8 @@
 """A node's predictions: kept for each finished run, and made afresh when they are out of date."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -65,7 +67,7 @@ class Scorebook:
         await self._alone(load)
 
     async def close(self) -> None:
-        """What was asked before this is still done."""
+        """What was asked before this is still done, but for predicting old runs."""
         self._is_closed = True
         await asyncio.to_thread(self._worker.shutdown)
 
@@ -84,11 +86,14 @@ class Scorebook:
             everyone = chain(members, (m for epoch in epochs for m in store.run(epoch).members))
             if (serial := next((m.serial for m in everyone if m.name == name), None)) is None:
                 raise InputError(f"the group has no member {name!r}")
-            self._journal.lean(serial, leaning)
-            self.leanings, self._interim = self._journal.leanings(), None
+            if self.leanings.get(serial) != leaning:
+                self._journal.lean(serial, leaning)
+                self.leanings, self._interim = self._journal.leanings(), None
+                # The view comes from this run. Older ones can wait until their scores are wanted.
+                if 0 <= self._latest_epoch < self._board.epoch.number:
+                    self._predict(int(self._latest_epoch))
 
         await self._alone(lean)
-        await self.scores()
 
     async def keep(self, seat: Seat, outcome: Outcome, leanings: object, grades: Grades) -> None:
         """Take a script's outcome, unless the peer's opinions or leanings changed as it ran."""
@@ -103,11 +108,29 @@ class Scorebook:
 
         await self._alone(keep)
 
-    async def scores(self) -> Scores:
+    async def scores(self, deadline: float = math.inf) -> Scores:
+        """Runs that are not predicted by `deadline`, on the monotonic clock, stay as they were."""
         epoch, charter = self._board.epoch, self._board.peer.charter
         live, waiting_for = dict(charter.objects), status_of(self._board).waiting_for
-        unscored = [name for name in (*(epoch.objects or ()), *charter.unscored) if name in live]
-        return await self._alone(lambda: self._read(epoch, live, unscored, waiting_for))
+        to_be_scored = {*(epoch.objects or ()), *charter.unscored}
+
+        def read() -> Scores:
+            self._refresh(epoch.number, live, deadline)
+            # A restored peer has results of epochs that its board has yet to reach.
+            self._scores = {
+                o: e for o, e in self._scores.items() if o in live or e[0] >= epoch.number
+            }
+            latest = self.latest
+            return Scores(
+                self._look_up(live, epoch),
+                tuple(name for name in live if name in to_be_scored or name not in self._scores),
+                waiting_for,
+                distrusted=latest.distrusted if latest else (),
+                board_hash=latest.board_hash if latest else None,
+                seed=latest.seed if latest else None,
+            )
+
+        return await self._alone(read)
 
     async def explain(self, name: str) -> Explanation:
         epoch, live = self._board.epoch, dict(self._board.peer.charter.objects)
@@ -115,7 +138,7 @@ class Scorebook:
             raise InputError(f"the group has no object {name!r}")
 
         def explain() -> Explanation:
-            self._refresh(epoch.number, live)
+            self._refresh(epoch.number, live, math.inf)
             score, reasons = self._look_up([name], epoch)[name], None
             if name in self._scores:
                 reasons = _REASONS.decode(self._journal.result(self._scores[name][0], "reasons"))
@@ -130,22 +153,6 @@ class Scorebook:
         if self._is_closed:
             raise LightbinError("the node is closed")
         return await asyncio.get_running_loop().run_in_executor(self._worker, work)
-
-    def _read(
-        self, epoch: Epoch, live: dict[str, None], unscored: list[str], waiting_for: tuple[str, ...]
-    ) -> Scores:
-        self._refresh(epoch.number, live)
-        # A restored peer has results of epochs that its board has yet to reach.
-        self._scores = {o: e for o, e in self._scores.items() if o in live or e[0] >= epoch.number}
-        latest = self.latest
-        return Scores(
-            self._look_up(live, epoch),
-            tuple(dict.fromkeys(unscored)),
-            waiting_for,
-            distrusted=latest.distrusted if latest else (),
-            board_hash=latest.board_hash if latest else None,
-            seed=latest.seed if latest else None,
-        )
 
     def _look_up(self, names: Iterable[str], epoch: Epoch) -> dict[str, Score]:
         """A finished run's score stands until the peer has probed the object in the next."""
@@ -164,18 +171,23 @@ class Scorebook:
                 scores[name] = self._own_score(opinion.grade)
         return scores
 
-    def _refresh(self, before: int, live: dict[str, None]) -> None:
+    def _refresh(self, before: int, live: dict[str, None], deadline: float) -> None:
         """Predict the runs that this peer missed, and those that it has changed its mind about."""
         store = self._board.store
         finished = store.epochs_that_scored(self._predicted_through, before)
         stale = (number for number in self._journal.result_epochs(only_stale=True) if number >= 0)
         for number in sorted({*stale, *(set(finished) - self._predicted)}):
+            if self._is_closed or time.monotonic() > deadline:
+                return
             if number < before and not live.keys().isdisjoint(store.run(number).objects):
-                seat = self._runs.seat(self._runs.load(number), self.serial)
-                self._runs.fast_forward(seat)
-                self._keep(seat, self._runs.predict(seat))
+                self._predict(number)
         self._predicted_through = max(finished, default=self._predicted_through)
         self._predicted = {number for number in self._predicted if number > self._predicted_through}
+
+    def _predict(self, number: int) -> None:
+        seat = self._runs.seat(self._runs.load(number), self.serial)
+        self._runs.fast_forward(seat)
+        self._keep(seat, self._runs.predict(seat))
 
     def _so_far(self, epoch: Epoch) -> Mapping[str, Score]:
         if not epoch.objects:

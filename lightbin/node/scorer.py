@@ -36,6 +36,7 @@ class _OthersAreAwaited(Exception):
 class Scorer:
     def __init__(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> None:
         self.under_way: UnderWay = {}
+        self.calls = 0
         self._is_scoring = False
         self._epoch: Epoch | None = None
         self._prober: Prober | None = None
@@ -60,7 +61,7 @@ class Scorer:
         self, probing: Probing, failures: dict[str, BaseException], *, wait: bool
     ) -> None:
         """The budget goes to the newest run that this peer has not been through."""
-        self._is_scoring = True
+        self._is_scoring, self.calls = True, self.calls + 1
         try:
             await catch_up(self._board)
             while epoch := await self._next_run():
@@ -79,14 +80,20 @@ class Scorer:
             epoch = board.epoch
             if await self._next_run():
                 return
-            await board.until(partial(_has_work_or_is_over, epoch))
+            await board.until(partial(self._has_work_or_is_over, epoch))
 
     async def _next_run(self) -> Epoch | None:
-        while not _has_work(epoch := self._board.epoch):
+        while not self._has_work(epoch := self._board.epoch):
             missed = await asyncio.to_thread(self._newest_missed, epoch.number)
-            if missed or (epoch is self._board.epoch and not _has_work(epoch)):
+            if missed or (epoch is self._board.epoch and not self._has_work(epoch)):
                 return missed
         return epoch
+
+    def _has_work(self, epoch: Epoch) -> bool:
+        return bool(epoch.objects or epoch.has_unscored) and not self._board.peer.has_left
+
+    def _has_work_or_is_over(self, epoch: Epoch) -> bool:
+        return self._has_work(epoch) or epoch.is_over
 
     async def publish(self, epoch: Epoch, round_number: int, move: Move, seat: Seat | None) -> None:
         """There is no seat yet in round 0."""
@@ -217,11 +224,3 @@ class Scorer:
                     list(status.unheard_sealers),
                     list(status.linked),
                 )
-
-
-def _has_work(epoch: Epoch) -> bool:
-    return bool(epoch.objects or epoch.has_unscored)
-
-
-def _has_work_or_is_over(epoch: Epoch) -> bool:
-    return _has_work(epoch) or epoch.is_over

@@ -38,8 +38,9 @@ class Scores(Mapping[str, Score]):
 
     @property
     def expected_error(self) -> float:
-        """The share of unprobed objects that this peer expects to have wrong."""
-        doubts = [min(s.probability, 1 - s.probability) for s in self.values() if not s.probed]
+        """Of the objects on which this peer has no opinion, the share that it expects wrong."""
+        predicted = (s.probability for s in self.values() if 0 < s.probability < 1 or not s.probed)
+        doubts = [min(probability, 1 - probability) for probability in predicted]
         return sum(doubts) / max(len(doubts), 1)
 
     @property

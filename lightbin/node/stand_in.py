@@ -32,6 +32,7 @@ async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score:
     def is_settled(epoch: Epoch, round_number: int) -> bool:
         return epoch.is_over or round_number < len(epoch.rounds) or not owes_a_post()
 
+    given_up_on = None
     while await board.until(owes_a_post):
         epoch, round_number = board.epoch, len(board.epoch.rounds)
         me, duration_s = board.replica.me, board.peer.schedule[round_number].duration_s
@@ -39,12 +40,17 @@ async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score:
             journal.begin, epoch.number, secrets.token_bytes(32), None
         )
         phases = phases_of(epoch.group)
-        # The application gets half of the round to come and make the post itself.
+        # The application gets half of a round to come and make the post itself. Like any absent
+        # member, it costs the others one wait, and no more until it has been back.
+        absence = (epoch.number, scorer.calls)
         is_the_applications = phases[round_number] is Phase.JOIN or (
             budget and phases[round_number] not in (Phase.ELECTION, Phase.SEED)
         )
-        grace_s = duration_s / 2 if may_score and is_the_applications else 0
-        if not await board.until(partial(is_settled, epoch, round_number), grace_s):
+        is_awaited = may_score and is_the_applications and absence != given_up_on
+        if not await board.until(
+            partial(is_settled, epoch, round_number), duration_s / 2 if is_awaited else 0
+        ):
+            given_up_on = absence if is_awaited else given_up_on
             move = Commitments(phases, me, secret).idle_move(round_number)
             await board.publish(epoch, round_number, encode(move))
 

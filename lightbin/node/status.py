@@ -24,6 +24,10 @@ class Status:
     """Members whose post the open round still lacks."""
     unheard_sealers: tuple[str, ...]
     """While sealing is stuck: the sealers that have not voted to move on."""
+    unscored: int
+    """Objects that wait for a run to begin."""
+    lacks_its_vote: bool
+    """Whether it is a sealer that lost its board, and so may not vote until the next epoch."""
     unsealed: int
     """This node's own changes that the board has yet to take."""
     refusal: str | None
@@ -58,6 +62,8 @@ def status_of(board: Board) -> Status:
         tuple(group.name(p) for p in sorted(replica.gossip.speaking) if p < len(group.members)),
         tuple(map(group.name, sorted(replica.rounds.awaited(round_)) if is_running else ())),
         tuple(map(group.name, replica.simplex.unheard_sealers())),
+        len(peer.charter.unscored),
+        group.is_sealer(replica.me) and replica.sealer is None,
         len(peer.outbox.waiting),
         None if replica.gossip.speaking else peer.refusal,
     )

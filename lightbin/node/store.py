@@ -11,6 +11,7 @@ from msgspec.msgpack import Decoder
 from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
 from lightbin.node.database import Database, StoreError
+from lightbin.node.transports import Address
 from lightbin.protocol.board.blocks import Proposal, SignedBlock, read_block
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Message
@@ -105,10 +106,18 @@ class BoardStore:
 
     def incarnation(self) -> int:
         with self._database.transaction() as sql:
-            return int(sql.execute("SELECT incarnation FROM origin").fetchone()[0])
+            row = sql.execute("SELECT incarnation FROM origin").fetchone()
+        if not row:
+            raise StoreError(f"{self.path} holds no group")
+        return int(row[0])
 
     def addresses(self) -> list[Whereabouts]:
         return self._load_checked(Whereabouts, "addresses")
+
+    def contacts(self) -> dict[str, str]:
+        """The addresses that can be dialled, as `network.json` has them."""
+        records = (r for r in self.addresses() if Address.read(r.address))
+        return {record.key.hex(): record.address for record in records}
 
     def saying_count(self) -> int:
         with self._database.transaction() as sql:

@@ -115,7 +115,8 @@ class Group:
         )
         check_names("member", [member.name for member in members], MAX_MEMBERS)
         check_names("object", objects, MAX_OBJECTS)
-        return cls(encode(Genesis(1, nonce, roster, tuple(objects), scale, paper, timing, rings)))
+        names = tuple(map(str, objects))
+        return cls(encode(Genesis(1, nonce, roster, names, scale, paper, timing, rings)))
 
     def in_epoch(self, epoch: int, anchor: bytes, members: Sequence[Member]) -> Self:
         """`anchor` is the hash of the last block of the epoch before."""

@@ -63,6 +63,8 @@ class Peer:
         self.directory = Directory(founding.id, memory.addresses)
         self.refusal: str | None = None
         """Why a link was last turned away."""
+        self.has_left = False
+        """Whether it has seen its own membership end."""
         self._past_refusals: Counter[tuple[bytes, str]] = Counter()
         self._schedule_of = schedule_of
         self._footing = Footing(memory.incarnation, reachable=reachable)
@@ -212,13 +214,15 @@ class Peer:
                 del self.outbox.waiting[deed.nonce]
                 changes.own_sealed.append(deed.nonce)
         if sealed:
+            self.replica.rounds.leavers = charter.leavers()
             for key in self._review():
                 self._connect(key)
         return self._rounds_closed
 
     def _end_epoch(self, changes: Changes, now: float) -> None:
-        self._past_refusals, members = self.refusals, self.group.members
+        self._past_refusals, members, me = self.refusals, self.group.members, self.me
         self._begin_epoch(self.charter.open_next_epoch(self.group), ())
+        self.has_left = not (self.me or self._knock) and bool(me or self.has_left)
         changes.checkpoint = encode(self.charter)
         self._review()
         self._look_up_at = {key: at for key, at in self._look_up_at.items() if at > now}

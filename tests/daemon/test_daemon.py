@@ -141,3 +141,14 @@ def test_unanswered_questions_do_not_keep_a_person_out_of_the_next_run(peer, sta
         bob("objects add", name)
         diligent.until_it_says(f"ready for {count} object")
         eventually(lambda name=name: name in ann("questions", "--json").json["objects"])
+
+
+def test_questions_that_nobody_answers_do_not_keep_the_next_run_from_starting(peer, start):
+    ann, bob = peer("ann"), peer("bob")
+    ann("group create", *QUICK, "--work-round", "300ms", "--short-round", "1s")
+    start(ann)
+    bob("group join", ann("group invite").output)
+    start(bob, "--ask")
+    for name in ("first", "second"):
+        ann("objects add", name)
+        eventually(lambda name=name: name in bob("questions", "--json").json["objects"])

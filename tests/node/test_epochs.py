@@ -347,3 +347,59 @@ async def test_on_a_scale_true_is_the_top_rating():
     async with Group(["a1"], ["x", "y"], scale=(1, 5)) as group:
         await group["a1"].set_opinions({"x": True, "y": False})
         assert [score.rating for score in (await group["a1"].scores()).values()] == [5, 1]
+
+
+async def test_a_sealer_whose_application_has_gone_is_awaited_only_until_it_is_given_up_on():
+    examiners, asked = Examiners(FOUR), asyncio.Event()
+
+    async def hang(_):
+        asked.set()
+        await asyncio.Future()
+
+    async with Group(FOUR, batch(1), timing=Timing(100, 600_000, 2000, deals=4)) as group:
+        gone = asyncio.create_task(group["a1"].score(hang, 30))
+        others = asyncio.gather(*(group[name].score(examiners[name], 30) for name in FOUR[1:]))
+        await asked.wait()
+        gone.cancel()
+        # The last round is a short one. A wait for half of that would outlast the test.
+        assert not (await others)[0].unscored
+
+
+async def test_removing_a_member_that_vanished_releases_a_patient_run():
+    examiners, timing = Examiners(FOUR), Timing(100, 500, 10**9, deals=1, patient=True)
+    async with Group(FOUR, batch(1), sealers=["a1"], timing=timing) as group:
+        await group.stop("a4")
+        scoring = asyncio.gather(*(group[name].score(examiners[name], 30) for name in FOUR[:3]))
+        await until(lambda: group["a1"].status().phase == "sample")
+        await group["a1"].group.remove("a4")
+        assert not (await scoring)[0].unscored
+
+
+async def test_a_member_that_has_left_gets_its_predictions_and_waits_for_no_run():
+    async with Group(FOUR, batch(1), sealers=["a1"], timing=QUICK) as group:
+        await group["a4"].group.leave()
+        assert (await group["a4"].score(bool, 30)).unscored == tuple(batch(1))
+
+
+async def test_two_of_one_taste_trust_each_other_although_their_work_never_overlaps():
+    async with Group(FOUR[:2], batch(1), timing=QUICK) as group:
+        await group.score(Examiners(FOUR[:2]), 20)
+        assert group["a1"].reputation()["a2"] > 0
+
+
+async def test_a_peer_that_passes_on_everything_knows_that_it_is_guessing():
+    async with Group(["a1"], batch(1, 10), timing=QUICK) as group:
+        scores = await group["a1"].score(lambda _: None, 10)
+    assert (scores.expected_error, scores.are_guesses) == (0.5, True)
+
+
+async def test_what_a_time_out_leaves_unpredicted_is_unscored_until_the_next_call(
+    monkeypatch,
+):
+    monkeypatch.setattr("lightbin.node.node._OVERTIME_S", -1)
+    async with Group(FOUR, batch(1), sealers=["a1"], timing=QUICK) as group:
+        await group.score(Examiners(FOUR), 30)
+        late = await group.join("a5")
+        await group.sync()
+        assert (await late.score(bool, 1, timeout=0)).unscored == tuple(batch(1))
+        assert (await late.scores()).unscored == ()

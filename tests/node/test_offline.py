@@ -9,6 +9,7 @@ from groups import OBJECTS, likes, make_homes, open_nodes, score_all, until
 
 import lightbin
 from lightbin import Home, InputError, Node, Timing
+from lightbin.node.patience import patience
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import Address, bind
 from lightbin.testnet.verify import verify_board
@@ -169,3 +170,78 @@ async def test_an_only_sealer_that_lost_its_board_gets_it_back_and_goes_on_in_a_
     async with open_nodes([server, member]) as nodes:
         await nodes[1].post("chat", b"sealed again")
         assert nodes[1].objects() == [*OBJECTS, "o60"]
+
+
+async def test_what_was_queued_without_a_quorum_is_sealed_by_a_corrected_successor(
+    tmp_path,
+):
+    _, ann, bob = make_homes(tmp_path, 3, sealers=["m0"], timing=QUICK)
+    async with Node(ann) as node:
+        with patience(0):
+            await node.add_objects(["precious"])
+            await node.post("chat", b"anybody there?")
+    lightbin.move_to_successor(ann, lightbin.successor(ann, sealers=["m2"], without=["m0"]))
+    genesis = lightbin.successor(ann, sealers=["m1"])
+    for home in (ann, bob):
+        lightbin.move_to_successor(home, genesis)
+    async with open_nodes([ann, bob]) as nodes:
+        await until(lambda: "precious" in nodes[1].objects())
+        assert [post.data for post in await nodes[1].posts()] == [b"anybody there?"]
+    assert [file.name for file in ann.path.glob("next-*")] == []
+
+
+async def test_a_group_of_one_comes_back_from_its_backup(tmp_path):
+    home = Home.create(tmp_path / "ann", transport="tls")
+    home.found(timing=QUICK)
+    async with Node(home) as node:
+        await node.add_objects(OBJECTS)
+        before = await node.score(likes, 30)
+        await node.add_objects(["unscored"])
+        lightbin.back_up(home, tmp_path / "backup")
+    home = lightbin.restore(tmp_path / "backup", tmp_path / "restored")
+    async with Node(home) as node:
+        assert node.status().lacks_its_vote
+    lightbin.move_to_successor(home, lightbin.successor(home, sealers=["ann"]))
+    async with Node(home) as node:
+        after = await node.scores()
+    assert after.unscored == ("unscored",)
+    assert {name: after[name] for name in OBJECTS} == dict(before)
+
+
+@pytest.mark.parametrize("knows_bob", [True, False], ids=["from its backup", "by a new name"])
+async def test_a_restored_founder_finds_the_members_that_came_after_the_genesis(
+    tmp_path, transport, knows_bob
+):
+    ann, bob = (Home.create(tmp_path / name, transport=transport) for name in ("ann", "bob"))
+    ann.found(timing=QUICK)
+    lightbin.back_up(ann, tmp_path / "early")
+    async with AsyncExitStack() as stack:
+        async with Node(ann) as founder:
+            await bob.accept(await founder.group.invite())
+            other = await stack.enter_async_context(Node(bob))
+            await other.post("chat", b"keep this")
+            lightbin.back_up(ann, tmp_path / "late")
+        ann = lightbin.restore(tmp_path / ("late" if knows_bob else "early"), tmp_path / "moved")
+        ann.configure(address=None, addresses={} if knows_bob else {"bob": other.address})
+        async with Node(ann) as founder:
+            await until(lambda: founder.status().linked == ("bob",))
+
+
+async def test_a_node_with_any_port_keeps_its_last_while_that_is_free(tmp_path, transport):
+    home = Home.create(tmp_path / "ann", transport=transport)
+    home.found(timing=QUICK)
+    async with Node(home) as node:
+        first = node.address
+    async with Node(home) as node:
+        assert node.address == first
+    with bind(Address.parse(first)) as taken:
+        taken.listen()
+        async with Node(home) as node:
+            assert node.address != first
+
+
+async def test_the_only_sealer_that_can_be_dialled_may_not_leave(tmp_path):
+    homes = make_homes(tmp_path, 3, sealers=["m0", "m1"], timing=QUICK)
+    async with Node(homes[0]) as node:
+        with pytest.raises(InputError, match="only sealer with an address"):
+            await node.group.leave()

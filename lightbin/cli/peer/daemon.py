@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import signal
 import sys
 import time
@@ -122,22 +123,32 @@ async def _keep_scoring(node: Node, score_once: _ScoreOnce) -> None:
 
 
 async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
-    """Questions outlast their run, but give way to those of the next, lest they hold it up."""
+    """Questions outlast their run, but must not hold up the next.
+
+    They give way when it begins, or when its objects are waiting and they have had a round's time.
+    """
     asked_in: list[int | None] = []
+    round_s, stale_at = node.home.group().timing.work_round_ms / 1000, math.inf
 
     def running_epoch() -> int | None:
         status = node.status()
         return None if status.phase == "idle" else status.epoch
 
     async def probe(name: str) -> Opinion:
-        asked_in[:] = asked_in or [running_epoch()]
+        nonlocal stale_at
+        asked_in[:], stale_at = asked_in or [running_epoch()], time.monotonic() + round_s
         if not any(questions):
             log.info("questions are waiting: see `lightbin answer`, or the page")
         return await questions.ask(name)
 
+    def is_overtaken() -> bool:
+        if (epoch := running_epoch()) is None:
+            return bool(node.status().unscored) and time.monotonic() > stale_at
+        return bool(asked_in) and epoch not in asked_in
+
     async def until_overtaken() -> None:
         # The first event of a run comes too late to join it.
-        while not asked_in or running_epoch() in (None, *asked_in):  # noqa: ASYNC110
+        while not is_overtaken():  # noqa: ASYNC110
             await asyncio.sleep(_GLANCE_S)
 
     scoring = node.score(probe, budget, concurrency=budget, repeat_interrupted=True)

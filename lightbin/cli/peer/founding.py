@@ -15,7 +15,7 @@ from lightbin.node.founding import new_group
 from lightbin.node.home import Home
 from lightbin.node.http import group as operations
 from lightbin.node.http.messages import Request
-from lightbin.node.upkeep import move_to_successor, successor
+from lightbin.node.succession import move_to_successor, successor
 from lightbin.protocol.group import Timing, check_names
 from lightbin.protocol.limits import MAX_MEMBERS
 from lightbin.testnet.wording import listing

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from lightbin.cli.terminal import EXIT_OK, complain, say, say_rows
 from lightbin.errors import InputError
-from lightbin.node import upkeep
+from lightbin.node import backups
 from lightbin.node.home import Home
 from lightbin.node.http.client import connect
 from lightbin.node.transports import check_installed, default_transport
@@ -48,13 +48,13 @@ def config(options: Namespace) -> int:
 
 
 def backup(options: Namespace) -> int:
-    upkeep.back_up(Home(options.home), options.file)
+    backups.back_up(Home(options.home), options.file)
     say(f"saved {options.file}; it holds your key, so keep it private")
     return EXIT_OK
 
 
 def restore(options: Namespace) -> int:
-    _show(upkeep.restore(options.file, options.home))
+    _show(backups.restore(options.file, options.home))
     say("The node will fetch the board from its group. Never run the old home again.")
     return EXIT_OK
 

@@ -162,6 +162,11 @@ def _problems(progress: "Status", *, has_company: bool) -> list[str]:
         problems.append(f"another peer turned this one away: {progress.refusal}")
     elif has_company and not progress.linked:
         problems.append("no other member is linked")
+    if progress.lacks_its_vote:
+        problems.append(
+            "this sealer lost its board, and votes again once the others have sealed a new epoch; "
+            "if they cannot without it, see `lightbin group recover`"
+        )
     if progress.unheard_sealers:
         problems.append(f"sealing waits for votes from {', '.join(progress.unheard_sealers)}")
     return problems

@@ -158,6 +158,8 @@ class Health(Reply, frozen=True):
     linked: tuple[str, ...]
     waiting_for: tuple[str, ...]
     unheard_sealers: tuple[str, ...]
+    unscored: int
+    lacks_its_vote: bool
     unsealed: int
     refusal: str | None
     problems: list[str]

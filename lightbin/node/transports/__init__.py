@@ -25,17 +25,16 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        if not (address := cls.read(text)):
+            raise InputError(f"the address {text!r} is not of the form host:port")
+        return address
+
+    @classmethod
+    def read(cls, text: str) -> Self | None:
         host, _, port = text.strip().rpartition(":")
         host = host.strip("[]")
-        if not (
-            host
-            and port.isdecimal()
-            and len(port) <= 5
-            and int(port) < 2**16
-            and host.isprintable()
-        ):
-            raise InputError(f"the address {text!r} is not of the form host:port")
-        return cls(host, int(port))
+        is_port = port.isdecimal() and len(port) <= 5 and int(port) < 2**16
+        return cls(host, int(port)) if is_port and host and host.isprintable() else None
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

@@ -17,7 +17,7 @@ from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.notes import Note, is_next
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.schedule import Awaits, Schedule
-from lightbin.protocol.board.tip import OpenRound, Tip, has_begun
+from lightbin.protocol.board.tip import NOBODY, OpenRound, Tip, has_begun
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_BLOCK_NOTE_BYTES, MAX_BLOCK_POSTS
 
@@ -35,6 +35,8 @@ class RoundKeeper:
         self._schedule = schedule
         self._short_s = group.timing.short_round_ms / 1000
         self._started_at: dict[int, float] = {}
+        self.leavers: Set[int] = NOBODY
+        """Members whose departure is sealed."""
 
     def posted(self, round_: OpenRound) -> Set[int]:
         held = self._pool.authors_of_round[round_.number]
@@ -161,8 +163,8 @@ class RoundKeeper:
         if started_at == math.inf:
             return False
         duration_s = self._schedule[round_.number].duration_s
-        if lacking <= self._group.guests:
-            # Anybody may be a guest, so guests cannot hold the others up for long.
+        if lacking - self.leavers <= self._group.guests:
+            # Anybody may be a guest, and a leaver may be gone. Neither is awaited for long.
             duration_s = min(duration_s, self._short_s)
         # Rule 2 slackens as the delay backs off. Without this, stalling would pay for censorship.
         slack_s = _INCLUSION_DELAYS * (clock.delay_s - clock.base_delay_s)

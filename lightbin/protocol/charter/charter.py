@@ -37,6 +37,8 @@ from lightbin.protocol.limits import (
 _MOST_IDLE_LOAD = MAX_NOTE_BYTES_PER_EPOCH // 4
 _LEAST_LOAD_OF_A_BLOCK = _MOST_IDLE_LOAD // 1024
 _ALL_GUESTS = -1
+# Ratings that cancel leave no crumb, which would count as trust or distrust.
+_ROUNDING = 1e-12
 
 
 class SealedDeed(NamedTuple):
@@ -111,6 +113,10 @@ class Charter(Struct, array_like=True):
             self._forget_the_departed()
         return self.group_like(group)
 
+    def leavers(self) -> set[int]:
+        """The ids of this epoch's members that will not be in the next."""
+        return {i for i, m in enumerate(self.members) if m.serial not in self.roster.members}
+
     def group_like(self, group: Group) -> Group:
         """The terms of this epoch, given those of any other."""
         return group.in_epoch(self.epoch, self.anchor, self.members)
@@ -141,7 +147,8 @@ class Charter(Struct, array_like=True):
             case Rate(graph, serial, amount) if serial in self.roster.members:
                 edges = self.ratings.setdefault(author.serial, {})
                 if (graph, serial) in edges or len(edges) < MAX_RATINGS_PER_MEMBER:
-                    edges[graph, serial] = edges.get((graph, serial), 0) + amount
+                    total = edges.get((graph, serial), 0) + amount
+                    edges[graph, serial] = total if abs(total) > _ROUNDING * abs(amount) else 0.0
 
     def _add(self, objects: Iterable[str], *, again: bool) -> None:
         for name in objects:

@@ -25,10 +25,15 @@ def whom_i_trust(survey: Survey, player: Player) -> Trust:
     work = np.flatnonzero(opinions)
     is_mate = survey.cluster_of == survey.nearest_cluster(player.notebook.opinions)
     is_mate[player.me] = False
-    edges: tuple[tuple[int, int], ...] = ()
-    for mates in map(np.flatnonzero, (is_mate & survey.seated, is_mate & ~survey.seated)):
-        edges += trust_edges(mates, survey.reports[np.ix_(mates, work)], opinions[work]).edges
-    return Trust(edges[:MAX_TRUST_EDGES])
+    members, guests = (
+        trust_edges(mates, survey.reports[np.ix_(mates, work)], opinions[work]).edges
+        for mates in map(np.flatnonzero, (is_mate & survey.seated, is_mate & ~survey.seated))
+    )
+    if not members:
+        # A small budget may be dealt out with no overlap. Then there is only the sample to go by.
+        is_untested = survey.reports.any(axis=1) & ~survey.reports[:, work].any(axis=1)
+        members = tuple((int(m), 1) for m in np.flatnonzero(is_mate & survey.seated & is_untested))
+    return Trust((members + guests)[:MAX_TRUST_EDGES])
 
 
 def take_view(evidence: Evidence, player: Player, *, with_guests: bool) -> View:
