@@ -31,6 +31,7 @@ from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, Shelf, file_ha
 from lightbin.testnet.wording import counted
 
 _MAX_RUNS = 100_000
+_NETWORK_KEYS = ("transport", "topology", "deadlines")
 
 Point = dict[str, object]
 
@@ -66,7 +67,11 @@ def _plan(options: Namespace) -> list[Job]:
     """Every case is built once here, so that a bad one stops the sweep before it starts."""
     cases = list(_cases(read_tree(options), options.vary, options.seeds))
     scenarios = [build(spec, spec.seed or 0) for _, spec in cases]
-    driver = options.driver or ("testnet" if any(map(_needs_network, scenarios)) else SIM)
+    of_the_network = [key for key, _ in options.vary if key.partition(".")[0] in _NETWORK_KEYS]
+    needs_network = bool(of_the_network) or any(map(_needs_network, scenarios))
+    driver = options.driver or ("testnet" if needs_network else SIM)
+    if driver == SIM and of_the_network:
+        raise InputError(f"sim has no network, so varying {of_the_network[0]} would change nothing")
     jobs = []
     for (point, spec), scenario in zip(cases, scenarios, strict=True):
         if driver == SIM:
@@ -77,6 +82,8 @@ def _plan(options: Namespace) -> list[Job]:
         inputs = {path: file_hash(Path(path)) for path in _input_files(spec)}
         seeds = range(scenario.seed, scenario.seed + options.seeds)
         jobs += [Job(point, seed, driver, msgspec.to_builtins(spec), inputs) for seed in seeds]
+    if driver == SIM and needs_network:
+        complain("sim has no network and no time, so it leaves out faults of those")
     return jobs
 
 
@@ -100,10 +107,21 @@ def _cases(tree: Tree, vary: Sequence[tuple[str, str]], seeds: int) -> Iterator[
 def _values(key: str, text: str) -> list[object]:
     values = read_value(f"[{text}]")
     if not isinstance(values, list):
-        values = list(map(read_value, text.split(",")))
+        values = list(map(read_value, _split(text)))
     if not values or any(values.count(value) > 1 for value in values):
         raise InputError(f"--vary {key} needs values that differ, such as {key}=1,2,3")
     return values
+
+
+def _split(text: str) -> list[str]:
+    """At the commas, but for those within the brackets of a name such as a hybrid's."""
+    parts: list[str] = []
+    for piece in text.split(","):
+        if parts and parts[-1].count("(") > parts[-1].count(")"):
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return parts
 
 
 def _needs_network(scenario: Scenario) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from lightbin.testnet.accuracy import Accuracy, accuracy_of, survey_of
 from lightbin.testnet.faults import Heal, Resume
 from lightbin.testnet.history import Attendance, attendance
-from lightbin.testnet.run import SIM, Run
+from lightbin.testnet.run import SIM, PeerRecord, Run, State
 from lightbin.testnet.wording import counted, listing
 
 
@@ -67,7 +67,7 @@ def _promises(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
         yield _agreement("seed", {record.seed for record in finishers}, seed)
     if scenario.roles:
-        yield _adversaries_ran(run)
+        yield _adversaries_ran(run, verdict)
     if run.driver != SIM and run.opened_at_s:
         yield from _promises_of_real_runs(run, verdict)
 
@@ -101,12 +101,19 @@ def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield Check("faults", not missed, detail if missed else struck)
 
 
-def _adversaries_ran(run: Run) -> Check:
+def _why_broken(record: PeerRecord, attendance: Attendance) -> str | None:
+    if record.conduct and record.conduct.broken:
+        return record.conduct.broken
+    has_posted = attendance.accepted or attendance.void
+    return None if has_posted or record.state is State.RUNNING else "was stopped before it posted"
+
+
+def _adversaries_ran(run: Run, verdict: Verdict) -> Check:
     scenario = run.scenario
     broken = [
-        f"{scenario.group.name(player)} ({role}) {conduct.broken}"
+        f"{scenario.group.name(player)} ({role}) {why}"
         for player, role in scenario.roles.items()
-        if (conduct := run.peers[player].conduct) and conduct.broken
+        if (why := _why_broken(run.peers[player], verdict.attendance[player]))
     ]
     if not broken:
         return Check("adversaries", True, "every adversary took part")

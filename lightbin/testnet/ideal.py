@@ -21,7 +21,7 @@ from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.programs import Programmed, write_plot
 from lightbin.testnet.adversaries.seed_capture import capture_seeds
 from lightbin.testnet.adversaries.situation import Situation
-from lightbin.testnet.faults import Departure, Fault, Return
+from lightbin.testnet.faults import Departure, Fault, Join, Kill, Pause, Restart, Resume, Return
 from lightbin.testnet.run import SIM, Observer, PeerRecord, Run, State, Strike
 from lightbin.testnet.scenario import Scenario
 
@@ -114,9 +114,14 @@ class _Simulation:
         """There is no time here, so a fault's seconds count for nothing."""
         self._run.strikes.append(Strike(fault, self._public.round, self._elapsed_s()))
         for player in fault.players(self._scenario.table):
-            self._run.peers[player].state = (
-                State.DOWN if isinstance(fault, Departure) else State.RUNNING
-            )
+            record = self._run.peers[player]
+            match fault, record.state:
+                case Kill(), _:
+                    record.state = State.DOWN
+                case Pause(), State.RUNNING:
+                    record.state = State.PAUSED
+                case (Restart(), _) | (Join(), State.DOWN) | (Resume(), State.PAUSED):
+                    record.state = State.RUNNING
 
     def _gather_posts(self) -> tuple[Entry, ...]:
         scenario, public, number = self._scenario, self._public, self._public.round

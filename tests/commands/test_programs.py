@@ -250,3 +250,17 @@ def test_a_class_is_an_adversary_and_its_bugs_are_its_own(lightbin, tmp_path):
     assert "ZeroDivisionError" in buggy.peers["p0006"]["error_output"]
     assert "Short.row needs" in lightbin("sim", "--byzantine=python=mine.py:Short:1").complaint
     assert "Contrary, Buggy and Short" in lightbin("sim", "--byzantine=python=mine.py:1").complaint
+
+
+def test_the_empty_reports_that_follow_refused_ones_do_not_redeem_a_pipe(lightbin, script):
+    liar = script("if 'values' in post: post['values'] = [-1 for _ in post['values']]")
+    result = lightbin("sim", *SMALL, liar)
+    assert result.status == 1
+    assert "never answered a report with a valid one" in result.complaint
+
+
+def test_an_adversary_that_a_fault_stops_before_it_posts_has_not_been_defeated(lightbin):
+    faults = '--set=faults=[{do="kill", peers=[6]}, {round=8, do="resume", peers=[6]}]'
+    result = lightbin("sim", *SMALL, "--byzantine=hijack:1", faults)
+    assert result.status == 1
+    assert "p0006 (hijack) was stopped before it posted" in result.complaint

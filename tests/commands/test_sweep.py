@@ -94,3 +94,16 @@ def test_a_bad_case_stops_the_sweep_before_it_starts(lightbin, tmp_path, options
     assert (result.status, result.output) == (2, "")
     assert complaint in result.complaint
     assert not (tmp_path / "lightbin-sweep").exists()
+
+
+def test_a_key_of_the_network_is_not_varied_on_the_simulator(lightbin):
+    result = lightbin("sweep", "--driver=sim", "--vary=topology.rings=1,3")
+    assert result.status == 2
+    assert "varying topology.rings would change nothing" in result.complaint
+
+
+def test_a_comma_within_brackets_parts_no_values(lightbin, tmp_path):
+    vary = "--vary=mechanism=pagerank,hybrid(pagerank, max-flow)"
+    assert lightbin("sweep", *GRID[:2], vary, "--seeds=1", "--jobs=1").status == 0
+    rows = rows_of(tmp_path / "lightbin-sweep/results.csv")
+    assert [row["mechanism"] for row in rows] == ["pagerank", "hybrid(pagerank, max-flow)"]

@@ -186,3 +186,11 @@ def test_the_papers_strategy_says_when_the_budget_is_too_small(lightbin, command
     result = lightbin(*command, *PAPER, "--budget", "20")
     assert result.status == 2
     assert "needs more than the budget of 20 probes" in result.complaint
+
+
+def test_a_stall_is_blamed_on_the_faults_before_the_liars(lightbin):
+    faults = '--set=faults=[{round=2, do="restart", peers=[1, 2], store=false}]'
+    options = [*SMALL, *BRISK, "--transport=tls", "--byzantine=hijack:2", faults]
+    result = lightbin("testnet", "run", *options)
+    assert result.status == 1
+    assert "a lost store bars p0001 and p0002 from voting" in result.complaint

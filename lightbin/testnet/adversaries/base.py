@@ -37,7 +37,8 @@ class Conduct:
     def add(self, later: "Conduct") -> None:
         """A restarted adversary has several lives."""
         self.broken = self.broken or later.broken
-        self.exit_status = self.exit_status or later.exit_status
+        if not self.exit_status and later.exit_status is not None:
+            self.exit_status = later.exit_status
         self.error_output += later.error_output
         self.refused += later.refused
 

@@ -47,8 +47,10 @@ class Piped(Programmed, Watched):
             return None
         self._json = json = self._json or PostJson(situation.public.group, situation.public.objects)
         post = json.write(self.me, situation.round, phase, move)
+        # A peer whose reports are refused is dealt nothing, and an empty report proves nothing.
+        is_a_test = isinstance(move, Report) and bool(move.objects)
+        self._reports_asked += is_a_test
         if isinstance(move, Report):
-            self._reports_asked += 1
             post["dealt"] = json.object_names(situation.hand(self.me, move).tolist())
         try:
             answer = json.read(self._ask(post, situation.round))
@@ -63,7 +65,7 @@ class Piped(Programmed, Watched):
             self._end(f"{error} in round {situation.round}")
             return None
         self._has_answered = True
-        self._reports_answered += isinstance(move, Report) and isinstance(answer, Report | None)
+        self._reports_answered += is_a_test and isinstance(answer, Report | None)
         return answer
 
     def stop(self) -> None:

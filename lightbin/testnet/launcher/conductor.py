@@ -12,10 +12,9 @@ from lightbin.testnet.launcher.fleet import Exited, Fleet
 from lightbin.testnet.launcher.pace import PacedClock
 from lightbin.testnet.launcher.schedule import Schedule
 from lightbin.testnet.launcher.sites import Site
-from lightbin.testnet.launcher.stalls import explain_stall, is_overrun
+from lightbin.testnet.launcher.stalls import explain_stall
 from lightbin.testnet.processes.program import how_it_ended
 from lightbin.testnet.run import Observer, Run, State, Strike
-from lightbin.testnet.wording import listing
 
 _TICK_S = 0.05
 _START_S = 60
@@ -155,14 +154,14 @@ class Conductor:
 
     def _explain_stall(self, patience_s: float) -> str:
         behind = self._unfinished(self._scenario.honest)
-        if self._run.sealed == len(self._durations_s):
-            return f"{listing(self._scenario.names(behind))} did not finish"
         self._fleet.tell_all(lambda _: control.AskStatus())
         running = {site.player for site in self._fleet.running()}.intersection(behind)
         self._wait(lambda: self._statuses.keys() >= running, _GRACE_S)
-        self._run.was_impossible = is_overrun(self._scenario)
-        statuses = [self._statuses[player] for player in behind if player in self._statuses]
-        return explain_stall(self._run, patience_s, statuses, self._schedule.is_partitioned)
+        statuses = {player: self._statuses.get(player) for player in behind}
+        explanation, self._run.was_impossible = explain_stall(
+            self._run, patience_s, statuses, is_partitioned=self._schedule.is_partitioned
+        )
+        return explanation
 
     def _wait(self, condition: Callable[[], bool], patience_s: float) -> bool:
         deadline = self._clock.now() + patience_s
