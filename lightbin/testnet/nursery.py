@@ -62,9 +62,9 @@ class Nursery:
 
 
 @contextmanager
-def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
+def open_nursery(peers: int, modules: Sequence[str], *, thrifty: bool = True) -> Iterator[Nursery]:
     """Each child runs `main(connection)` of the first module. The others are just imported,
-    and their `warm_up` is called if they have one.
+    and their `warm_up` is called if they have one. `thrifty` saves memory at some cost in CPU.
     """
     _allow_open_files(_FILES_PER_PEER * peers + _SPARE_FILES)
     ours, theirs = Pipe()
@@ -78,7 +78,7 @@ def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
             [sys.executable, "-c", script],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env={**os.environ, **ONE_THREAD, **_THRIFTY_HEAP},
+            env={**os.environ, **ONE_THREAD, **(_THRIFTY_HEAP if thrifty else {})},
             # Ctrl-C is for the launcher alone.
             start_new_session=True,
         )
@@ -91,7 +91,8 @@ def open_nursery(peers: int, modules: Sequence[str]) -> Iterator[Nursery]:
 
 @contextmanager
 def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list[Line]]:
-    with ExitStack() as stack, open_nursery(count, modules) as nursery:
+    """For benchmarks. A thrifty heap would be unfair to whatever reads a TLS socket most often."""
+    with ExitStack() as stack, open_nursery(count, modules, thrifty=False) as nursery:
         yield [stack.enter_context(nursery.fork()[1]) for _ in range(count)]
 
 
