@@ -194,10 +194,10 @@ def _long_columns(cells: list[str], layout: TableLayout, coding: Coding) -> tupl
         "--value-column": (layout.value_column, _VALUES),
     }
     usual_names = sum(find_column(names, usual) is not None for _, usual in wanted.values())
-    # One such name may as well be a player's or an object's.
-    has_header = any(is_named(given) for given, _ in wanted.values()) or usual_names > any(
-        number_in(name) is not None or (name and coding.names(name)) for name in names
-    )
+    has_a_value = not all(_is_heading(name, coding) for name in names if name)
+    # Beside a value, one such name may as well be a player's or an object's.
+    has_header = usual_names >= (2 if has_a_value else 1)
+    has_header |= any(is_named(given) for given, _ in wanted.values())
     columns = []
     for place, (option, (given, usual)) in enumerate(wanted.items()):
         column = given_column(names, given, option, is_header=has_header) if given else None

@@ -25,7 +25,7 @@ _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SAMPLE_LINES = 50
 _COMMENT = re.compile(r"[#%]+(?: |$)")
 _SPACED_NUMBERS = re.compile(r" *(?:[^\s,]+ +){2}[-+\d,.]+\s*$")
-_QUOTATION_THEN_TEXT = re.compile(r'"[^"\t]*"[^"\t]*[^"\s][^\t]*$')
+_QUOTATION_THEN_TEXT = re.compile(r'"[^"]*" *[^"\s]')
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**24
 
@@ -165,7 +165,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def _with_its_quotation_marks(line: str) -> str:
     """`"Heroes" by Bowie` is no quoted cell, but `csv` would take its marks away."""
-    if line[0] == '"' and _QUOTATION_THEN_TEXT.match(line):
+    if "\t" not in line and _QUOTATION_THEN_TEXT.match(line):
         return '"' + line.rstrip("\n").replace('"', '""') + '"\n'
     return line
 
