@@ -8,7 +8,7 @@ demo: .venv/.installed
 	@$(BIN)/lightbin demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """One process of `board_cost.py`."""
 
 import asyncio
+import socket
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -162,8 +163,10 @@ async def run_gossipsub(launcher, job, home, group, me):
         spam_protection_enabled=False,
     )
     pubsub = Pubsub(host, router)
-    with bind(Address("127.0.0.1", 0)) as claim:
-        address = Address(*claim.getsockname())
+    # Held for good, or py-libp2p might share the port with another peer unawares.
+    claim = bind(Address("127.0.0.1", 0))
+    claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    address = Address(*claim.getsockname())
     async with (
         host.run([multiaddr(address)]),
         background_trio_service(pubsub),
