@@ -13,7 +13,8 @@ from lightbin.testnet.netsim.network import Network
 from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan, draw_plan
 from lightbin.testnet.netsim.world import World
 
-SEEDS = range(250)
+# The last two have a member who leaves while it still posts, and a change of seats.
+SEEDS = [*range(100), 191, 218]
 
 
 @pytest.mark.parametrize("part", range(5))

@@ -1,3 +1,6 @@
+import fcntl
+import json
+import os
 import subprocess
 import sys
 
@@ -21,7 +24,15 @@ def lightbin(tmp_path, capsys, monkeypatch):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    command = [sys.executable, "-m", "lightbin", "demo", "--seed", "7"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
-    return Result(done.returncode, done.stdout, done.stderr, folder / "lightbin-demo")
+    """Whichever worker first needs it runs it, for all of them."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "demo"
+    folder.mkdir(exist_ok=True)
+    with (folder / "outcome.json").open("a+") as outcome:
+        fcntl.flock(outcome, fcntl.LOCK_EX)
+        if not os.fstat(outcome.fileno()).st_size:
+            command = [sys.executable, "-m", "lightbin", "demo", "--seed", "7"]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+            json.dump([done.returncode, done.stdout, done.stderr], outcome)
+        outcome.seek(0)
+        return Result(*json.load(outcome), folder / "lightbin-demo")
