@@ -1,7 +1,7 @@
 """`network.json`: how a peer reaches its group, and is reached."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -59,13 +59,12 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         text = self.listen or self.address
         return Address.parse(text) if text else None
 
-    def book(self, members: Iterable[Member]) -> dict[bytes, Address]:
+    def book(self, members: Sequence[Member]) -> dict[bytes, Address]:
         """A name that this home has yet to hear of gets a made-up key, until somebody answers."""
-        keys = {name: digest("unknown member", name.encode()) for name in self.addresses}
-        keys |= {member.name: member.key for member in members}
-        texts = {bytes.fromhex(key): text for key, text in self.contacts.items()}
-        texts |= {keys[name]: text for name, text in self.addresses.items()}
-        return {key: Address.parse(text) for key, text in texts.items()}
+        unheard_of = self.addresses.keys() - {member.name for member in members}
+        guessed = [Member(name, digest("unknown member", name.encode())) for name in unheard_of]
+        contacts = {bytes.fromhex(key): Address.parse(text) for key, text in self.contacts.items()}
+        return contacts | address_book([*members, *guessed], self.addresses)
 
     def observer_knock(self) -> Knock | None:
         pass_ = self.observer_pass
