@@ -51,6 +51,9 @@ class _MemoryHome(Home):
     def open_store(self) -> BoardStore:
         return self._store
 
+    def keep_old_board(self, store: BoardStore, label: bytes) -> None:
+        pass
+
     def open_journal(self) -> Journal:
         return self._journal
 

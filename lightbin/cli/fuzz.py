@@ -35,6 +35,8 @@ def fuzz(options: Namespace) -> int:
             rounds=trial.rounds,
             byzantine=bool(plan.byzantine),
             changes=bool(plan.changes),
+            losses=bool(plan.losses),
+            outages=bool(plan.outage),
             partitions=bool(plan.partitions),
             crashes=bool(plan.crashes or plan.crash_chance_per_write),
         )
@@ -43,7 +45,8 @@ def fuzz(options: Namespace) -> int:
             say(f"{done:,} of {len(seeds):,} schedules hold")
     faults = (
         f"Byzantine peers in {totals['byzantine']:,}, partitions in {totals['partitions']:,}, "
-        f"crashes in {totals['crashes']:,}, changes of members in {totals['changes']:,}"
+        f"crashes in {totals['crashes']:,}, changes of members in {totals['changes']:,}, "
+        f"lost or rolled-back stores in {totals['losses']:,}, outages in {totals['outages']:,}"
     )
     say_rows(
         [

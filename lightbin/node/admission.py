@@ -70,7 +70,7 @@ class Admission:
         """Every sealer applies the rule for itself, and the stranger needs a quorum of them."""
         peer = self._board.peer
         if self._rule and peer.me and peer.me.role is Role.SEALER:
-            pending = [pending.motion for pending in peer.charter.roster.pending]
+            pending = peer.charter.roster.pending
             for motion in pending if motions is None else motions:
                 if isinstance(motion, Admit) and motion.role is Role.GUEST and motion in pending:
                     self._to_judge[motion] = None
@@ -78,7 +78,7 @@ class Admission:
     def _is_undecided(self, admit: Admit) -> bool:
         peer = self._board.peer
         roster, serial = peer.charter.roster, peer.me and peer.me.serial
-        is_backed = any(p.motion == admit and serial in p.backers for p in roster.pending)
+        is_backed = admit in roster.pending and serial in roster.pending[admit].backers
         return not (is_backed or roster.objection(admit))
 
     def _put_forward(self, key: bytes, act: Back | Enter) -> None:

@@ -5,7 +5,6 @@ import os
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from msgspec import structs
@@ -13,17 +12,17 @@ from msgspec import structs
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.files import explaining, write_private
 from lightbin.node.home import Home
-from lightbin.node.snapshot import Snapshot
 from lightbin.node.store import BoardStore
 from lightbin.protocol.wire import encode
 
-_BACKUP_FORMAT = b"lightbin backup 1"
+# They differ only in the versions of the files that they hold.
+_BACKUP_FORMATS = (b"lightbin backup 1", b"lightbin backup 2")
 
 
 def back_up(home: Home, file: str | os.PathLike[str]) -> None:
     """Everything that the group cannot give back, the key included. The node may be running.
 
-    The board is left out on purpose. A peer that went on from an old copy would sign twice.
+    The board is left out, since the group has it.
     """
     home.network()
     if Path(file).exists():
@@ -32,17 +31,13 @@ def back_up(home: Home, file: str | os.PathLike[str]) -> None:
     # The key is worth saving even where the board is damaged or gone.
     with suppress(LightbinError):
         contents |= _what_the_board_knows(home)
+    with closing(home.open_journal()) as journal:
+        contents[home.journal_file] = journal.contents()
     packed = io.BytesIO()
-    with (
-        ZipFile(packed, "w", ZIP_DEFLATED) as archive,
-        TemporaryDirectory(dir=home.path) as scratch,
-    ):
-        archive.comment = _BACKUP_FORMAT
+    with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
+        archive.comment = _BACKUP_FORMATS[-1]
         for path, content in contents.items():
             archive.writestr(path.name, content)
-        with closing(home.open_journal()) as journal:
-            journal.export(Path(scratch, "copy"))
-        archive.write(Path(scratch, "copy"), home.journal_file.name)
     write_private(Path(file), packed.getvalue())
 
 
@@ -51,7 +46,7 @@ def restore(file: str | os.PathLike[str], path: str | os.PathLike[str] | None = 
     home = Home(path)
     try:
         with explaining(), ZipFile(file) as archive:
-            if archive.comment != _BACKUP_FORMAT:
+            if archive.comment not in _BACKUP_FORMATS:
                 raise BadZipFile("it is another kind of archive, or of a later format")
             wanted = [home.journal_file, *_small_files(home)]
             contents = {p: archive.read(p.name) for p in wanted if p.name in archive.namelist()}
@@ -60,13 +55,17 @@ def restore(file: str | os.PathLike[str], path: str | os.PathLike[str] | None = 
     home.make_folder()
     for target, content in contents.items():
         home.write(target, content)
+    if home.has(home.genesis_file):
+        # Now, so that it is older than any home that is restored later.
+        with closing(home.open_store()) as store:
+            home.prepare_store(store)
     return home
 
 
 def _what_the_board_knows(home: Home) -> dict[Path, bytes]:
     """Where to find the group again, and what to go on from if nobody is left to be found."""
     with closing(BoardStore(home.board_file, read_only=True)) as store:
-        snapshot, network = Snapshot.latest(home, store), home.network()
+        snapshot, network = home.latest_snapshot(store), home.network()
         contacts = network.contacts | store.contacts()
     return {
         home.snapshot_file: encode(snapshot),

@@ -8,30 +8,36 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.contacts import Contacts
+from lightbin.node.database import StoreError
 from lightbin.node.epochs import Epoch
-from lightbin.node.home import Home
+from lightbin.node.health import FENCED, ProblemLog, problems_of
+from lightbin.node.home import Home, new_nonce
 from lightbin.node.links import Links
-from lightbin.node.network import address_book
+from lightbin.node.network import address_book, names_of_nobody
 from lightbin.node.patience import current_patience
 from lightbin.node.stopwatch import Stopwatch
 from lightbin.node.transports import Address, Listen, Transport, load_transport
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.charter.acts import Act, Deed
 from lightbin.protocol.epoch import schedule_of
-from lightbin.protocol.group import Group
-from lightbin.protocol.link.archive import Lookup, recall
-from lightbin.protocol.peer import NewReplica, Peer
+from lightbin.protocol.history import ScheduleOf, fold_epochs
+from lightbin.protocol.link.archive import Lookup, look_up
+from lightbin.protocol.link.frames import Mend
+from lightbin.protocol.peer import NewReplica
 from lightbin.protocol.turn import Turn
 from lightbin.protocol.wire import Violation
 
 log = logging.getLogger("lightbin")
 
 _LONGEST_SLEEP_S = 3600
-_SHUT_OUT_DELAYS = 8
+_LOG_DELAYS = 4
+_SLEEP_DELAYS = 4
+_LEAST_UPTIME_S = 10
+_LONGEST_PAUSE_S = 300
 _MOST_KINDS_OF_VIOLATION = 1024
 
 
@@ -41,8 +47,9 @@ class Board:
         home: Home,
         *,
         listen: Listen | None = None,
-        schedule: Callable[[Group], Schedule] = schedule_of,
+        schedule: ScheduleOf = schedule_of,
         new_replica: NewReplica = Replica,
+        stays: bool = True,
     ) -> None:
         self.home = home
         self.founding = home.group()
@@ -52,6 +59,10 @@ class Board:
         """Where others can reach this node."""
         self.watchers: list[Callable[[Turn], None]] = []
         """Each is told of every turn, once that is on disk."""
+        self.before_starting_over: list[Callable[[int], Awaitable[None]]] = []
+        """Each is told the first epoch of a void branch, before that is dropped."""
+        self.troubles: dict[str, str] = {}
+        """What is wrong outside the protocol, by the part of the node that it is wrong with."""
         self.is_closed = False
         self.bytes_sent = self.bytes_received = 0
         self.violations: Counter[tuple[bytes, str]] = Counter()
@@ -65,12 +76,20 @@ class Board:
         self._changed = asyncio.Event()
         self._turns_begun = 0
         self._turns_done = 0
-        self._warn_at = math.inf
+        self._stays = stays
+        self._has_restarted_transport = False
+        self._problem_log = ProblemLog(_LOG_DELAYS * self.delay_s)
+        self._clock_gap_s = time.time() - time.monotonic()
         self._stopped: BaseException | None = None
 
     @property
     def replica(self) -> Replica:
         return self.peer.replica
+
+    def problems(self) -> list[str]:
+        if self._stopped and not self.is_closed:
+            return [f"the node has stopped: {self._stopped}"]
+        return [*problems_of(self.peer), *self.troubles.values()]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -88,12 +107,12 @@ class Board:
         """Returns once the post is on disk, or is found to be needless."""
         self.raise_if_stopped()
         replica = self.replica
-        if epoch.number != replica.group.epoch or not replica.is_member:
+        if epoch.group is not replica.group or not replica.is_member:
             return
         replica.publish(round_number, body, self.clock.now())
         if replica.pool.next_round_of(replica.me) <= round_number:
-            excluded = replica.me in replica.ledger.tip.exposed
-            why = "this member's feed forked" if excluded else "too many of its posts are unsealed"
+            excluded = replica.me in replica.ledger.tip.exposed | replica.pool.revoked
+            why = "this key may not post" if excluded else "too many of its posts are unsealed"
             log.warning("nothing was posted in round %d: %s", round_number, why)
         await self.next_turn()
 
@@ -105,17 +124,18 @@ class Board:
         self._wake.set()
         return [deed.nonce for deed in deeds]
 
+    def is_queued(self, nonce: int) -> bool:
+        return nonce in self.peer.outbox.waiting or nonce in self.peer.carryover.waiting
+
     async def act_and_wait(self, acts: Sequence[Act]) -> None:
-        nonces, patience, outbox = self.act(acts), current_patience(), self.peer.outbox
-        if nonces and not await self.until(
-            lambda: nonces[-1] not in outbox.waiting, patience.seconds
-        ):
+        nonces, patience = self.act(acts), current_patience()
+        if not await self.until(lambda: not any(map(self.is_queued, nonces)), patience.seconds):
             patience.ran_out = True
         await self.next_turn()
 
     def add_addresses(self, addresses: Mapping[str, str]) -> None:
         members = (*self.peer.group.members, *self.peer.charter.roster.members.values())
-        if strangers := addresses.keys() - {member.name for member in members}:
+        if strangers := names_of_nobody(addresses, members):
             raise InputError(f"there is an address for {min(strangers)!r}, who is not a member")
         for key, address in address_book(members, addresses).items():
             if self.contacts.given.get(key) != address:
@@ -133,6 +153,27 @@ class Board:
     def stop(self, why: BaseException | None) -> None:
         self._stopped = self._stopped or why
         self._wake.set()
+
+    async def keep_trying(self, task: str, duty: Callable[[], Awaitable[None]]) -> None:
+        """Start a duty again whenever it fails, so that it cannot stop the sealing."""
+        pause_s, loop = 0.0, asyncio.get_running_loop()
+        while True:
+            began_at = loop.time()
+            recovery = loop.call_later(_LEAST_UPTIME_S, self.troubles.pop, task, None)
+            try:
+                return await duty()
+            except Exception as error:
+                self.raise_if_stopped()
+                log.debug("%s failed", task, exc_info=True)
+                self.troubles[task] = (
+                    f"{task} failed, and is tried again: {str(error) or repr(error)}"
+                )
+                self.wake()
+            finally:
+                recovery.cancel()
+            has_lasted = loop.time() - began_at > _LONGEST_PAUSE_S
+            pause_s = min(max(1, 2 * pause_s * (not has_lasted)), _LONGEST_PAUSE_S)
+            await asyncio.sleep(pause_s)
 
     async def next_turn(self) -> None:
         self._wake.set()
@@ -161,16 +202,16 @@ class Board:
         self._wake.set()
 
     def link_down(self, peer: bytes) -> None:
-        self.peer.link_down(peer)
+        self.peer.router.link_down(peer)
         self._wake.set()
 
     def frame_limit(self, peer: bytes) -> int:
-        return self.peer.frame_limit(peer)
+        return self.peer.router.frame_limit(peer)
 
     def receive(self, peer: bytes, frame: bytes) -> None:
         self._wake.set()
         self.bytes_received += len(frame)
-        self.peer.receive(peer, frame, self.clock.now())
+        self.peer.router.receive(peer, frame, self.clock.now())
 
     def dropped(self, peer: bytes, violation: Violation) -> None:
         is_member = peer in self.peer.door.member_keys
@@ -182,14 +223,13 @@ class Board:
     async def _run(self) -> None:
         try:
             with closing(self.home.open_store()) as self.store:
-                self.peer = await asyncio.to_thread(self._recover)
-                self.epoch = Epoch(self.peer.group)
-                given = self._network.book(self.peer.group.members)
-                self.contacts = Contacts(self.peer, given, self.delay_s)
+                await self._recover({})
                 while not self._stopped:
                     async with AsyncExitStack() as stack:
                         await self._go_online(stack)
-                        await self._turn_until_stopped_or_rekeyed()
+                        mend = await self._turn_while_links_serve()
+                    if mend:
+                        await self._start_over(mend)
         except BaseException as error:
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
@@ -201,8 +241,37 @@ class Board:
         finally:
             self._changed.set()
 
-    def _recover(self) -> Peer:
-        return self.home.recover(self.store, self._schedule, self._new_replica)
+    async def _recover(self, known: Mapping[bytes, Address]) -> None:
+        recover = partial(self.home.recover, stays=self._stays)
+        peer = await asyncio.to_thread(recover, self.store, self._schedule, self._new_replica)
+        if peer.guard.incarnation.is_fenced:
+            raise LightbinError(FENCED)
+        self.peer, self.epoch = peer, Epoch(peer.group)
+        given = {**known, **self._network.book(peer.group.members)}
+        self.contacts = Contacts(peer, given, self.delay_s)
+
+    async def _start_over(self, mend: Mend) -> None:
+        """Give up a void branch, and fetch the other from the genesis on."""
+        log.warning("this node's branch is void from epoch %d on: it fetches the other", mend.epoch)
+        peer, self.epoch.is_void = self.peer, True
+        self._changed.set()
+        for step in self.before_starting_over:
+            await step(mend.epoch)
+
+        peer.outbox.take_unstored()
+        queued = list(peer.outbox.waiting.values())
+
+        def clear_the_store() -> None:
+            self.home.keep_old_board(self.store, mend.void[0])
+            self.home.configure(contacts=self.home.network().contacts | self.store.contacts())
+            epochs = fold_epochs(self.founding, self.store.load, self._schedule)
+            self.store.start_over(peer.start_over(mend, epochs, queued))
+
+        await asyncio.to_thread(clear_the_store)
+        self._network = self.home.network()
+        await self._recover(self.contacts.given)
+        # These may have come while the store was being cleared.
+        self.peer.outbox.add(peer.outbox.take_unstored())
 
     def _adopt_next_key(self) -> None:
         if self._key != self.peer.identities[0].public_key:
@@ -216,6 +285,9 @@ class Board:
         self._links = Links(identity.public_key, self.delay_s, self, self.contacts, self._tasks)
         self._links.transport = transport = await self._start_listening(stack)
         stack.push_async_callback(self._links.close)
+        self._transport_failure = self._tasks.create_task(transport.failure())
+        self._transport_failure.add_done_callback(lambda _: self._wake.set())
+        stack.callback(self._transport_failure.cancel)
         self.address = transport.address
         if network.address and transport.address:
             host, port = Address.parse(network.address)
@@ -238,28 +310,48 @@ class Board:
                 return await listen(wanted._replace(port=last.port))
         return await listen(wanted)
 
-    async def _turn_until_stopped_or_rekeyed(self) -> None:
+    async def _turn_while_links_serve(self) -> Mend | None:
+        """Until the node stops or needs new links. Returns the mend, if that is the cause."""
         loop, identity = asyncio.get_running_loop(), self.peer.link_identity
+        began_at = loop.time()
         while self.peer.link_identity is identity:
             self._wake.clear()
             self._turns_begun += 1
             if is_last := self._stopped is not None:
                 # Nothing can be held back for later.
                 self.replica.gossip.flood()
+            self._notice_sleep()
             turn = self.peer.poll(self.clock.now())
             if turn.changes:
                 await asyncio.to_thread(self.store.save, turn.changes)
             self._carry_out(turn)
             self._turns_done += 1
             self._changed.set()
-            if is_last:
-                return
-            sleep_s = self.clock.real_seconds_until(min(turn.wake_at, self.contacts.wake_at))
-            alarm = loop.call_later(min(sleep_s, _LONGEST_SLEEP_S), self._wake.set)
+            if self.peer.guard.incarnation.is_fenced:
+                raise LightbinError(FENCED)
+            if is_last or turn.disowned_by:
+                return turn.disowned_by
+            if self._transport_failure.done():
+                cause = f"its transport failed: {self._transport_failure.result()!r}"
+                if loop.time() - began_at < _LEAST_UPTIME_S and self._has_restarted_transport:
+                    raise LightbinError(cause)
+                log.error("%s. It is started again", cause)
+                self._has_restarted_transport = True
+                return None
+            wake_at = min(turn.wake_at, self.contacts.wake_at, self._problem_log.wake_at)
+            sleep_s = min(self.clock.real_seconds_until(wake_at), _LONGEST_SLEEP_S)
+            alarm = loop.call_later(sleep_s, self._wake.set)
             try:
                 await self._wake.wait()
             finally:
                 alarm.cancel()
+        return None
+
+    def _notice_sleep(self) -> None:
+        """The wall clock leaps ahead when a machine wakes, be it from a snapshot."""
+        before, self._clock_gap_s = self._clock_gap_s, time.time() - time.monotonic()
+        if self._clock_gap_s - before > max(1, _SLEEP_DELAYS * self.delay_s):
+            self.peer.resume(new_nonce())
 
     def _carry_out(self, turn: Turn) -> None:
         self._send(turn.frames)
@@ -271,7 +363,9 @@ class Board:
         for lookup in turn.lookups:
             self._tasks.create_task(self._look_up(lookup))
         self._note_progress(turn)
-        self._warn_if_shut_out()
+        if self._stays and not self._stopped:
+            is_urgent = bool(self.peer.monitor.stall or self.peer.forks.record.rival)
+            self._problem_log.note(self.problems(), self.clock.now(), is_urgent=is_urgent)
         for watcher in self.watchers:
             watcher(turn)
 
@@ -286,26 +380,24 @@ class Board:
         epoch.open_entries = turn.open_entries
         if turn.changes.run:
             epoch.objects = tuple(turn.changes.run.objects)
-        if turn.changes.checkpoint:
+        if turn.changes.next_anchor:
             epoch.is_over = True
             self.epoch = epoch = Epoch(self.peer.group)
             self._adopt_next_key()
-        epoch.objects, epoch.has_unscored = charter.run, bool(charter.unscored)
-
-    def _warn_if_shut_out(self) -> None:
-        """A refusal proves nothing, and a newcomer gets some. So the node warns, and dials on."""
-        if self.replica.gossip.speaking or self.peer.has_left or not self.peer.refusal:
-            self._warn_at = self.clock.now() + _SHUT_OUT_DELAYS * self.delay_s
-        elif self.clock.now() > self._warn_at:
-            self._warn_at = math.inf
-            log.warning("no peer lets this one in, so its calls will wait: %r", self.peer.refusal)
+        epoch.objects, epoch.has_unscored = charter.run, bool(charter.objects.unscored)
 
     async def _look_up(self, lookup: Lookup) -> None:
-        started = self.clock.now()
-        frames, rest_s = await asyncio.to_thread(recall, self.store, lookup)
-        self._send([(lookup.peer, frame) for frame in frames])
-        # A search takes as long as the asker makes it, so the disk then rests for as long.
-        self.peer.answered(lookup, self.clock.now() + max(rest_s, self.clock.now() - started))
+        peer, started = self.peer, self.clock.now()
+        try:
+            answer = await asyncio.to_thread(look_up, self.store, lookup.question)
+        except StoreError as error:
+            # Sealing needs only the latest epoch, and the asker has other peers.
+            self.troubles["store"] = f"{error}. To fetch the board anew, delete board.db"
+            peer.router.rest(lookup.peer, until=self.clock.now() + self.delay_s)
+        else:
+            # A search takes as long as the asker makes it, so the disk then rests for as long.
+            now = self.clock.now()
+            peer.answered(lookup, answer._replace(rest_s=max(answer.rest_s, now - started)), now)
         self._wake.set()
 
 

@@ -22,6 +22,8 @@ class Epoch:
     has_unscored: bool = False
     """Whether objects are waiting for a run."""
     is_over: bool = False
+    is_void: bool = False
+    """Whether it was on a branch that has been given up, to mend a fork."""
 
     @property
     def number(self) -> int:

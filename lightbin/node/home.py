@@ -1,14 +1,16 @@
 """A peer's folder: its key, its group, where it and the others listen, and its stores."""
 
 import fcntl
+import logging
 import os
 import secrets
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+import time
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
+from msgspec import structs
 
 from lightbin.crypto.keys import KEY_BYTES, Identity
 from lightbin.errors import HomeInUseError, InputError
@@ -24,15 +26,24 @@ from lightbin.node.files import (
 from lightbin.node.founding import new_group
 from lightbin.node.invites import Invite, knock
 from lightbin.node.journal import Journal
-from lightbin.node.network import LOOPBACK, Network
+from lightbin.node.network import LOOPBACK, Network, names_of_nobody
+from lightbin.node.snapshot import Snapshot
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import Host, TransportName, default_transport, load_transport
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION, Replica
-from lightbin.protocol.board.schedule import Schedule
+from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Group, Timing
+from lightbin.protocol.history import ScheduleOf
 from lightbin.protocol.peer import NewReplica, Peer
+from lightbin.protocol.recovery.incarnation import Incarnation
+from lightbin.protocol.turn import Changes, Start
 from lightbin.protocol.wire import Violation
+
+log = logging.getLogger("lightbin")
+
+
+def new_nonce() -> int:
+    return 1 + secrets.randbits(51)
 
 
 class Home:
@@ -86,7 +97,7 @@ class Home:
 
     def configure(self, **changes: Any) -> None:
         """Change fields of `Network`. A node reads them when it opens."""
-        network = msgspec.structs.replace(self.network(), **changes).checked()
+        network = structs.replace(self.network(), **changes).checked()
         self.write(self.network_file, network.as_json())
 
     def found(
@@ -112,7 +123,7 @@ class Home:
         if (me := group.member_with_key.get(self.public_key)) is None:
             raise InputError(f"the key in {self.path} is not a member of the group")
         given = dict(network.addresses if addresses is None else addresses)
-        if strangers := (addresses or {}).keys() - {member.name for member in group.members}:
+        if strangers := names_of_nobody(addresses or (), group.members):
             raise InputError(f"there is an address for {min(strangers)!r}, who is not a member")
         if self.has(self.genesis_file) and self.group().id != group.id:
             raise InputError(f"{self.path} already belongs to another group")
@@ -140,7 +151,8 @@ class Home:
     def begin_afresh(self) -> None:
         """Only when it is certain that the key has signed nothing in the group."""
         with closing(self.open_store()) as store:
-            store.begin(FOUNDING_INCARNATION)
+            if store.incarnation() is None:
+                store.save(Changes(0, incarnation=Incarnation()))
 
     def identity(self) -> Identity:
         return self._read_key(self.key_file)
@@ -169,35 +181,58 @@ class Home:
             raise InputError(f"{self.path} is not a lightbin home: make one with `lightbin init`")
         return Network.from_json(self.read(self.network_file), self.network_file)
 
-    def check_store(self, store: BoardStore) -> None:
-        """That it is this group's, and has lost nothing. An empty one is made ready."""
-        # Only a store that was lost gets this number. It is too large to be an earlier one.
-        store.begin(2**32 + secrets.randbelow(2**52))
+    def snapshot(self) -> Snapshot | None:
+        """The group as it stood when the backup was made that this home comes from."""
+        if not self.has(self.snapshot_file):
+            return None
+        snapshot = Snapshot.read(self.read(self.snapshot_file), self.snapshot_file)
+        return snapshot if snapshot.group == self.group().id else None
+
+    def latest_snapshot(self, store: BoardStore) -> Snapshot:
+        """From the board, unless the home was restored from a backup that went further."""
+        found = filter(None, (Snapshot.of(self.group(), store), self.snapshot()))
+        return max(found, key=lambda snapshot: snapshot.place)
+
+    def prepare_store(self, store: BoardStore) -> None:
+        """Check that it is this group's. One that is new or has lost saves must claim the key."""
+        old = store.incarnation()
+        if old is None:
+            store.save(Changes(0, incarnation=self._new_incarnation()))
+        elif store.lost_saves:
+            log.warning(
+                "%s lacks its last %d saves, and will fetch them", store.path, store.lost_saves
+            )
+            store.save(Changes(0, incarnation=structs.replace(old, number=new_nonce())))
         store.bind(self.group())
-        store.check_nothing_is_lost()
 
     def recover(
         self,
         store: BoardStore,
-        schedule: Callable[[Group], Schedule] = schedule_of,
+        schedule: ScheduleOf = schedule_of,
         new_replica: NewReplica = Replica,
+        *,
+        stays: bool = True,
     ) -> Peer:
         """The peer as its store left it."""
         founding, network = self.group(), self.network()
-        self.check_store(store)
+        self.prepare_store(store)
         keys = (file for file in (self.key_file, self.next_key_file) if self.has(file))
+        identities = [self._read_key(file) for file in keys] or [self.identity()]
+        reachable, knock = network.listen_address() is not None, network.observer_knock()
+        start = Start(new_nonce(), time.time_ns() // 10**6, reachable, stays, knock)
+        memory = store.recall(founding, schedule)
         try:
-            return Peer(
-                founding,
-                [self._read_key(file) for file in keys] or [self.identity()],
-                schedule,
-                store.recall(founding),
-                reachable=network.listen_address() is not None,
-                knock=network.observer_knock(),
-                new_replica=new_replica,
-            )
+            return Peer(founding, identities, schedule, memory, start, new_replica)
         except Violation as violation:
             raise StoreError(f"{store.path} is damaged: {violation}") from None
+
+    def _new_incarnation(self) -> Incarnation:
+        now_ms, snapshot = time.time_ns() // 10**6, self.snapshot()
+        if not snapshot:
+            return Incarnation(new_nonce(), now_ms)
+        # It must count as the newer home even if an earlier one had a clock that ran ahead.
+        made_at_ms = max(now_ms, snapshot.home_made_at_ms + 1)
+        return Incarnation(new_nonce(), made_at_ms, floor=snapshot.place)
 
     # The rest is all that touches the folder.
 
@@ -223,6 +258,9 @@ class Home:
 
     def open_store(self) -> BoardStore:
         return BoardStore(self.board_file)
+
+    def keep_old_board(self, store: BoardStore, label: bytes) -> None:
+        store.export(self.path / f"board-{label.hex()[:16]}.db")
 
     def open_journal(self) -> Journal:
         return Journal(self.journal_file)

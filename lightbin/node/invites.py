@@ -15,7 +15,9 @@ from lightbin.node.transports import Address, Listen, Stream, TransportName
 from lightbin.protocol.charter.acts import Pass
 from lightbin.protocol.charter.roster import make_pass
 from lightbin.protocol.limits import MAX_CREDENTIAL_BYTES, MAX_ENVELOPE_BYTES
-from lightbin.protocol.link.frames import Knock, Refusal, Welcome, read_link_frame
+from lightbin.protocol.link.door import other_version
+from lightbin.protocol.link.frames import Hello, Knock, Refusal, Welcome, read_link_frame
+from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import Hash, Key, Record, Violation, decode, encode
 
 _PREFIX = "lightbin1_"
@@ -84,9 +86,14 @@ class _Refused(Exception):
 
 async def _ask(stream: Stream, request: Knock, me: bytes) -> tuple[bytes, bool]:
     link, genesis, welcomes = Link(stream, dialler=me), bytearray(), list[Welcome]()
+    greetings: list[Hello] = []
 
     def take(data: bytes) -> None:
         match frame := read_link_frame(data):
+            case Hello(version) if version != VERSION:
+                raise _Refused(other_version(version, VERSION))
+            case Hello():
+                greetings.append(frame)
             case Refusal(reason):
                 raise _Refused(reason)
             case Welcome(total_bytes, piece):
@@ -95,11 +102,16 @@ async def _ask(stream: Stream, request: Knock, me: bytes) -> tuple[bytes, bool]:
                     welcomes.append(frame)
                     link.ended.set()
 
+    link.send(encode(Hello(VERSION)))
     link.send(encode(request))
     writing = asyncio.create_task(link.write_frames())
     try:
         async with asyncio.timeout(_PATIENCE_S):
             await link.read_frames(take, lambda: MAX_ENVELOPE_BYTES, _PATIENCE_S)
+    except ConnectionError:
+        if greetings:
+            raise
+        raise _Refused("it hung up on the greeting, as lightbin 0.1 does: upgrade it") from None
     finally:
         writing.cancel()
         await asyncio.gather(writing, stream.close(), return_exceptions=True)

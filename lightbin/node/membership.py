@@ -1,5 +1,6 @@
 """`node.group`: who is in the group, and changing that."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,12 +9,24 @@ from lightbin.crypto.keys import KEY_BYTES, Identity
 from lightbin.errors import InputError
 from lightbin.node.board import Board
 from lightbin.node.invites import Invite
+from lightbin.node.patience import current_patience
 from lightbin.node.status import catch_up
 from lightbin.node.transports import Address
 from lightbin.protocol.charter import acts
-from lightbin.protocol.charter.roster import own_rekey
-from lightbin.protocol.group import Member, Role, check_names
-from lightbin.protocol.limits import MAX_MEMBERS
+from lightbin.protocol.charter.roster import Roster, own_rekey
+from lightbin.protocol.epoch import schedule_of
+from lightbin.protocol.group import Member, Role
+from lightbin.protocol.history import fold_epochs
+from lightbin.protocol.limits import (
+    MAX_EARLY_ENDS_PER_MEMBER,
+    MAX_GENESIS_BYTES,
+    MAX_MEMBERS,
+    MAX_MENDS,
+    MAX_VOID_BLOCKS,
+)
+from lightbin.protocol.names import check_names
+from lightbin.protocol.peer import Peer
+from lightbin.protocol.recovery.forks import sign_mend
 from lightbin.protocol.wire import encode
 
 RoleName = Literal["sealer", "member", "guest", "observer"]
@@ -44,8 +57,14 @@ class Membership:
     def __init__(self, board: Board, *, key_is_fixed: bool) -> None:
         self._key_is_fixed = key_is_fixed
         self._board = board
-        self._peer = board.peer
-        self._roster = board.peer.charter.roster
+
+    @property
+    def _peer(self) -> Peer:
+        return self._board.peer
+
+    @property
+    def _roster(self) -> Roster:
+        return self._peer.charter.roster
 
     @property
     def id(self) -> str:
@@ -66,15 +85,17 @@ class Membership:
 
     def member(self, name: str) -> Member:
         """As it will be in the next epoch."""
-        for member in self._roster.members.values():
-            if member.name == name:
-                return member
+        if isinstance(name, str) and (member := self._roster.named(name)):
+            return member
         raise InputError(f"the group has no member {name!r}")
 
     def motions(self) -> list[Motion]:
         """Those that wait for sealers to approve them."""
-        pending = (p for p in self._roster.pending if not self._roster.objection(p.motion))
-        return [self._describe(p.motion) for p in pending]
+        roster = self._roster
+        return [self._describe(motion) for motion in roster.pending if not roster.objection(motion)]
+
+    def has_motions(self) -> bool:
+        return bool(self._roster.pending)
 
     def invites(self) -> list[OpenInvite]:
         tickets = self._roster.tickets.values()
@@ -88,6 +109,10 @@ class Membership:
         """Whoever holds the text can join, once a quorum of sealers has approved the invite."""
         if not (isinstance(uses, int) and 1 <= uses <= MAX_MEMBERS):
             raise InputError(f"an invite has 1 to {MAX_MEMBERS:,} uses, not {uses!r}")
+        if len(self._board.founding.genesis) > MAX_GENESIS_BYTES:
+            raise InputError(
+                f"no invite can work, since the genesis is over {MAX_GENESIS_BYTES:,} bytes"
+            )
         ticket = Identity.generate()
         await catch_up(self._board)
         invite = self._invite(ticket.private_bytes)
@@ -122,14 +147,14 @@ class Membership:
     async def approve(self, motion_id: str, *, yes: bool = True) -> Motion:
         """With `yes=False`, withdraw this member's backing."""
         await catch_up(self._board)
-        for pending in self._roster.pending:
-            if _id_of(pending.motion) == motion_id:
-                return await self._move(pending.motion, yes=yes)
+        for motion in self._roster.pending:
+            if _id_of(motion) == motion_id:
+                return await self._move(motion, yes=yes)
         raise InputError(f"no motion {motion_id!r} is waiting")
 
     async def leave(self) -> None:
         await catch_up(self._board)
-        if self.me().serial in self._roster.members:
+        if not self._peer.me or self._peer.me.serial in self._roster.members:
             await self._move(acts.Remove(self.me().serial))
 
     async def change_key(self) -> None:
@@ -138,11 +163,43 @@ class Membership:
             raise InputError("a node on a lent host has that host's key, and cannot change it")
         await catch_up(self._board)
         serial = self.me().serial
+        if not self._peer.charter.may_end_early(serial):
+            raise InputError(
+                f"a key can change {MAX_EARLY_ENDS_PER_MEMBER} times while objects wait for a run: "
+                "score them first, or have the sealers replace it"
+            )
         taken = {member.key for member in self._roster.members.values() if member.serial != serial}
         new = self._board.home.next_identity(unless={*taken, self._peer.identity.public_key})
         self._peer.identities[1:] = [new]
         if self._roster.members[serial].key != new.public_key:
             await self._move(own_rekey(self._board.founding.id, serial, new))
+
+    async def mend(self) -> None:
+        """After a fork, as the only sealer: give up this node's branch, and go on from the other.
+
+        All that was sealed on this one is sealed again there. The members follow by themselves.
+        """
+        board = self._board
+        await catch_up(board)
+        peer = self._peer
+        if not (rival := peer.forks.record.rival):
+            raise InputError("this node has seen no fork: it must first be linked to both branches")
+        if peer.group.sealers != (peer.replica.me,):
+            raise InputError("only a group's sole sealer can mend a fork")
+
+        def void_blocks() -> list[bytes]:
+            epochs = fold_epochs(board.founding, board.store.load, schedule_of)
+            blocks = ((epoch.group.epoch, s) for epoch in epochs for s in epoch.ledger.chain)
+            return [s.hash for epoch, s in blocks if (epoch, s.block.slot) >= rival.place]
+
+        void = await asyncio.to_thread(void_blocks)
+        if len(void) > MAX_VOID_BLOCKS or len(peer.forks.record.mends) >= MAX_MENDS:
+            raise InputError("the fork is too long or too frequent to mend: found a successor")
+        peer.router.take_mend(sign_mend(peer.group, peer.identity, rival.place, void))
+        board.wake()
+        await board.until(lambda: board.peer is not peer)
+        patience = current_patience()
+        patience.ran_out = not await board.until(self._has_carried_over, patience.seconds)
 
     def me(self) -> Member:
         """This peer's place in the group, in this epoch or else in the next."""
@@ -150,14 +207,21 @@ class Membership:
         coming = (member for member in self._roster.members.values() if member.key == key)
         if not (me := self._peer.me or next(coming, None)):
             raise InputError("this peer is not a member of the group, so it can only observe")
+        if self._has_gone(me):
+            raise InputError("this key has left the group or been replaced, and can change nothing")
         return me
+
+    def _has_carried_over(self) -> bool:
+        peer = self._peer
+        return peer.guard.is_claimed and not (peer.outbox.waiting or peer.carryover.has_more)
 
     async def _serial_of(self, name: str) -> int:
         await catch_up(self._board)
         return self.member(name).serial
 
     async def _move(self, motion: acts.Motion, *, yes: bool = True) -> Motion:
-        me = self.me()
+        peer = self._peer
+        me = peer.me if peer.me and peer.charter.counts(peer.me, acts.Back(motion)) else self.me()
         is_own = isinstance(motion, acts.Remove | acts.Rekey) and motion.serial == me.serial
         if me.role is Role.GUEST and not is_own:
             raise InputError("a guest cannot change the group")
@@ -167,9 +231,24 @@ class Membership:
             self._check_a_sealer_stays_in_reach(motion.serial)
         text = self._describe(motion).text
         await self._board.act_and_wait([acts.Back(motion, yes)])
+        await self._until_handed_over()
         if yes and self._roster.objection(motion):
             return Motion(_id_of(motion), text, (), needed=0)
         return self._describe(motion)
+
+    def _has_gone(self, me: Member) -> bool:
+        now = self._roster.members.get(me.serial)
+        return not now or all(now.key != own.public_key for own in self._peer.identities)
+
+    async def _until_handed_over(self) -> None:
+        """New sealers who are online take over within a moment. Others are not waited for."""
+        board = self._board
+
+        def is_settled() -> bool:
+            return not (handover := self._peer.handover) or handover.is_overdue
+
+        await board.until(is_settled, current_patience().seconds)
+        await board.next_turn()
 
     def _check_a_sealer_stays_in_reach(self, unseated: int) -> None:
         members = self._roster.members
@@ -201,9 +280,10 @@ class Membership:
                 text = f"make {members[serial].name} a {role}"
             case acts.Rekey(serial, key):
                 text = f"give {members[serial].name} the key {key.hex()}"
-        serials = {s for p in self._roster.pending if p.motion == motion for s in p.backers}
-        backers = [member for member in group.members if member.serial in serials]
-        needed = max(1, group.quorum - sum(member.role is Role.SEALER for member in backers))
+        pending, sealers = self._roster.pending.get(motion), self._peer.charter.seats.sealers
+        serials = sorted(pending.backers) if pending else []
+        backers = filter(None, (members.get(serial) or sealers.get(serial) for serial in serials))
+        needed = max(1, group.quorum - sum(serial in sealers for serial in serials))
         return Motion(_id_of(motion), text, tuple(member.name for member in backers), needed)
 
     def _invite(self, ticket: bytes | None) -> Invite:

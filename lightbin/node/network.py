@@ -11,8 +11,9 @@ from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
 from lightbin.node.transports import Address, TransportName
 from lightbin.protocol.charter.acts import Name, Pass
-from lightbin.protocol.group import Member, check_names
+from lightbin.protocol.group import Member
 from lightbin.protocol.link.frames import Knock
+from lightbin.protocol.names import canonical, check_names
 
 LOOPBACK = "127.0.0.1:0"
 
@@ -61,7 +62,7 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def book(self, members: Sequence[Member]) -> dict[bytes, Address]:
         """A name that this home has yet to hear of gets a made-up key, until somebody answers."""
-        unheard_of = self.addresses.keys() - {member.name for member in members}
+        unheard_of = names_of_nobody(self.addresses, members)
         guessed = [Member(name, digest("unknown member", name.encode())) for name in unheard_of]
         contacts = {bytes.fromhex(key): Address.parse(text) for key, text in self.contacts.items()}
         return contacts | address_book([*members, *guessed], self.addresses)
@@ -72,4 +73,12 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def address_book(members: Iterable[Member], addresses: Mapping[str, str]) -> dict[bytes, Address]:
-    return {m.key: Address.parse(addresses[m.name]) for m in members if m.name in addresses}
+    given = {canonical(name): address for name, address in addresses.items()}
+    return {
+        m.key: Address.parse(given[key]) for m in members if (key := canonical(m.name)) in given
+    }
+
+
+def names_of_nobody(names: Iterable[str], members: Iterable[Member]) -> list[str]:
+    known = {canonical(member.name) for member in members}
+    return sorted(name for name in names if canonical(name) not in known)

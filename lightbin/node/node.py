@@ -4,9 +4,10 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -28,9 +29,16 @@ from lightbin.node.transports import Host
 from lightbin.node.views import application_view, scoring_view
 from lightbin.protocol.charter.acts import MAX_RATING, Add, Rate, Retire, Say
 from lightbin.protocol.charter.outbox import batches_of
-from lightbin.protocol.group import Member, Role, check_names
-from lightbin.protocol.limits import MAX_OBJECTS, MAX_SAYING_BYTES
+from lightbin.protocol.group import Member, Role
+from lightbin.protocol.limits import (
+    MAX_GRAPHS_PER_MEMBER,
+    MAX_OBJECT_NAME_BYTES,
+    MAX_OBJECTS,
+    MAX_SAYING_BYTES,
+)
+from lightbin.protocol.names import canonical, check_names
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
+from lightbin.protocol.versions import LATEST_RULES
 
 # After a time-out, how long `score` goes on predicting the runs that this peer missed.
 _OVERTIME_S = 1
@@ -85,8 +93,8 @@ class Node:
             self._scorer = self._new_scorer(board, journal, runs, self._book)
             stack.push_async_callback(abandon, self._scorer.under_way)
             if self._stands_in:
-                duty = stand_in(board, journal, self._scorer, may_score=self._may_score)
-                self._keep_up(stack, duty)
+                duty = partial(stand_in, board, journal, self._scorer, may_score=self._may_score)
+                self._keep_up(stack, board.keep_trying("standing in for runs", duty))
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
             self._is_open = self._has_opened = True
@@ -124,6 +132,10 @@ class Node:
     def status(self) -> Status:
         return status_of(self._open_board())
 
+    async def keep_trying(self, task: str, duty: Callable[[], Awaitable[None]]) -> None:
+        """Run a duty of the application's, again if it fails. `status` lists that as a problem."""
+        await self._open_board().keep_trying(task, duty)
+
     def traffic(self) -> Traffic:
         return traffic_of(self._open_board())
 
@@ -135,7 +147,7 @@ class Node:
         """Catch up with the linked peers, and wait until this node's own changes are sealed."""
         board = self._open_board()
         await catch_up(board)
-        await board.until(lambda: not board.peer.outbox.waiting)
+        await board.until(lambda: not board.peer.unsealed_count)
         await board.next_turn()
 
     def objects(self) -> list[str]:
@@ -145,9 +157,13 @@ class Node:
     async def add_objects(self, names: Iterable[str], *, again: bool = False) -> None:
         """The next run scores them. Those that the group has are left alone, unless `again`."""
         batches = await self._batches_of(names)
-        live = self._board.peer.charter.objects
-        if len(live) + sum(name not in live for b in batches for name in b) > MAX_OBJECTS:
-            raise InputError(f"a group has at most {MAX_OBJECTS:,} objects: retire some first")
+        objects = self._board.peer.charter.objects
+        sizes = [len(name.encode()) for batch in batches for name in batch if name not in objects]
+        if sizes and not objects.has_room(len(sizes), sum(sizes), LATEST_RULES):
+            raise InputError(
+                f"a group has at most {MAX_OBJECTS:,} objects, with {MAX_OBJECT_NAME_BYTES:,} "
+                "bytes of names: retire some first"
+            )
         await self._board.act_and_wait([Add(batch, again) for batch in batches])
 
     async def retire_objects(self, names: Iterable[str]) -> None:
@@ -217,16 +233,21 @@ class Node:
         self._open_board()
         return await self._book.explain(name)
 
-    async def set_opinions(self, opinions: Mapping[str, Answer]) -> None:
+    async def set_opinions(self, opinions: Mapping[str, Answer]) -> list[str]:
         """Opinions that the user holds already, or has changed. They cost no probe.
 
-        One is reported to the group only if a run deals that object to this peer.
+        One is reported to the group only if a run deals that object to this peer. Returns the
+        names that match no object. Their opinions are kept, in case such objects are added.
         """
-        self._open_board()
+        objects = self._open_board().peer.charter.objects
         check_names("object", list(opinions), MAX_OBJECTS)
-        grades = {name: checked_grade(name, value, self._scale) for name, value in opinions.items()}
+        grades = {
+            objects.spelling(name) or name: checked_grade(name, value, self._scale)
+            for name, value in opinions.items()
+        }
         await self._book.hold(grades)
         self._scorer.take_opinions(grades)
+        return [name for name in opinions if name not in objects]
 
     def reputation(self, graph: str | None = None, mechanism: str = "distrust") -> dict[str, float]:
         """This peer's view of each member: as a reporter, or in one of the application's graphs.
@@ -248,7 +269,10 @@ class Node:
             raise InputError(
                 f"an amount of trust is a number within ±{MAX_RATING:g}, not {amount!r}"
             )
-        await self._as_member()
+        me = await self._as_member()
+        graphs = self._board.peer.charter.ratings.get(me.serial, {})
+        if canonical(graph) not in graphs and len(graphs) >= MAX_GRAPHS_PER_MEMBER:
+            raise InputError(f"a member has edges in at most {MAX_GRAPHS_PER_MEMBER} graphs")
         self._board.act([Rate(graph, self.group.member(peer).serial, float(amount))])
         await self._board.next_turn()
 
@@ -288,7 +312,8 @@ class Node:
         return [Posted(*row) for row in rows]
 
     def _new_board(self) -> Board:
-        return Board(self.home, listen=self._host.listen if self._host else None)
+        listen = self._host.listen if self._host else None
+        return Board(self.home, listen=listen, stays=self._stands_in)
 
     def _new_scorer(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> Scorer:
         return Scorer(board, journal, runs, book)
@@ -317,16 +342,16 @@ class Node:
         return self.group.me()
 
     async def _lean(self, peer: str, leaning: Leaning | None) -> None:
-        if (me := self._open_board().peer.me) and me.name == peer and leaning:
+        if (me := self._open_board().peer.me) and canonical(me.name) == canonical(peer) and leaning:
             raise InputError("a peer cannot pin or mute itself")
         await self._book.lean(peer, leaning)
 
     async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
-        distinct = names if isinstance(names, str) else list(dict.fromkeys(names))
-        check_names("object", distinct, MAX_OBJECTS)
+        given = names if isinstance(names, str) else list(dict.fromkeys(names))
+        check_names("object", given, MAX_OBJECTS)
         if (await self._as_member()).role is Role.GUEST or self._board.founding.paper:
             raise InputError("this peer may not change the group's objects")
-        return list(batches_of(map(str, distinct)))
+        return list(batches_of(map(str, given)))
 
 
 def _check_count(what: str, count: object, most: int, least: int = 1) -> None:

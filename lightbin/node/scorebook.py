@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ from lightbin.node.results import Reasons, Result
 from lightbin.node.runs import Runs, Seat
 from lightbin.node.scores import Explanation, Score, Scores
 from lightbin.node.status import status_of
+from lightbin.protocol.names import canonical
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.protocol.wire import encode
@@ -39,16 +41,20 @@ class _Interim(NamedTuple):
 
 class Scorebook:
     def __init__(self, board: Board, journal: Journal, runs: Runs) -> None:
-        self.latest: Result | None = None
         self.leanings: dict[int, Leaning] = {}
         self._board = board
         self._journal = journal
         self._runs = runs
         self._scale = board.founding.scale
         self._worker = ThreadPoolExecutor(1, "lightbin-scores")
+        self._is_closed = False
+        self._clear()
+        board.before_starting_over.append(self._forget_from)
+
+    def _clear(self) -> None:
+        self.latest: Result | None = None
         self._scores: dict[str, tuple[int, Score]] = {}
         """With the epoch that each is from."""
-        self._is_closed = False
         self._latest_epoch = float("-inf")
         self._predicted: set[int] = set()
         self._predicted_through = -1
@@ -65,6 +71,11 @@ class Scorebook:
                 self._enter(number, _RESULT.decode(self._journal.result(number, "scores")))
 
         await self._alone(load)
+
+    async def _forget_from(self, epoch: int) -> None:
+        await self._alone(partial(self._journal.forget_from, epoch))
+        await self._alone(self._clear)
+        await self.load()
 
     async def close(self) -> None:
         """What was asked before this is still done, but for predicting old runs."""
@@ -83,8 +94,11 @@ class Scorebook:
 
         def lean() -> None:
             epochs = reversed(store.epochs_that_scored(-1, self._board.epoch.number + 1))
+            key = canonical(name)
             everyone = chain(members, (m for epoch in epochs for m in store.run(epoch).members))
-            if (serial := next((m.serial for m in everyone if m.name == name), None)) is None:
+            if (
+                serial := next((m.serial for m in everyone if canonical(m.name) == key), None)
+            ) is None:
                 raise InputError(f"the group has no member {name!r}")
             if self.leanings.get(serial) != leaning:
                 self._journal.lean(serial, leaning)
@@ -99,6 +113,8 @@ class Scorebook:
         """Take a script's outcome, unless the peer's opinions or leanings changed as it ran."""
 
         def keep() -> None:
+            if self._board.epoch.is_void or seat.epoch.is_void:
+                return
             runs = self._runs
             runs.fast_forward(seat)
             notebook, _ = runs.notebook(seat, budget=0, live=())
@@ -111,8 +127,8 @@ class Scorebook:
     async def scores(self, deadline: float = math.inf) -> Scores:
         """Runs that are not predicted by `deadline`, on the monotonic clock, stay as they were."""
         epoch, charter = self._board.epoch, self._board.peer.charter
-        live, waiting_for = dict(charter.objects), status_of(self._board).waiting_for
-        to_be_scored = {*(epoch.objects or ()), *charter.unscored}
+        live, waiting_for = dict.fromkeys(charter.objects), status_of(self._board).waiting_for
+        to_be_scored = {*(epoch.objects or ()), *charter.objects.unscored}
 
         def read() -> Scores:
             self._refresh(epoch.number, live, deadline)
@@ -133,9 +149,10 @@ class Scorebook:
         return await self._alone(read)
 
     async def explain(self, name: str) -> Explanation:
-        epoch, live = self._board.epoch, dict(self._board.peer.charter.objects)
-        if name not in live:
+        epoch, objects = self._board.epoch, self._board.peer.charter.objects
+        if name not in objects:
             raise InputError(f"the group has no object {name!r}")
+        name, live = objects.spelling(name) or name, dict.fromkeys(objects)
 
         def explain() -> Explanation:
             self._refresh(epoch.number, live, math.inf)
@@ -175,8 +192,7 @@ class Scorebook:
         """Predict the runs that this peer missed, and those that it has changed its mind about."""
         store = self._board.store
         finished = store.epochs_that_scored(self._predicted_through, before)
-        stale = (number for number in self._journal.result_epochs(only_stale=True) if number >= 0)
-        for number in sorted({*stale, *(set(finished) - self._predicted)}):
+        for number in sorted({*self._journal.stale_epochs(), *(set(finished) - self._predicted)}):
             if self._is_closed or time.monotonic() > deadline:
                 return
             if number < before and not live.keys().isdisjoint(store.run(number).objects):

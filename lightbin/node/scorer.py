@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
+from lightbin.errors import LightbinError
 from lightbin.node.board import Board
 from lightbin.node.epochs import Epoch
 from lightbin.node.journal import Journal
@@ -93,7 +94,7 @@ class Scorer:
         return bool(epoch.objects or epoch.has_unscored) and not self._board.peer.has_left
 
     def _has_work_or_is_over(self, epoch: Epoch) -> bool:
-        return self._has_work(epoch) or epoch.is_over
+        return self._has_work(epoch) or epoch.is_over or epoch.is_void
 
     async def publish(self, epoch: Epoch, round_number: int, move: Move, seat: Seat | None) -> None:
         """There is no seat yet in round 0."""
@@ -214,7 +215,7 @@ class Scorer:
     async def _until(self, epoch: Epoch, condition: Callable[[], object]) -> None:
         schedule = self._board.peer.schedule
         duration_s = schedule[min(len(epoch.rounds), len(schedule) - 1)].duration_s
-        while not await self._board.until(condition, 2 * duration_s):
+        while not await self._board.until(lambda: condition() or epoch.is_void, 2 * duration_s):
             status = status_of(self._board)
             if status.phase != "idle":
                 log.warning(
@@ -224,3 +225,5 @@ class Scorer:
                     list(status.unheard_sealers),
                     list(status.linked),
                 )
+        if epoch.is_void:
+            raise LightbinError("the run was on a branch that is now void: score again")

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from lightbin.protocol.names import canonical
 from lightbin.protocol.scoring.strategy import GUESSING_ERROR
 
 
@@ -49,7 +51,13 @@ class Scores(Mapping[str, Score]):
         return self.expected_error > GUESSING_ERROR
 
     def __getitem__(self, name: str) -> Score:
-        return self._scores[name]
+        if name in self._scores or not isinstance(name, str):
+            return self._scores[name]
+        return self._scores[self._respelt.get(canonical(name), canonical(name))]
+
+    @cached_property
+    def _respelt(self) -> dict[str, str]:
+        return {key: name for name in self._scores if (key := canonical(name)) != name}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._scores)

@@ -30,7 +30,9 @@ async def stand_in(board: Board, journal: Journal, scorer: Scorer, *, may_score:
         )
 
     def is_settled(epoch: Epoch, round_number: int) -> bool:
-        return epoch.is_over or round_number < len(epoch.rounds) or not owes_a_post()
+        return (
+            epoch.is_over or epoch.is_void or round_number < len(epoch.rounds) or not owes_a_post()
+        )
 
     given_up_on = None
     while await board.until(owes_a_post):
@@ -60,4 +62,4 @@ def _is_called_for(board: Board) -> bool:
     replica = board.replica
     round_ = replica.ledger.tip.next_round
     asked = replica.rounds.posted(round_) - replica.group.guests
-    return bool(round_.number or (asked and board.peer.charter.unscored))
+    return bool(round_.number or (asked and board.peer.charter.objects.unscored))

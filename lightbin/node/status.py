@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lightbin.node.board import Board
+from lightbin.node.health import linked_members
 from lightbin.protocol.epoch import phases_of
 
 _ALONE_DELAYS = 8
@@ -23,15 +24,17 @@ class Status:
     waiting_for: tuple[str, ...]
     """Members whose post the open round still lacks."""
     unheard_sealers: tuple[str, ...]
-    """While sealing is stuck: the sealers that have not voted to move on."""
+    """While nothing can be sealed: the sealers that the group waits for."""
     unscored: int
     """Objects that wait for a run to begin."""
     lacks_its_vote: bool
-    """Whether it is a sealer that lost its board, and so may not vote until the next epoch."""
+    """Whether it is a sealer that may not vote at present, as after a restore."""
     unsealed: int
     """This node's own changes that the board has yet to take."""
     refusal: str | None
     """While it has no link: why another peer last turned it away."""
+    problems: tuple[str, ...]
+    """Why a change made now could not be sealed, or what else needs a person. None is healthy."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Traffic:
 
 
 def traffic_of(board: Board) -> Traffic:
-    violations, refusals = board.violations.total(), board.peer.refusals.total()
+    violations, refusals = board.violations.total(), board.peer.router.refusals.total()
     return Traffic(board.bytes_sent, board.bytes_received, violations, refusals)
 
 
@@ -59,13 +62,14 @@ def status_of(board: Board) -> Status:
         *peer.position,
         round_.number,
         phases[min(round_.number, len(phases) - 1)].value if is_running else "idle",
-        tuple(group.name(p) for p in sorted(replica.gossip.speaking) if p < len(group.members)),
+        tuple(member.name for member in linked_members(peer)),
         tuple(map(group.name, sorted(replica.rounds.awaited(round_)) if is_running else ())),
-        tuple(map(group.name, replica.simplex.unheard_sealers())),
-        len(peer.charter.unscored),
-        group.is_sealer(replica.me) and replica.sealer is None,
-        len(peer.outbox.waiting),
-        None if replica.gossip.speaking else peer.refusal,
+        tuple(member.name for members in peer.monitor.stall or () for member in members),
+        len(peer.charter.objects.unscored),
+        group.is_sealer(replica.me) and peer.guard.hindrance is not None,
+        peer.unsealed_count,
+        None if peer.is_linked else peer.router.refusal,
+        tuple(board.problems()),
     )
 
 
@@ -81,9 +85,10 @@ async def catch_up(board: Board) -> None:
         return [r is not None and (r.epoch, r.height) <= peer.position for r in reaches]
 
     def is_level() -> bool:
-        # No block is sealed without the only sealer.
-        is_only_sealer = peer.replica.sealer is not None and len(peer.group.sealers) == 1
-        return is_only_sealer or (any(levels()) and all(levels()))
+        # No block is sealed without the only sealer, so it is level once it has caught up.
+        if peer.group.sealers == (peer.replica.me,) and peer.guard.hindrance is None:
+            return peer.guard.is_caught_up
+        return any(levels()) and all(levels())
 
     def progress() -> tuple[int, int]:
         epoch, height = peer.position
@@ -92,7 +97,7 @@ async def catch_up(board: Board) -> None:
     def has_moved_from(before: tuple[int, int]) -> bool:
         return is_level() or progress() != before
 
-    peer.ask_how_far()
+    peer.router.ask_how_far()
     await board.next_turn()
     while not is_level():
         patience_s = board.delay_s * (1 if any(levels()) else _ALONE_DELAYS)

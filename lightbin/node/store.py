@@ -1,16 +1,17 @@
-"""A replica's disk: `board.db`. All of it is public, so any peer's copy can be verified."""
+"""A peer's disk: `board.db`. All of it is public, so any peer's copy can be verified."""
 
-import os
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from sqlite3 import Connection
 from typing import TypeVar
 
 from msgspec.msgpack import Decoder
 
-from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
+from lightbin.node import board_format as f
 from lightbin.node.database import Database, StoreError
+from lightbin.node.tables import Damage, Row, Table, Transaction
 from lightbin.node.transports import Address
 from lightbin.protocol.board.blocks import Proposal, SignedBlock, read_block
 from lightbin.protocol.board.ledger import Stored
@@ -18,34 +19,25 @@ from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post, read_post
 from lightbin.protocol.board.votes import Certificate, Kind, Vote
 from lightbin.protocol.charter.acts import Deed, Say
-from lightbin.protocol.charter.charter import Charter, Run
+from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
 from lightbin.protocol.group import Group
-from lightbin.protocol.link.frames import Whereabouts
+from lightbin.protocol.history import FoldedEpoch, ScheduleOf, fold_epochs, skip_to
+from lightbin.protocol.limits import MIB
+from lightbin.protocol.link.frames import Finalizations, Whereabouts
+from lightbin.protocol.names import canonical
+from lightbin.protocol.recovery.carryover import Carried
+from lightbin.protocol.recovery.forks import ForkRecord
+from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.protocol.turn import Changes, Memory
 from lightbin.protocol.wire import Violation, decode, encode
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
-_SCHEMA = """
-CREATE TABLE origin (incarnation INTEGER NOT NULL, genesis BLOB) STRICT;
-CREATE TABLE saves (count INTEGER NOT NULL) STRICT;
-INSERT INTO saves VALUES (0);
-CREATE TABLE posts (epoch INTEGER, author INTEGER, round INTEGER, hash BLOB, raw BLOB) STRICT;
-CREATE TABLE blocks (epoch INTEGER, slot INTEGER, hash BLOB, raw BLOB) STRICT;
-CREATE TABLE finalizations (epoch INTEGER, slot INTEGER, hash BLOB, raw BLOB) STRICT;
-CREATE TABLE pending (epoch INTEGER, slot INTEGER, hash BLOB, raw BLOB) STRICT;
-CREATE INDEX posts_by_epoch ON posts (epoch);
-CREATE INDEX blocks_by_epoch ON blocks (epoch);
-CREATE INDEX finalizations_by_epoch ON finalizations (epoch, slot);
-CREATE TABLE checkpoint (hash BLOB, raw BLOB) STRICT;
-CREATE TABLE runs (epoch INTEGER PRIMARY KEY, hash BLOB, raw BLOB) STRICT;
-CREATE TABLE sayings (number INTEGER PRIMARY KEY, author TEXT, topic TEXT, data BLOB) STRICT;
-CREATE TABLE outbox (nonce INTEGER UNIQUE, hash BLOB, raw BLOB) STRICT;
-CREATE TABLE addresses (key BLOB PRIMARY KEY, hash BLOB, raw BLOB) STRICT;
-"""
-_ConsensusMessage = Proposal | Certificate | Vote
-_CONSENSUS_MESSAGE: Decoder[_ConsensusMessage] = Decoder(_ConsensusMessage)
+log = logging.getLogger("lightbin")
+
+_PAGE_ROWS = 256
+_PIECE_BYTES = 16 * MIB
+_VOTE_OR_CERTIFICATE: Decoder[Certificate | Vote] = Decoder(Certificate | Vote)
 
 
 class BoardStore:
@@ -53,257 +45,334 @@ class BoardStore:
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.path = path
-        self._mark = path and path.with_name(f"{path.name}-mark")
-        self._database = Database(path, _SCHEMA, FORMAT_VERSION, read_only=read_only)
+        self._is_read_only = read_only
+        self._database = Database(path, f.FORMAT, read_only=read_only)
+
+    @property
+    def lost_saves(self) -> int:
+        return self._database.lost_saves
 
     def close(self) -> None:
         self._database.close()
 
-    def begin(self, incarnation: int) -> int:
-        """The store's incarnation: the one given, unless it already has one."""
-        with self._database.transaction() as sql:
-            if row := sql.execute("SELECT incarnation FROM origin").fetchone():
-                return int(row[0])
-            if self._mark:
-                self._mark.unlink(missing_ok=True)
-            sql.execute("INSERT INTO origin VALUES (?, NULL)", (incarnation,))
-            return incarnation
-
-    def bind(self, group: Group) -> None:
-        with self._database.transaction() as sql:
-            sql.execute("UPDATE origin SET genesis = ? WHERE genesis IS NULL", (group.genesis,))
-        if self.genesis() != group.genesis:
-            raise InputError(f"{self.path} is the board of another group")
-
-    def genesis(self) -> bytes:
-        if not (genesis := self.bound_genesis()):
-            raise StoreError(f"{self.path} holds no group")
-        return genesis
-
-    def bound_genesis(self) -> bytes | None:
-        with self._database.transaction() as sql:
-            row = sql.execute("SELECT CAST(genesis AS BLOB) FROM origin").fetchone()
-        return row[0] if row else None
-
-    def save(self, changes: Changes) -> None:
-        with self._database.transaction() as sql:
-            _save_board(sql, changes.epoch, changes.stored)
-            _save_charter(sql, changes)
-            (count,) = sql.execute("UPDATE saves SET count = count + 1 RETURNING count").fetchone()
-        self._leave_mark(count)
-
-    def recall(self, founding: Group) -> Memory:
-        """All that a peer needs to go on. Earlier epochs stay on disk."""
-        checkpoints = self._load_checked(Charter, "checkpoint")
-        charter = checkpoints[0] if checkpoints else Charter.found(founding)
-        return Memory(
-            charter,
-            self.load(charter.group_like(founding)),
-            self._load_checked(Deed, "outbox"),
-            self.addresses(),
-            self.incarnation(),
-        )
-
-    def incarnation(self) -> int:
-        with self._database.transaction() as sql:
-            row = sql.execute("SELECT incarnation FROM origin").fetchone()
-        if not row:
-            raise StoreError(f"{self.path} holds no group")
-        return int(row[0])
-
-    def addresses(self) -> list[Whereabouts]:
-        return self._load_checked(Whereabouts, "addresses")
-
-    def contacts(self) -> dict[str, str]:
-        """The addresses that can be dialled, as `network.json` has them."""
-        records = (r for r in self.addresses() if Address.read(r.address))
-        return {record.key.hex(): record.address for record in records}
-
-    def saying_count(self) -> int:
-        with self._database.transaction() as sql:
-            return int(sql.execute("SELECT ifnull(max(number), 0) FROM sayings").fetchone()[0])
-
-    def run(self, epoch: int) -> Run:
-        return self._load_checked(Run, "runs", f"epoch = {epoch:d}")[0]
-
-    def epochs_that_scored(self, after: int, before: int) -> list[int]:
-        query = "SELECT epoch FROM runs WHERE epoch > ? AND epoch < ? ORDER BY epoch"
-        with self._database.transaction() as sql:
-            return [epoch for (epoch,) in sql.execute(query, (after, before))]
-
-    def sayings(
-        self, topic: str | None, after: int, most: int
-    ) -> list[tuple[int, str, str, bytes]]:
-        query = "SELECT * FROM sayings WHERE number > ? AND topic = ifnull(?, topic) LIMIT ?"
-        with self._database.transaction() as sql:
-            return sql.execute(query, (after, topic, most)).fetchall()
-
-    def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
-        query = "SELECT raw FROM finalizations WHERE epoch = ? AND slot > ? ORDER BY slot LIMIT ?"
-        with self._database.transaction() as sql:
-            (last,) = sql.execute(
-                "SELECT max(slot) FROM finalizations WHERE epoch = ?", (epoch,)
-            ).fetchone()
-            rows = sql.execute(query, (epoch, min(after_slot, (last or 0) - 1), most)).fetchall()
-        return [self._decode(Certificate, raw, "finalizations") for (raw,) in rows]
-
-    def find(self, epoch: int, names: Sequence[bytes]) -> Iterator[Message]:
-        marks = ",".join("?" * len(names))
-        for table in ("blocks", "posts"):
-            query = f"SELECT hash, rowid FROM {table} WHERE epoch = ? AND hash IN ({marks})"
-            with self._database.transaction() as sql:
-                rowids = dict(sql.execute(query, (epoch, *names)))
-            # In the order asked, since the asker drops a block until it has the child.
-            for rowid in (rowids[name] for name in dict.fromkeys(names) if name in rowids):
-                with self._database.transaction() as sql:
-                    (raw,) = sql.execute(
-                        f"SELECT raw FROM {table} WHERE rowid = ?", (rowid,)
-                    ).fetchone()
-                yield raw if table == "posts" else self._decode(Proposal, raw, table)
-
-    def check_nothing_is_lost(self) -> None:
-        """SQLite takes damage in its log for a torn tail, and silently drops the later commits."""
-        with self._database.transaction() as sql:
-            (count,) = sql.execute("SELECT count FROM saves").fetchone()
-        marked = (
-            int.from_bytes(self._mark.read_bytes()) if self._mark and self._mark.exists() else 0
-        )
-        if count < marked:
-            raise StoreError(
-                f"{self.path} has lost its last {marked - count} saves: its log is damaged, "
-                "or it is an old copy"
-            )
-
-    def load(self, group: Group) -> list[Stored]:
-        """Everything saved in the group's epoch. A row that has changed is refused by name."""
-        # A node may be saving meanwhile, so what is named is read after what names it.
-        finalizations, blocks, pending = (
-            list(self._load_consensus(group, table))
-            for table in ("finalizations", "blocks", "pending")
-        )
-        return [*self._load_posts(group), *blocks, *finalizations, *pending]
-
     def export(self, destination: Path) -> None:
         self._database.export(destination)
 
-    def _leave_mark(self, count: int) -> None:
-        if not self._mark:
-            return
-        # Never ahead of the store, so it needs no sync of its own.
-        try:
-            with open(os.open(self._mark, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as mark:
-                mark.write(count.to_bytes(8))
-        except OSError as error:
-            raise StoreError(f"{self._mark}: {error.strerror}") from error
+    def incarnation(self) -> Incarnation | None:
+        return self._state(f.INCARNATION, Incarnation)
 
-    def _load_posts(self, group: Group) -> Iterator[Post]:
-        query = "SELECT rowid, author, round, hash, CAST(raw AS BLOB) FROM posts WHERE epoch = ?"
-        with self._database.transaction() as sql:
-            for rowid, author, round_number, name, raw in sql.execute(
-                f"{query} ORDER BY rowid", (group.epoch,)
+    def forks(self) -> ForkRecord:
+        return self._state(f.FORKS, ForkRecord) or ForkRecord()
+
+    def bind(self, group: Group) -> None:
+        with self._transaction() as sql:
+            if not (genesis := self.bound_genesis()):
+                sql.insert(f.ORIGIN, [(group.genesis,)])
+            elif genesis != group.genesis:
+                raise InputError(f"{self.path} is the board of another group")
+
+    def bound_genesis(self) -> bytes | None:
+        with self._transaction() as sql:
+            return next((genesis for (genesis,) in sql.select_all(f.ORIGIN)), None)
+
+    def founding(self) -> Group:
+        if not (genesis := self.bound_genesis()):
+            raise StoreError(f"{self.path} holds no group")
+        return Group(genesis)
+
+    def save(self, changes: Changes) -> None:
+        with self._transaction() as sql:
+            _save_log(sql, changes.epoch, changes.stored)
+            _save_own(sql, changes)
+            self._save_derived(sql, changes)
+            if changes.next_anchor:
+                sql.clear(f.PENDING)
+
+    def start_over(self, memory: Memory) -> None:
+        """Hold only what `memory` says of the peer itself, in one step."""
+        with self._transaction() as sql:
+            for table in (f.STATE, f.OUTBOX, f.CARRIED, *f.LOG, *f.DERIVED):
+                sql.clear(table)
+            sql.insert(f.CARRIED, [(each.deed.nonce, encode(each)) for each in memory.carried])
+            _save_own(sql, Changes(0, incarnation=memory.incarnation, forks=memory.forks))
+
+    def recall(self, founding: Group, schedule_of: ScheduleOf) -> Memory:
+        """All that a peer needs to go on. Earlier epochs stay on disk."""
+        with self._transaction() as sql:
+            if not self._state(f.IS_DERIVED, bool):
+                self._derive_anew(sql, founding, schedule_of)
+            try:
+                charter, epoch = _read_checkpoint(sql, founding)
+            except Damage as damage:
+                log.warning("%s: %s. It is made anew from the log", self.path, damage)
+                self._derive_anew(sql, founding, schedule_of)
+                charter, epoch = _read_checkpoint(sql, founding)
+            if charter.epoch < epoch:
+                skip_to(epoch, founding, self.load, schedule_of, charter)
+                if not self._is_read_only:
+                    _save_checkpoint(sql, charter.checkpoint())
+            last = sql.select(f.FINALIZATIONS, "1 ORDER BY epoch DESC, slot DESC LIMIT 1")
+            latest = (Finalizations.of(row[0], _read(Certificate, row[-1])) for row in last)
+            return Memory(
+                charter,
+                self.load(charter.group_like(founding)),
+                _records(sql, f.OUTBOX, Deed),
+                _records(sql, f.ADDRESSES, Whereabouts),
+                self.incarnation() or Incarnation(),
+                self.forks(),
+                _records(sql, f.CARRIED, Carried),
+                next(latest, None),
+            )
+
+    def contacts(self) -> dict[str, str]:
+        """The addresses that can be dialled, as `network.json` has them."""
+        with self._transaction() as sql:
+            records = _records(sql, f.ADDRESSES, Whereabouts)
+        return {r.key.hex(): r.address for r in records if Address.read(r.address)}
+
+    def saying_count(self) -> int:
+        return self._state(f.SAYING_COUNT, int) or 0
+
+    def sayings(self, topic: str | None, after: int, most: int) -> list[Row]:
+        found: list[Row] = []
+        # The topic is compared here and not by SQLite, which would pass over a damaged row.
+        count, topic = self.saying_count(), topic and canonical(topic)
+        while after < count and len(found) < most:
+            size = min(count - after, _PAGE_ROWS if topic else min(_PAGE_ROWS, most - len(found)))
+            with self._reading_derived() as sql:
+                rows = sql.select(f.SAYINGS, "number > ? ORDER BY number LIMIT ?", after, size)
+                if [row[0] for row in rows] != list(range(after + 1, after + size + 1)):
+                    raise Damage(f.SAYINGS)
+            found += (row for row in rows if topic in (None, canonical(row[2])))
+            after += size
+        return found[:most]
+
+    def run(self, epoch: int) -> Run:
+        with self._reading_derived() as sql:
+            return _read(Run, _only(sql, f.RUNS, epoch))
+
+    def epochs_that_scored(self, after: int, before: int) -> list[int]:
+        with self._reading_derived() as sql:
+            rows = sql.select(f.SCORED, "epoch > ? AND epoch < ? ORDER BY epoch", after, before)
+        return [epoch for (epoch,) in rows]
+
+    def anchor(self, epoch: int) -> bytes:
+        with self._reading_derived() as sql:
+            return _only(sql, f.EPOCHS, epoch)
+
+    def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
+        with self._transaction() as sql:
+            rows = sql.select(
+                f.FINALIZATIONS,
+                "epoch = ? AND slot > ? ORDER BY slot LIMIT ?",
+                *(epoch, after_slot, most),
+            ) or sql.select(f.FINALIZATIONS, "epoch = ? ORDER BY slot DESC LIMIT 1", epoch)
+            return [_read(Certificate, raw) for _, _, raw in rows]
+
+    def find(self, epoch: int, names: Sequence[bytes]) -> Iterator[Message]:
+        wanted = dict.fromkeys(names)
+        for table in (f.BLOCKS, f.POSTS):
+            with self._transaction() as sql:
+                query = f"SELECT hash, rowid FROM {table.name} WHERE epoch = ?"
+                rowids = dict(sql.connection.execute(query, (epoch,)))
+            # In the order asked, since the asker drops a block until it has the child.
+            for name in [name for name in wanted if name in rowids]:
+                with self._transaction() as sql:
+                    raws = [row[-1] for row in sql.select(table, "rowid = ?", rowids[name])]
+                    found = [raw if table is f.POSTS else _read(Proposal, raw) for raw in raws]
+                del wanted[name]
+                yield from found
+            if not wanted:
+                return
+
+    def load(self, group: Group) -> list[Stored]:
+        """Everything saved in the group's epoch. A row that has changed is refused by name."""
+        with self._transaction() as sql:
+            try:
+                return [
+                    _item_of(group, table, row)
+                    for table in f.LOG
+                    for row in sql.select_all(table, group.epoch if table.is_by_epoch else None)
+                    if table.is_by_epoch or row[0] == group.epoch
+                ]
+            except Damage as damage:
+                raise StoreError(f"{self.path}: {_name_of(group, damage)}") from None
+
+    def check_derived(self, epoch: FoldedEpoch, sayings_before: int) -> int:
+        """That what is stored of the epoch follows from its log. Returns its count of sayings."""
+        rows = _saying_rows([deed for _, deed in epoch.deeds], sayings_before)
+        if self._state(f.IS_DERIVED, bool):
+            number = epoch.group.epoch
+            scored = self.epochs_that_scored(number - 1, number + 1)
+            if (
+                self.anchor(number) != epoch.group.anchor
+                or [encode(self.run(n)) for n in scored] != [encode(epoch.run)] * bool(epoch.run)
+                or self.sayings(None, sayings_before, len(rows)) != rows
             ):
-                try:
-                    post = read_post(group, raw or b"")
-                    if (post.hash, post.entry.author, post.entry.round) != (
-                        name,
-                        author,
-                        round_number,
-                    ):
-                        raise Violation("it does not match its hash and labels")
-                except Violation as violation:
-                    who = group.name(author) if author in range(len(group.members)) else author
-                    what = f"the post by {who} in round {round_number}"
-                    raise self._damage("posts", rowid, what, violation) from None
-                yield post
+                raise StoreError(f"{self.path}: what it holds of epoch {number} is not in the log")
+        return len(rows)
 
-    def _load_consensus(self, group: Group, table: str) -> Iterator[Stored]:
-        query = f"SELECT rowid, slot, hash, CAST(raw AS BLOB) FROM {table} WHERE epoch = ?"
-        with self._database.transaction() as sql:
-            for rowid, slot, checksum, raw in sql.execute(
-                f"{query} ORDER BY rowid", (group.epoch,)
-            ):
-                try:
-                    message = decode(_CONSENSUS_MESSAGE, raw or b"", "record")
-                    item = read_block(group, message) if isinstance(message, Proposal) else message
-                    if _labels(item, raw) != (slot, checksum):
-                        raise Violation("it does not match its hash and labels")
-                except Violation as violation:
-                    raise self._damage(
-                        table, rowid, f"the record of slot {slot}", violation
-                    ) from None
-                yield item
+    def check_tables(self) -> None:
+        """All but the log, which is checked an epoch at a time."""
+        self._database.check_pages()
+        with self._transaction() as sql:
+            for table in f.FORMAT.tables:
+                if not (table.is_by_epoch or table in (f.SAYINGS, f.RUNS)):
+                    sql.select_all(table)
 
-    def _load_checked(self, kind: type[T], table: str, condition: str = "true") -> list[T]:
-        query = (
-            f"SELECT rowid, hash, CAST(raw AS BLOB) FROM {table} WHERE {condition} ORDER BY rowid"
-        )
-        with self._database.transaction() as sql:
-            rows = sql.execute(query).fetchall()
-        for rowid, checksum, raw in rows:
-            if _checked(raw or b"")[0] != checksum:
-                raise self._damage(
-                    table, rowid, "a record", Violation("it does not match its hash")
-                )
-        return [self._decode(kind, raw, table) for _, _, raw in rows]
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within it, a node that is saving meanwhile changes nothing."""
+        with self._transaction():
+            yield
 
-    def _decode(self, kind: type[T], raw: bytes, table: str) -> T:
+    def _derive_anew(self, sql: Transaction, founding: Group, schedule_of: ScheduleOf) -> None:
+        for table in f.DERIVED:
+            sql.clear(table)
+        _set_state(sql, f.SAYING_COUNT, 0)
+        _set_state(sql, f.IS_DERIVED, True)
+        for epoch in fold_epochs(founding, self.load, schedule_of):
+            sql.insert(f.EPOCHS, [(epoch.group.epoch, epoch.group.anchor)])
+            sealed = [deed for _, deed in epoch.deeds]
+            self._save_derived(sql, Changes(epoch.group.epoch, sealed=sealed, run=epoch.run))
+
+    def _save_derived(self, sql: Transaction, changes: Changes) -> None:
+        if any(isinstance(deed.act, Say) for _, deed in changes.sealed):
+            sql.insert(f.SAYINGS, rows := _saying_rows(changes.sealed, self.saying_count()))
+            _set_state(sql, f.SAYING_COUNT, rows[-1][0])
+        if changes.run:
+            sql.insert(f.RUNS, [(changes.epoch, encode(changes.run))])
+            sql.insert(f.SCORED, [(changes.epoch,)])
+        if changes.next_anchor:
+            sql.insert(f.EPOCHS, [(changes.epoch + 1, changes.next_anchor)])
+        if changes.checkpoint:
+            _save_checkpoint(sql, changes.checkpoint)
+
+    def _state(self, name: str, kind: type[T]) -> T | None:
+        with self._transaction() as sql:
+            rows = sql.select(f.STATE, "name = ?", name) or sql.select_all(f.STATE)
+            return next((_read(kind, raw) for found, raw in rows if found == name), None)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
         try:
-            return decode(Decoder(kind), raw, "record")
+            with self._database.transaction() as sql:
+                yield sql
         except Violation as violation:
-            raise StoreError(f"{self.path}: table {table} is damaged: {violation}") from None
+            raise StoreError(f"{self.path} is damaged: {violation}") from None
 
-    def _damage(self, table: str, rowid: int, what: str, cause: Violation) -> StoreError:
-        return StoreError(f"{self.path}: {what} is damaged (table {table}, row {rowid}): {cause}")
+    @contextmanager
+    def _reading_derived(self) -> Iterator[Transaction]:
+        try:
+            with self._transaction() as sql:
+                yield sql
+        except StoreError as error:
+            if self._is_read_only:
+                raise
+            with self._transaction() as sql:
+                _set_state(sql, f.IS_DERIVED, False)
+            raise StoreError(f"{error}. Restart the node, which makes it anew") from None
 
 
-def _save_board(sql: Connection, epoch: int, items: Sequence[Stored]) -> None:
-    sql.executemany(
-        "INSERT INTO posts VALUES (?, ?, ?, ?, ?)",
+def _read(kind: type[T], raw: bytes) -> T:
+    return decode(Decoder(kind), raw, "record")
+
+
+def _records(sql: Transaction, table: Table, kind: type[T]) -> list[T]:
+    decoder = Decoder(kind)
+    return [decode(decoder, row[-1], "record") for row in sql.select_all(table)]
+
+
+def _only(sql: Transaction, table: Table, epoch: int) -> bytes:
+    for _, value in sql.select(table, "epoch = ?", epoch):
+        return bytes(value)
+    raise Damage(table)
+
+
+def _item_of(group: Group, table: Table, row: Row) -> Stored:
+    """Labels and hashes are checked too, since version 1 had no checksums on them."""
+    item: Stored
+    try:
+        if table is f.POSTS:
+            item = read_post(group, row[-1])
+            labels: Row = (item.entry.author, item.entry.round, item.hash)
+        elif table is f.BLOCKS:
+            item = read_block(group, _read(Proposal, row[-1]))
+            labels = (item.block.slot, item.hash)
+        else:
+            item = decode(_VOTE_OR_CERTIFICATE, row[-1], "record")
+            labels = (item.slot,)
+    except (Violation, TypeError):
+        raise Damage(table, row) from None
+    if labels != row[1:-1]:
+        raise Damage(table, row)
+    return item
+
+
+def _name_of(group: Group, damage: Damage) -> str:
+    if not (row := damage.row):
+        return f"{damage} of epoch {group.epoch}"
+    what = f"the record of slot {row[1]!r:.20}"
+    if damage.table is f.POSTS:
+        author = group.name(row[1]) if row[1] in range(len(group.members)) else f"{row[1]!r:.20}"
+        what = f"the post by {author} in round {row[2]!r:.20}"
+    return f"{what} is damaged (table {damage.table.name}, epoch {group.epoch})"
+
+
+def _save_log(sql: Transaction, epoch: int, items: Sequence[Stored]) -> None:
+    sql.insert(
+        f.POSTS,
         [(epoch, p.entry.author, p.entry.round, p.hash, p.raw) for p in items if type(p) is Post],
     )
+    pending, sealed_slot = [], 0
     for item in items:
         if isinstance(item, SignedBlock):
-            row = (epoch, item.block.slot, item.hash, encode(item.proposal))
-            sql.execute("INSERT INTO blocks VALUES (?, ?, ?, ?)", row)
+            sql.insert(f.BLOCKS, [(epoch, item.block.slot, item.hash, encode(item.proposal))])
         elif isinstance(item, Certificate) and item.kind is Kind.FINALIZE:
-            row = (epoch, item.slot, *_checked(encode(item)))
-            sql.execute("INSERT INTO finalizations VALUES (?, ?, ?, ?)", row)
-            sql.execute("DELETE FROM pending WHERE slot <= ?", (item.slot,))
+            sql.insert(f.FINALIZATIONS, [(epoch, item.slot, encode(item))])
+            sealed_slot = item.slot
         elif isinstance(item, Certificate | Vote):
-            row = (epoch, item.slot, *_checked(encode(item)))
-            sql.execute("INSERT INTO pending VALUES (?, ?, ?, ?)", row)
+            pending.append(item)
+    if sealed_slot:
+        sql.delete(f.PENDING, "slot <= ?", sealed_slot)
+    sql.insert(f.PENDING, [(epoch, i.slot, encode(i)) for i in pending if i.slot > sealed_slot])
 
 
-def _save_charter(sql: Connection, changes: Changes) -> None:
-    for deed in changes.done:
-        sql.execute("INSERT INTO outbox VALUES (?, ?, ?)", (deed.nonce, *_checked(encode(deed))))
-    for nonce in changes.own_sealed:
-        sql.execute("DELETE FROM outbox WHERE nonce = ?", (nonce,))
-    for author, deed in changes.sealed:
-        if isinstance(say := deed.act, Say):
-            sql.execute(
-                "INSERT INTO sayings VALUES (NULL, ?, ?, ?)", (author.name, say.topic, say.data)
-            )
-    sql.executemany("DELETE FROM addresses WHERE key = ?", zip(changes.forgotten))
-    for record in changes.addresses:
-        sql.execute(
-            "REPLACE INTO addresses VALUES (?, ?, ?)", (record.key, *_checked(encode(record)))
-        )
-    if changes.run:
-        sql.execute(
-            "INSERT INTO runs VALUES (?, ?, ?)", (changes.epoch, *_checked(encode(changes.run)))
-        )
-    if changes.checkpoint:
-        sql.execute("DELETE FROM pending")
-        sql.execute("DELETE FROM checkpoint")
-        sql.execute("INSERT INTO checkpoint VALUES (?, ?)", _checked(changes.checkpoint))
+def _save_own(sql: Transaction, changes: Changes) -> None:
+    sql.insert(f.OUTBOX, [(deed.nonce, encode(deed)) for deed in changes.done])
+    for table, nonces in ((f.OUTBOX, changes.own_sealed), (f.CARRIED, changes.uncarried)):
+        for nonce in nonces:
+            sql.delete(table, "nonce = ?", nonce)
+    for key in (*changes.forgotten, *(record.key for record in changes.addresses)):
+        sql.delete(f.ADDRESSES, "key = ?", key)
+    sql.insert(f.ADDRESSES, [(record.key, encode(record)) for record in changes.addresses])
+    for name, value in ((f.INCARNATION, changes.incarnation), (f.FORKS, changes.forks)):
+        if value:
+            _set_state(sql, name, value)
 
 
-def _labels(item: SignedBlock | Certificate | Vote, raw: bytes) -> tuple[int, bytes]:
-    if isinstance(item, SignedBlock):
-        return item.block.slot, item.hash
-    return item.slot, _checked(raw)[0]
+def _set_state(sql: Transaction, name: str, value: object) -> None:
+    sql.delete(f.STATE, "name = ?", name)
+    sql.insert(f.STATE, [(name, encode(value))])
 
 
-def _checked(raw: bytes) -> tuple[bytes, bytes]:
-    return digest("stored", raw), raw
+def _read_checkpoint(sql: Transaction, founding: Group) -> tuple[Charter, int]:
+    """The latest, and the number of the epoch under way."""
+    sql.select_all(f.SCORED)
+    raw = b"".join(piece for (piece,) in sql.select_all(f.CHECKPOINT))
+    charter = _read(Charter, raw) if raw else Charter.found(founding)
+    return charter, len(sql.select_all(f.EPOCHS)) - 1
+
+
+def _save_checkpoint(sql: Transaction, raw: bytes) -> None:
+    sql.clear(f.CHECKPOINT)
+    for start in range(0, len(raw), _PIECE_BYTES):
+        sql.insert(f.CHECKPOINT, [(raw[start : start + _PIECE_BYTES],)])
+
+
+def _saying_rows(sealed: Sequence[SealedDeed], count_before: int) -> list[Row]:
+    says = ((author, deed.act) for author, deed in sealed if isinstance(deed.act, Say))
+    return [
+        (number, author.name, say.topic, say.data)
+        for number, (author, say) in enumerate(says, start=count_before + 1)
+    ]

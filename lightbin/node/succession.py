@@ -2,65 +2,66 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 
 from msgspec import structs
 
 from lightbin.errors import InputError
 from lightbin.node.files import explaining
 from lightbin.node.home import Home
-from lightbin.node.snapshot import Snapshot
+from lightbin.node.network import names_of_nobody
 from lightbin.node.store import BoardStore
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION
 from lightbin.protocol.charter.acts import (
     Act,
     Add,
     Admit,
     Appoint,
     Back,
-    Deed,
     Rate,
     Remove,
     Retire,
     Say,
 )
-from lightbin.protocol.group import Group, Role
+from lightbin.protocol.epoch import schedule_of
+from lightbin.protocol.group import Group, Member, Role
+from lightbin.protocol.names import canonical
+from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.protocol.turn import Changes
+from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import encode
-
-_MADE_HERE = "successor.id"
 
 
 def successor(home: Home, sealers: Sequence[str], without: Sequence[str] = ()) -> bytes:
     """The genesis of a group that goes on from this home's board, under other sealers."""
     with home.locked(), closing(home.open_store()) as store:
-        home.check_store(store)
-        snapshot = Snapshot.latest(home, store)
-    founding, charter = home.group(), snapshot.charter
-    members = charter.roster.members.values()
-    if strangers := {*sealers, *without} - {member.name for member in members}:
-        raise InputError(f"the group has no member {min(strangers)!r}")
-    roles: dict[str, Role] = {
-        m.name: Role.MEMBER if m.role is Role.SEALER else m.role for m in members
-    }
-    roles.update(dict.fromkeys(sealers, Role.SEALER))
-    unscored = {*(charter.run or ()), *charter.unscored}
+        home.prepare_store(store)
+        snapshot = home.latest_snapshot(store)
+    founding, objects = home.group(), snapshot.objects
+    if strangers := names_of_nobody([*sealers, *without], snapshot.members):
+        raise InputError(f"the group has no member {strangers[0]!r}")
+    seated, gone = ({canonical(name) for name in names} for names in (sealers, without))
+
+    def role_of(member: Member) -> Role:
+        if canonical(member.name) in seated:
+            return Role.SEALER
+        return Role.MEMBER if member.role is Role.SEALER else member.role
+
+    members = [m for m in snapshot.members if canonical(m.name) not in gone]
     # A successor that has sealed nothing is only being corrected. The others may never see it.
-    is_unused = snapshot.position == (0, 0)
+    is_unused = snapshot.place == (0, 0)
     terms = structs.replace(
         founding.terms,
         nonce=secrets.token_bytes(16),
-        members=tuple(
-            structs.replace(m, role=roles[m.name]) for m in members if m.name not in without
-        ),
-        objects=tuple(name for name in charter.objects if name in unscored),
-        inherited=tuple(name for name in charter.objects if name not in unscored),
+        members=tuple(structs.replace(member, role=role_of(member)) for member in members),
+        objects=tuple(name for name in objects if name in objects.unscored),
+        inherited=tuple(name for name in objects if name not in objects.unscored),
         predecessor=(is_unused and founding.terms.predecessor) or founding.id,
-        next_serial=charter.roster.next_serial,
+        next_serial=snapshot.next_serial,
     )
-    group = Group(encode(terms))
-    home.write(home.path / _MADE_HERE, group.id)
-    return group.genesis
+    # What an older group had may be past the limits of a new one, and must not be lost for that.
+    with suppress(InputError):
+        return Group(encode(structs.replace(terms, format=VERSION))).genesis
+    return Group(encode(structs.replace(terms, format=1))).genesis
 
 
 def move_to_successor(home: Home, genesis: bytes) -> None:
@@ -78,17 +79,14 @@ def move_to_successor(home: Home, genesis: bytes) -> None:
             if (stored := store.bound_genesis()) in (None, genesis):
                 return
             left = Group(stored or b"")
-            memory, contacts = store.recall(left), store.contacts()
-            store.export(home.path / f"board-{left.id.hex()[:16]}.db")
+            memory, contacts = store.recall(left, schedule_of), store.contacts()
+            home.keep_old_board(store, left.id)
         home.configure(contacts=home.network().contacts | contacts)
-        # A home that was restored may have been in the successor before, and voted there.
-        made_here = home.path / _MADE_HERE
-        is_whole = memory.incarnation in (
-            FOUNDING_INCARNATION,
-            *memory.charter.incarnations.values(),
-        ) or (home.has(made_here) and home.read(made_here) == group.id)
-        queued = [deed for deed in memory.outbox if _outlives_its_group(deed.act)]
-        _replace_board(home, queued, is_whole=is_whole)
+        waiting = (*(carried.deed for carried in memory.carried), *memory.outbox)
+        queued = [deed for deed in waiting if _outlives_its_group(deed.act)]
+        # If this key has signed in the successor before, the home finds that out as any copy does.
+        incarnation = Incarnation(made_at_ms=memory.incarnation.made_at_ms)
+        _replace_board(home, Changes(0, done=queued, incarnation=incarnation))
 
 
 def _outlives_its_group(act: Act) -> bool:
@@ -98,16 +96,14 @@ def _outlives_its_group(act: Act) -> bool:
     return isinstance(act, Add | Retire | Rate | Say)
 
 
-def _replace_board(home: Home, queued: list[Deed], *, is_whole: bool) -> None:
+def _replace_board(home: Home, contents: Changes) -> None:
     """In one step, so that a crash cannot lose what is queued."""
     draft = home.path / f"next-{home.board_file.name}"
     with explaining():
         for leftover in home.path.glob(f"{draft.name}*"):
             leftover.unlink()
         with closing(BoardStore(draft)) as store:
-            if is_whole:
-                store.begin(FOUNDING_INCARNATION)
-            store.save(Changes(0, done=queued))
+            store.save(contents)
         for companion in list(home.path.glob(f"*{home.board_file.name}-*")):
             companion.unlink()
         draft.replace(home.board_file)

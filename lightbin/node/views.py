@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from lightbin.node.journal import Leaning
 from lightbin.node.results import Result
 from lightbin.protocol.charter.acts import Rate
+from lightbin.protocol.names import canonical
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import Mechanism
@@ -22,17 +23,23 @@ def application_view(
     peer: Peer, graph: str, mechanism: Mechanism, leanings: Mapping[int, Leaning]
 ) -> dict[str, float]:
     """Over the edges that members have reported, and this peer's own that are not yet sealed."""
-    members, me = peer.group.members, peer.replica.me
+    members, me, graph = peer.group.members, peer.replica.me, canonical(graph)
     ids = {member.serial: index for index, member in enumerate(members)}
     edges = [
         (ids[author], ids[target], weight)
-        for author, ratings in peer.charter.ratings.items()
+        for author, graphs in peer.charter.ratings.items()
         if author in ids and leanings.get(author) != "muted"
-        for (name, target), weight in ratings.items()
-        if name == graph and target in ids
+        for name, ratings in graphs.items()
+        if canonical(name) == graph
+        for target, weight in ratings.items()
+        if target in ids
     ]
     own = (deed.act for deed in peer.outbox.waiting.values() if isinstance(deed.act, Rate))
-    edges += [(me, ids[r.serial], r.amount) for r in own if r.graph == graph and r.serial in ids]
+    edges += [
+        (me, ids[r.serial], r.amount)
+        for r in own
+        if canonical(r.graph) == graph and r.serial in ids
+    ]
     # Walks from this peer go to a pinned member as readily as to any.
     firmest = max((weight for source, _, weight in edges if source == me), default=1)
     pinned = {ids[serial] for serial in ids if leanings.get(serial) == "pinned"}

@@ -1,11 +1,10 @@
 """A group's terms for one epoch, and the signatures that are bound to them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from enum import StrEnum
 from functools import lru_cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from msgspec import Meta, structs
 from msgspec.msgpack import Decoder
@@ -16,14 +15,16 @@ from lightbin.errors import InputError
 from lightbin.protocol.limits import (
     MAX_DEALS,
     MAX_MEMBERS,
-    MAX_NAME_CHARS,
+    MAX_OBJECT_NAME_BYTES,
     MAX_OBJECTS,
     MAX_REPORT_OBJECTS,
     MAX_RINGS,
 )
+from lightbin.protocol.names import check_distinct, check_names
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.scale import Scale
-from lightbin.protocol.wire import Count, Hash, Record, Violation, decode, encode
+from lightbin.protocol.versions import RULES, VERSION, Version
+from lightbin.protocol.wire import Count, Hash, Record, Violation, decode, decode_whole, encode
 
 Milliseconds = Annotated[int, Meta(ge=1, lt=2**53)]
 
@@ -64,7 +65,7 @@ class Timing(Record, frozen=True):
 
 
 class Genesis(Record, frozen=True):
-    format: Literal[1]
+    format: Version
     nonce: bytes
     members: tuple[Member, ...]
     objects: tuple[str, ...]
@@ -116,7 +117,7 @@ class Group:
         check_names("member", [member.name for member in members], MAX_MEMBERS)
         check_names("object", objects, MAX_OBJECTS)
         names = tuple(map(str, objects))
-        return cls(encode(Genesis(1, nonce, roster, names, scale, paper, timing, rings)))
+        return cls(encode(Genesis(VERSION, nonce, roster, names, scale, paper, timing, rings)))
 
     def in_epoch(self, epoch: int, anchor: bytes, members: Sequence[Member]) -> Self:
         """`anchor` is the hash of the last block of the epoch before."""
@@ -129,6 +130,10 @@ class Group:
 
     def is_sealer(self, member: int) -> bool:
         return member in self._sealer_set
+
+    @property
+    def sole_sealer(self) -> Member | None:
+        return self.members[self.sealers[0]] if len(self.sealers) == 1 else None
 
     def proposer(self, slot: int) -> int:
         return self.sealers[slot % len(self.sealers)]
@@ -151,11 +156,15 @@ class Group:
         self.members = members
         self.sealers = tuple(i for i, member in enumerate(members) if member.role is Role.SEALER)
         self.guests = frozenset(i for i, member in enumerate(members) if member.role is Role.GUEST)
-        self.tolerance = (len(self.sealers) - 1) // 3
+        self.tolerance = tolerance_of(len(self.sealers))
         # Not 2f + 1: with 6 sealers, two sets of 3 need not meet at all.
         self.quorum = len(self.sealers) - self.tolerance
         self.member_with_key = {member.key: i for i, member in enumerate(members)}
         self._sealer_set = frozenset(self.sealers)
+
+
+def tolerance_of(sealers: int) -> int:
+    return (sealers - 1) // 3
 
 
 def statement(group_id: bytes, epoch: int, kind: str, payload: bytes) -> bytes:
@@ -163,30 +172,13 @@ def statement(group_id: bytes, epoch: int, kind: str, payload: bytes) -> bytes:
     return b"lightbin/1 %b\0%b%b%b" % (kind.encode(), group_id, epoch.to_bytes(8), payload)
 
 
-def check_names(what: str, names: Sequence[str], most: int) -> None:
-    if isinstance(names, str):
-        raise InputError(f"give a list of {what}s, not the string {names[:40]!r}")
-    if len(names) > most:
-        raise InputError(f"a group has at most {most:,} {what}s, not {len(names):,}")
-    for name, count in Counter(names).items():
-        if not (isinstance(name, str) and 1 <= len(name) <= MAX_NAME_CHARS and _is_text(name)):
-            raise InputError(
-                f"{what} names are text of 1 to {MAX_NAME_CHARS} characters: {name!r:.40}"
-            )
-        if count > 1:
-            raise InputError(f"{count} {what}s are named {name!r}")
-
-
-def _is_text(name: str) -> bool:
-    """Python stands a lone surrogate in for each byte of a file name that is not UTF-8."""
-    return name.isascii() or name.encode(errors="replace").decode() == name
-
-
 # Checking the keys is dear, and a node reads its genesis several times as it opens.
 @lru_cache(maxsize=1)
 def _read_terms(genesis: bytes) -> Genesis:
     try:
         terms = decode(_GENESIS, genesis, "group genesis")
+        if RULES[terms.format].needs_whole_records:
+            decode_whole(_GENESIS, genesis, "group genesis")
     except Violation as violation:
         raise InputError(str(violation)) from None
     _check(terms)
@@ -194,9 +186,15 @@ def _read_terms(genesis: bytes) -> Genesis:
 
 
 def _check(terms: Genesis) -> None:
-    members = terms.members
-    check_names("member", [member.name for member in members], MAX_MEMBERS)
-    check_names("object", terms.objects + terms.inherited, MAX_OBJECTS)
+    members, objects, rules = terms.members, terms.objects + terms.inherited, RULES[terms.format]
+    for what, names, most in (
+        ("member", [member.name for member in members], MAX_MEMBERS),
+        ("object", objects, MAX_OBJECTS),
+    ):
+        check_names(what, names, most)
+        check_distinct(what, map(rules.name_key, names))
+    if sum(len(name.encode()) for name in objects) > rules.max_object_name_bytes:
+        raise InputError(f"the objects' names come to over {MAX_OBJECT_NAME_BYTES:,} bytes")
     if min(len({m.key for m in members}), len({m.serial for m in members})) < len(members):
         raise InputError("two members have the same key or serial")
     for member in members:

@@ -1,44 +1,44 @@
 """A whole peer, as a machine with no I/O: one replica after another, an epoch each.
 
-Links are known by the key at their far end. The driver reports what happened, calls `poll`, and
-carries out the `Turn` that it gets: store first, then all the rest.
+Links are known by the key at their far end. The driver reports what happened to `router`, calls
+`poll`, and carries out the `Turn` that it gets: store first, then all the rest.
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
+
+from msgspec import structs
 
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
-from lightbin.protocol.board.messages import Status, read_frame, write_frames
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION, Footing, Replica
+from lightbin.protocol.board.replica import Footing, Replica
 from lightbin.protocol.board.schedule import Schedule
-from lightbin.protocol.charter.acts import Admit, Deed, Enter, Restored
-from lightbin.protocol.charter.charter import Run, SealedDeed
-from lightbin.protocol.charter.outbox import Outbox
+from lightbin.protocol.charter.acts import Deed, Handover, Restored
+from lightbin.protocol.charter.charter import Charter, SealedDeed
+from lightbin.protocol.charter.outbox import Outbox, pack_note
 from lightbin.protocol.group import Group, Member
-from lightbin.protocol.limits import MAX_ENVELOPE_BYTES, MAX_STRANGER_FRAME_BYTES
-from lightbin.protocol.link.archive import Lookup
+from lightbin.protocol.health.handover import PendingHandover
+from lightbin.protocol.health.heartbeats import Attendance, Condition
+from lightbin.protocol.health.monitor import Monitor
+from lightbin.protocol.history import Fold, FoldedEpoch, ScheduleOf
+from lightbin.protocol.link.archive import Answer, Held, Lookup
 from lightbin.protocol.link.directory import Directory
-from lightbin.protocol.link.door import Caller, Door
-from lightbin.protocol.link.frames import (
-    Addresses,
-    Envelope,
-    Knock,
-    Ping,
-    Pong,
-    Refusal,
-    address_frames,
-    read_link_frame,
-)
-from lightbin.protocol.link.numbering import Numbering
-from lightbin.protocol.turn import Changes, Memory, Turn
-from lightbin.protocol.wire import encode
+from lightbin.protocol.link.door import Door
+from lightbin.protocol.link.frames import MAX_HOPS, Finalizations, Mend, RollCall
+from lightbin.protocol.link.router import Router
+from lightbin.protocol.recovery.carryover import Carryover, gather
+from lightbin.protocol.recovery.forks import ForkRecord, ForkWatch, is_finalized_by
+from lightbin.protocol.recovery.guard import Guard
+from lightbin.protocol.recovery.incarnation import Incarnation
+from lightbin.protocol.turn import Changes, Memory, Start, Turn
 
 NewReplica = Callable[[Group, Identity, Schedule, Sequence[Stored], Footing], Replica]
 
 _KEY_TRIAL_DELAYS = 8
+_FEEDS = 2**32
+# Folding an epoch again costs about as much as reading this much of a checkpoint.
+_EPOCH_BYTES = 65_536
 
 
 class Peer:
@@ -46,35 +46,42 @@ class Peer:
         self,
         founding: Group,
         identities: Sequence[Identity],
-        schedule_of: Callable[[Group], Schedule],
+        schedule_of: ScheduleOf,
         memory: Memory,
-        *,
-        reachable: bool = True,
-        knock: Knock | None = None,
+        start: Start,
         new_replica: NewReplica = Replica,
     ) -> None:
-        """`identities` has a second key while the member changes to it. Observers `knock`."""
+        """`identities` has a second key while the member changes to it."""
         self.identities = list(identities)
         self.link_identity = identities[0]
         """When it changes, the driver must make all links anew."""
+        self.last_name: str | None = None
+        """In the latest epoch in which it has seen itself as a member."""
         self.charter = memory.charter
         self.outbox = Outbox(memory.outbox)
-        self.door = Door(founding.id, founding.genesis, self.charter)
+        self.carryover = Carryover(memory.carried)
+        self.door = door = Door(founding.id, founding.genesis, self.charter)
         self.directory = Directory(founding.id, memory.addresses)
-        self.refusal: str | None = None
-        """Why a link was last turned away."""
-        self.has_left = False
-        """Whether it has seen its own membership end."""
-        self._past_refusals: Counter[tuple[bytes, str]] = Counter()
+        self.attendance = Attendance(founding.id, door, start.time_ms)
+        self.monitor = Monitor(self.attendance)
+        self.forks = ForkWatch(memory.forks)
+        self.guard = Guard(memory.incarnation, start, door, self.forks)
+        self.router = Router(
+            door, self.directory, self.attendance, self.forks, memory.latest, start.knock
+        )
+        self._founding = founding
         self._schedule_of = schedule_of
-        self._footing = Footing(memory.incarnation, reachable=reachable)
-        self._knock = knock
+        self._start = start
+        self._feed = start.nonce % _FEEDS
         self._new_replica = new_replica
-        self._requests: list[Enter | Admit] = []
+        self._saved = (memory.incarnation, memory.forks)
         self._keep_key_until = -math.inf
-        self._look_up_at: dict[bytes, float] = {}
+        self._bytes_until_checkpoint = 0
+        self._disowned_by: Mend | None = None
         self._begin_epoch(self.charter.group_like(founding), memory.stored)
-        self._absorb_blocks(Changes(self.group.epoch))
+        self._fold.advance()
+        self.guard.note_claim_on_record(self._latest_claim())
+        self._apply_roster()
 
     @property
     def me(self) -> Member | None:
@@ -82,97 +89,116 @@ class Peer:
 
     @property
     def position(self) -> tuple[int, int]:
-        return self.group.epoch, self.replica.ledger.tip.height
+        return self.router.position
 
     @property
-    def refusals(self) -> Counter[tuple[bytes, str]]:
-        """Posts that were not taken, by the key of the link that brought them and the reason."""
-        current = self.replica.refusals.items()
-        return self._past_refusals + Counter(
-            {(self._links.keys[p], why): n for (p, why), n in current}
-        )
+    def has_left(self) -> bool:
+        """Whether it has seen its own membership end."""
+        return bool(self.last_name and not self.me)
 
-    def frame_limit(self, key: bytes) -> int:
-        caller = self.door.callers.get(key)
-        return MAX_ENVELOPE_BYTES if caller and not caller.is_stranger else MAX_STRANGER_FRAME_BYTES
+    @property
+    def is_linked(self) -> bool:
+        return any(caller.epoch >= 0 for caller in self.door.callers.values())
+
+    @property
+    def unsealed_count(self) -> int:
+        """Of its own acts, the claim to its key among them."""
+        return len(self.outbox.waiting) + bool(self.me and not self.guard.is_claimed)
+
+    @property
+    def is_silenced(self) -> bool:
+        """Whether its next act has to wait for another epoch."""
+        me, first = self.me, next(iter(self.outbox.waiting.values()), None)
+        if not (me and first) or self.replica.me in self.replica.pool.notes:
+            return False
+        return not (self.charter.counts(me, first.act) and self._next_note())
 
     def link_up(self, key: bytes, *, dialled: bool, now: float) -> None:
-        self.link_down(key)
-        caller = self.door.link_up(key, dialled=dialled, now=now)
-        if dialled and self._knock:
-            self.door.send(key, self._knock)
-        if not caller.is_stranger:
-            self._connect(key)
-            self.door.send(key, Ping())
+        self.router.link_up(key, dialled=dialled, now=now)
+        if key in self.door.member_keys and (self.monitor.is_in_doubt or self.handover):
+            self.attendance.call()
+            self.door.send(key, RollCall(MAX_HOPS))
 
-    def link_down(self, key: bytes) -> None:
-        self.door.callers.pop(key, None)
-        if key in self._links.numbers:
-            self.replica.link_down(self._links.numbers[key])
-            self._links.release(key)
+    def resume(self, nonce: int) -> None:
+        """The machine has slept, and may have woken from a snapshot."""
+        self._feed = self.replica.feed = nonce % _FEEDS
+        self.guard.check_again()
+        self.router.ask_how_far()
 
-    def ask_how_far(self) -> None:
-        """Each caller's `reach` is unknown until it answers."""
-        for key, caller in self.door.callers.items():
-            if caller.reach:
-                caller.reach = None
-                self.door.send(key, Ping())
-
-    def receive(self, key: bytes, data: bytes, now: float) -> None:
-        """Raises `Violation` for bytes that no honest peer sends. The link should then end."""
-        if not (caller := self.door.callers.get(key)):
-            return
-        match frame := read_link_frame(data):
-            case Knock():
-                self._take_knock(key, caller, frame)
-            case _ if caller.is_stranger:
-                if not caller.knock:
-                    self.door.refuse(key, "not a member")
-            case Refusal(reason):
-                self.refusal = reason
-                self._try_other_key(now)
-            case Envelope():
-                self._take_envelope(key, caller, frame, now)
-            case Ping():
-                caller.is_owed_a_pong = True
-            case Pong():
-                caller.reach = frame
-                if (frame.epoch, frame.height) > self.position:
-                    self.replica.repair.saw_gap(self._links.numbers[key])
-            case Addresses(records):
-                self.directory.take(records, self.door.member_keys)
-
-    def answered(self, lookup: Lookup, next_at: float) -> None:
-        self._look_up_at[lookup.peer] = next_at
+    def answered(self, lookup: Lookup, answer: Answer, now: float) -> None:
+        key, question = lookup
+        self.router.rest(key, until=now + answer.rest_s)
+        self.door.frames += ((key, frame) for frame in answer.frames)
+        if isinstance(question, Finalizations):
+            self._compare_chains(key, question, answer.held)
+        elif isinstance(question, Mend) and answer.held[0]:
+            self._disowned_by = question
+        elif isinstance(question, Mend):
+            self.forks.keep(question)
 
     def poll(self, now: float) -> Turn:
-        replica, door = self.replica, self.door
-        changes = Changes(self.group.epoch, done=self.outbox.take_unstored())
+        replica, door, router = self.replica, self.door, self.router
+        changes = Changes(self.group.epoch)
+        replica.clock.start_turn(now)
         # First, or an act that has just been sealed would be said again.
         self._absorb_blocks(changes)
-        if self.outbox.waiting and (body := self.outbox.next_note(replica.room_for_note())):
-            replica.say(body)
+        self.guard.run(self.charter)
+        self._take_attendance()
+        self._speak(changes)
+        wake_at = replica.clock.wake_at
         ready = replica.poll(now)
         changes.stored = ready.store
         for peer, frame in ready.frames:
-            self._send_frame(self._links.keys[peer], frame)
-        links = frozenset(self._links.keys[peer] for peer in ready.links)
-        round_count = self._absorb_blocks(changes)
+            router.send_frame(peer, frame)
+        self._absorb_blocks(changes)
+        self.monitor.run(replica, votes=self.guard.hindrance is None)
         door.turn_away_the_overdue(replica.clock)
-        lookups = self._tend_callers(changes)
-        wake_at = now if changes.sealed else replica.clock.wake_at
+        self._try_other_key(now)
+        changes.addresses, changes.forgotten = self.directory.take_news()
+        lookups = router.tend(changes.addresses)
+        links = self.guard.links.union(router.keys[peer] for peer in ready.links)
+        rounds = [sealed for sealed in ready.rounds if sealed.number < self._fold.rounds_closed]
+        has_more_to_do = changes.sealed or self.attendance.is_calling
+        wake_at = now if has_more_to_do else min(wake_at, replica.clock.wake_at)
         if self.charter.last_block:
-            self._end_epoch(changes, now)
+            self._end_epoch(changes)
             wake_at = now
+        self._note_own_state(changes)
         frames, door.frames = door.frames, []
         hang_ups, door.hang_ups = door.hang_ups, []
         for key in hang_ups:
-            self.link_down(key)
-        requests, self._requests = self._requests, []
-        rounds = [sealed for sealed in ready.rounds if sealed.number < round_count]
-        open_entries = tuple(replica.ledger.open_entries)
+            router.link_down(key)
+        requests, router.requests = router.requests, []
         return Turn(
-            changes, frames, hang_ups, links, rounds, open_entries, lookups, requests, wake_at
+            changes,
+            frames,
+            hang_ups,
+            links,
+            rounds,
+            tuple(replica.ledger.open_entries),
+            lookups,
+            requests,
+            self._disowned_by,
+            wake_at,
+        )
+
+    def start_over(self, mend: Mend, epochs: Iterable[FoldedEpoch], queued: list[Deed]) -> Memory:
+        """All that the store should hold in place of the void branch, given its `epochs`."""
+        keys = {identity.public_key for identity in self.identities}
+        members = (*self.group.members, *self.charter.roster.members.values())
+        me = next((member.serial for member in members if member.key in keys), None)
+        fork, old = (mend.epoch, mend.slot), self.guard.incarnation
+        # The home that mends may be the older of two, and has changes to save before it stops.
+        is_sealer = self.group.is_sealer(self.replica.me)
+        made_at_ms = max(old.made_at_ms, self._start.time_ms * is_sealer)
+        return Memory(
+            Charter.found(self._founding),
+            incarnation=Incarnation(self.guard.new_number(), made_at_ms, floor=fork),
+            forks=ForkRecord(None, (*self.forks.record.mends, mend)),
+            carried=[
+                *gather(epochs, fork, me, queued),
+                *self.carryover.waiting.values(),
+            ],
         )
 
     def _begin_epoch(self, group: Group, stored: Sequence[Stored]) -> None:
@@ -182,124 +208,140 @@ class Peer:
         self.identity = next(members, self.identities[0])
         if self.identity is not self.identities[0]:
             self.identities, self.link_identity = [self.identity], self.identity
-        member = group.member_with_key.get(self.identity.public_key)
-        incarnation = self._footing.incarnation
-        # A restored store has every vote of an epoch that began after the board heard of it.
-        is_known = member is not None and incarnation in (
-            FOUNDING_INCARNATION,
-            self.charter.incarnations.get(group.members[member].serial),
-        )
-        footing = replace(self._footing, may_vote=is_known)
+        footing = Footing(self._feed, self._start.reachable, self.forks.void)
         self.replica = self._new_replica(group, self.identity, self.schedule, stored, footing)
-        self._blocks_absorbed = self._rounds_closed = 0
-        self._links = Numbering(group)
-        if member is not None and not is_known and incarnation not in self.outbox.waiting:
-            self.outbox.waiting[incarnation] = Deed(incarnation, Restored(incarnation))
+        self.last_name = self.me.name if self.me else self.last_name
+        self.handover: PendingHandover | None = None
+        self._ready: dict[bytes, bytes] = {}
+        self._fold = Fold(group, self.replica.ledger, self.charter, len(self.schedule))
+        self.guard.begin_epoch(self.replica, self._latest_claim())
+        self.door.review()
+        self.router.begin_epoch(self.replica)
 
-    def _absorb_blocks(self, changes: Changes) -> int:
-        """Fold the newly sealed blocks into the charter. Returns how many rounds have closed."""
-        charter, ledger, me = self.charter, self.replica.ledger, self.me
-        sealed: list[SealedDeed] = []
-        while self._blocks_absorbed < len(ledger.chain) and not charter.last_block:
-            signed = ledger.chain[self._blocks_absorbed]
-            standing = ledger.standings[self._blocks_absorbed]
-            sealed += charter.absorb(self.group, signed, standing, len(self.schedule))
-            if charter.run and not self._rounds_closed:
-                changes.run = Run(charter.epoch, charter.anchor, charter.members, charter.run)
-            self._blocks_absorbed += 1
-            self._rounds_closed += signed.block.closes
-        changes.sealed += sealed
-        for author, deed in sealed:
-            if author == me and deed.nonce in self.outbox.waiting:
-                del self.outbox.waiting[deed.nonce]
-                changes.own_sealed.append(deed.nonce)
-        if sealed:
-            self.replica.rounds.leavers = charter.leavers()
-            for key in self._review():
-                self._connect(key)
-        return self._rounds_closed
+    def _latest_claim(self) -> Restored | None:
+        return self.charter.homes.get(self.me.serial) if self.me else None
 
-    def _end_epoch(self, changes: Changes, now: float) -> None:
-        self._past_refusals, members, me = self.refusals, self.group.members, self.me
+    def _end_epoch(self, changes: Changes) -> None:
+        self._bytes_until_checkpoint -= self._fold.size + _EPOCH_BYTES
         self._begin_epoch(self.charter.open_next_epoch(self.group), ())
-        self.has_left = not (self.me or self._knock) and bool(me or self.has_left)
-        changes.checkpoint = encode(self.charter)
-        self._review()
-        self._look_up_at = {key: at for key, at in self._look_up_at.items() if at > now}
-        if has_changed := members != self.group.members:
-            known = self.door.member_keys
-            self._past_refusals = Counter(
-                {cause: count for cause, count in self._past_refusals.items() if cause[0] in known}
-            )
-        for key, caller in self.door.callers.items():
-            caller.has_addresses &= not has_changed
-            if not caller.is_stranger:
-                self._connect(key)
+        self._apply_roster()
+        changes.next_anchor = self.group.anchor
+        # Whoever can end epochs cheaply must not make everyone write a large charter each time.
+        if self._bytes_until_checkpoint <= 0:
+            changes.checkpoint = self.charter.checkpoint()
+            self._bytes_until_checkpoint = len(changes.checkpoint)
 
-    def _review(self) -> list[bytes]:
-        let_in = self.door.review()
+    def _absorb_blocks(self, changes: Changes) -> None:
+        """Fold the newly sealed blocks into the charter."""
+        run, ledger = self._fold.run, self.replica.ledger
+        self.guard.heed_forgotten_signatures()
+        sealed = self._fold.advance()
+        if self._fold.run is not run:
+            changes.run = self._fold.run
+        if certificate := ledger.finalizations.get(ledger.tip.hash):
+            self.router.latest = Finalizations.of(self.group.epoch, certificate)
+        for slot, deed in sealed:
+            changes.sealed.append(deed)
+            if deed.author == self.me:
+                self._absorb_own(slot, deed, changes)
+        if sealed:
+            changes.uncarried += self.carryover.drop_sealed(deed for _, deed in sealed)
+            self._apply_roster()
+
+    def _absorb_own(self, slot: int, sealed: SealedDeed, changes: Changes) -> None:
+        nonce, act = structs.astuple(sealed.deed)
+        if self.outbox.waiting.pop(nonce, None):
+            changes.own_sealed.append(nonce)
+        elif isinstance(act, Restored):
+            self.guard.note_claim(act, slot)
+        elif not isinstance(act, Handover):
+            self.replica.note_forgotten(slot)
+            self.guard.heed_forgotten_signatures()
+
+    def _apply_roster(self) -> None:
+        charter, replica = self.charter, self.replica
+        replica.rounds.leavers = charter.leavers()
+        replica.pool.revoke(charter.revoked())
+        for key in self.door.review():
+            self.router.introduce(key)
         self.directory.keep_only({*self.door.member_keys, self.link_identity.public_key})
-        return let_in
+        sealers = (*charter.seats.sealers.values(), *charter.roster.seats.sealers.values())
+        self._sealer_keys = {member.key for member in sealers}
+        self.attendance.keep_only(self._sealer_keys)
+
+    def _take_attendance(self) -> None:
+        seats = self.charter.next_seats if self.charter.run is None else None
+        if (seats and seats.digest) != (self.handover and self.handover.seats.digest):
+            self.handover = seats and PendingHandover(seats, self.replica, self.attendance)
+            self._ready.clear()
+        self.attendance.run(self.replica.clock, self._sealer_keys, self._conditions())
+
+    def _conditions(self) -> dict[Identity, Condition]:
+        """What this peer says of itself, under each key of its that is or will be a sealer's."""
+        votes, conditions = self.guard.hindrance is None, {}
+        seats = self.handover and self.handover.seats
+        is_ready = seats and self.guard.could_serve_among(seats)
+        for identity in self.identities:
+            if (key := identity.public_key) in self._sealer_keys:
+                if seats and is_ready and key not in self._ready:
+                    self._ready[key] = seats.sign_ready(self.group, identity)
+                    self.attendance.call()
+                conditions[identity] = Condition(votes, self._ready.get(key) if is_ready else None)
+        return conditions
+
+    def _speak(self, changes: Changes) -> None:
+        """Put the acts that are waiting into a note, if the last one has been sealed."""
+        me, guard = self.me, self.guard
+        if self.carryover.waiting and me and guard.is_caught_up and not self.outbox.waiting:
+            self.outbox.add(released := self.carryover.release(self.charter.roster))
+            changes.uncarried += (deed.nonce for deed in released)
+        changes.done = self.outbox.take_unstored()
+        handover = self.handover.run() if self.handover else None
+        if not guard.incarnation.is_fenced and (body := self._next_note(guard.claim, handover)):
+            self.replica.say(body)
+
+    def _next_note(self, *urgent: Deed | None) -> bytes | None:
+        me, deeds = self.me, chain(filter(None, urgent), self.outbox.waiting.values())
+        if not me or (room := self.replica.room_for_note()) <= 0:
+            return None
+        return pack_note((deed for deed in deeds if self.charter.counts(me, deed.act)), room)
+
+    def _compare_chains(self, key: bytes, shown: Finalizations, held: Held) -> None:
+        group, forks, caller = self.group, self.forks, self.door.callers.get(key)
+        is_forgotten = is_void = False
+        for certificate, is_held in islice(zip(shown.certificates, held, strict=True), 1):
+            is_void = certificate.block in forks.void
+            is_forgotten = not (is_held or is_void) and is_finalized_by(
+                self.identity.public_key, group, shown.epoch, certificate
+            )
+            if is_forgotten and (place := (shown.epoch, certificate.slot)) > self.guard.place:
+                self.guard.note_board_reaches(place)
+        if caller and caller.is_stranger and is_forgotten:
+            caller.is_vouched_for = True
+            self.router.introduce(key)
+        elif caller and is_void:
+            self.router.send_mends(key)
+        if not caller or caller.is_stranger:
+            if caller and not caller.knock:
+                self.door.refuse(key, "not a member")
+            return
+        rival = forks.record.rival
+        if inquiry := forks.judge(group, shown, held):
+            caller.is_under_inquiry = True
+            self.door.send(key, inquiry)
+        if forks.record.rival and forks.record.rival != rival:
+            self.door.tell_all(forks.record.rival.as_frame())
 
     def _try_other_key(self, now: float) -> None:
         """The group may have taken up this member's next key while it was away."""
-        if now < self._keep_key_until:
-            return
-        self._keep_key_until = now + _KEY_TRIAL_DELAYS * self.replica.clock.base_delay_s
-        others = (identity for identity in self.identities if identity is not self.link_identity)
-        self.link_identity = next(others, self.link_identity)
+        was_refused, self.router.was_refused = self.router.was_refused, False
+        if was_refused and now >= self._keep_key_until:
+            self._keep_key_until = now + _KEY_TRIAL_DELAYS * self.replica.clock.base_delay_s
+            others = (i for i in self.identities if i is not self.link_identity)
+            self.link_identity = next(others, self.link_identity)
 
-    def _connect(self, key: bytes) -> None:
-        self.replica.link_up(peer := self._links.lend(key))
-        if self.door.callers[key].epoch > self.group.epoch:
-            self.replica.repair.saw_later_epoch(peer)
-
-    def _take_knock(self, key: bytes, caller: Caller, knock: Knock) -> None:
-        was_stranger = caller.is_stranger
-        if request := self.door.take_knock(key, knock):
-            self._requests.append(request)
-        elif was_stranger and caller.admitted:
-            self._connect(key)
-
-    def _take_envelope(self, key: bytes, caller: Caller, envelope: Envelope, now: float) -> None:
-        epoch, peer = envelope.epoch, self._links.numbers[key]
-        was_behind, caller.epoch = 0 <= caller.epoch < epoch, max(caller.epoch, epoch)
-        if epoch == self.group.epoch:
-            if was_behind:
-                # It dropped what this peer said before it got here.
-                self.replica.repair.link_up(peer)
-            self.replica.receive(peer, envelope.frame, now)
-        elif epoch > self.group.epoch:
-            self.replica.repair.saw_later_epoch(peer)
-        elif not caller.admitted:
-            self.door.refuse(key, "not a member")
-        else:
-            for message in read_frame(envelope.frame):
-                if isinstance(message, Status):
-                    caller.lookup = Lookup(key, epoch, message)
-
-    def _send_frame(self, key: bytes, frame: bytes) -> None:
-        if not (caller := self.door.callers.get(key)):
-            return
-        if not caller.admitted:
-            (frame,) = write_frames([self.replica.repair.status()])
-        self.door.send(key, Envelope(self.group.epoch, frame))
-
-    def _tend_callers(self, changes: Changes) -> list[Lookup]:
-        changes.addresses, changes.forgotten = self.directory.take_news()
-        lookups = []
-        for key, caller in self.door.callers.items():
-            if caller.is_owed_a_pong:
-                caller.is_owed_a_pong = False
-                self.door.send(key, Pong(*self.position))
-            # Only a peer in this epoch knows all the members whose addresses these are.
-            if caller.admitted and caller.epoch >= self.group.epoch:
-                records = changes.addresses
-                if not caller.has_addresses:
-                    caller.has_addresses, records = True, list(self.directory.records.values())
-                for frame in address_frames(records):
-                    self.door.send(key, frame)
-            if caller.lookup and self.replica.clock.reached(self._look_up_at.get(key, 0)):
-                lookups.append(caller.lookup)
-                caller.lookup, self._look_up_at[key] = None, math.inf
-        return lookups
+    def _note_own_state(self, changes: Changes) -> None:
+        incarnation, forks = self.guard.incarnation, self.forks.record
+        changes.incarnation = None if incarnation == self._saved[0] else incarnation
+        changes.forks = None if forks is self._saved[1] else forks
+        self._saved = (incarnation, forks)

@@ -5,13 +5,29 @@ from dataclasses import dataclass, field
 
 from lightbin.protocol.board.ledger import SealedRound, Stored
 from lightbin.protocol.board.posts import Entry
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION
 from lightbin.protocol.charter.acts import Admit, Deed, Enter
 from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
 from lightbin.protocol.link.archive import Lookup
-from lightbin.protocol.link.frames import (
-    Whereabouts,
-)
+from lightbin.protocol.link.frames import Finalizations, Knock, Mend, Whereabouts
+from lightbin.protocol.recovery.carryover import Carried
+from lightbin.protocol.recovery.forks import ForkRecord
+from lightbin.protocol.recovery.incarnation import Incarnation
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a peer is told each time that it starts."""
+
+    nonce: int = 0
+    """Random, and below 2 ** 52."""
+    time_ms: int = 0
+    """By the wall clock. It only numbers the peer's heartbeats."""
+    reachable: bool = True
+    """Whether others can dial it."""
+    stays: bool = True
+    """Not on a brief visit, which is no sign that it could serve as a sealer."""
+    knock: Knock | None = None
+    """An observer's, for every link."""
 
 
 @dataclass
@@ -24,7 +40,11 @@ class Memory:
     """Of that epoch."""
     outbox: list[Deed] = field(default_factory=list)
     addresses: Sequence[Whereabouts] = ()
-    incarnation: int = FOUNDING_INCARNATION
+    incarnation: Incarnation = field(default_factory=Incarnation)
+    forks: ForkRecord = field(default_factory=ForkRecord)
+    carried: Sequence[Carried] = ()
+    latest: Finalizations | None = None
+    """The last finalization, in whichever epoch."""
 
 
 @dataclass
@@ -39,15 +59,21 @@ class Changes:
     """Anybody's acts."""
     own_sealed: list[int] = field(default_factory=list)
     """Nonces, to take out of the outbox."""
+    uncarried: list[int] = field(default_factory=list)
+    """Nonces, to take out of what is carried over."""
     run: Run | None = None
+    next_anchor: bytes | None = None
+    """If this turn ends the epoch."""
     checkpoint: bytes | None = None
-    """The charter of the next epoch, if this turn ends one."""
+    """The charter of the next epoch, when it is worth storing."""
     addresses: list[Whereabouts] = field(default_factory=list)
     forgotten: list[bytes] = field(default_factory=list)
     """Keys whose addresses are to go."""
+    incarnation: Incarnation | None = None
+    forks: ForkRecord | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.stored or self.done or self.addresses or self.forgotten or self.checkpoint)
+        return any(value for name, value in vars(self).items() if name != "epoch")
 
 
 @dataclass
@@ -64,4 +90,6 @@ class Turn:
     """To be answered from the archive. The driver then calls `answered`."""
     requests: list[Enter | Admit]
     """Of strangers at the door."""
+    disowned_by: Mend | None
+    """If the store holds a void branch. The driver must then start the peer over."""
     wake_at: float

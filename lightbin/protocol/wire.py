@@ -27,6 +27,15 @@ class Record(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields
     """A value that travels as a msgpack array of its fields, behind its tag if it has one."""
 
 
+def decode_whole(decoder: Decoder[T], data: bytes, what: str) -> T:
+    """For records with default values, which msgspec would also take with fields missing."""
+    value = decode(decoder, data, what)
+    whole = encode(value)
+    if whole != data and msgspec.msgpack.decode(whole) != msgspec.msgpack.decode(data):
+        raise Violation(f"malformed {what}: a record lacks some of its fields")
+    return value
+
+
 def decode(decoder: Decoder[T], data: bytes, what: str) -> T:
     try:
         return decoder.decode(data)

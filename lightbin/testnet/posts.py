@@ -11,11 +11,13 @@ from lightbin.errors import InputError
 from lightbin.node.store import BoardStore
 from lightbin.protocol.charter.acts import read_deeds
 from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.history import FoldedEpoch
 from lightbin.protocol.moves import read_move
 from lightbin.protocol.scoring.adaptive.past import NO_PAST
+from lightbin.protocol.versions import RULES
 from lightbin.protocol.wire import Violation
 from lightbin.testnet.post_json import PostJson
-from lightbin.testnet.verify import BoardFault, StoredEpoch, stored_epochs
+from lightbin.testnet.verify import BoardFault, stored_epochs
 from lightbin.testnet.wording import suggestion
 
 Post = dict[str, Any]
@@ -43,7 +45,7 @@ def sealed_posts(path: Path, player: str | None = None) -> Iterator[Post]:
         raise InputError(f"there is no peer {player!r}; {suggestion(player, names)}")
 
 
-def _posts_of(epoch: StoredEpoch, public: PublicState) -> Iterator[Post]:
+def _posts_of(epoch: FoldedEpoch, public: PublicState) -> Iterator[Post]:
     group, json = epoch.group, PostJson(epoch.group, public.objects)
     for signed in epoch.ledger.chain:
         block = signed.block
@@ -53,6 +55,6 @@ def _posts_of(epoch: StoredEpoch, public: PublicState) -> Iterator[Post]:
             yield json.write(entry.author, entry.round, phase, move) | where
         for note in block.notes:
             head = {"player": group.name(note.author), "round": block.round, "phase": "note"}
-            for act in (deed.act for deed in read_deeds(note.body)):
+            for act in (deed.act for deed in read_deeds(note.body, RULES[block.version])):
                 fields = msgspec.to_builtins(msgspec.structs.asdict(act))
                 yield {"type": act.__struct_config__.tag, **head, "fields": fields, **where}

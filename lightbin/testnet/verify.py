@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.blocks import SignedBlock, check_block
-from lightbin.protocol.board.ledger import Ledger, Stored, rebuild_ledger
+from lightbin.protocol.board.ledger import Ledger, Stored
 from lightbin.protocol.board.posts import Post, check_post
 from lightbin.protocol.board.votes import Certificate, Vote, check_certificate, check_vote
-from lightbin.protocol.charter.charter import Charter
-from lightbin.protocol.epoch import PublicState, phases_of
+from lightbin.protocol.epoch import PublicState, schedule_of
 from lightbin.protocol.group import Group
+from lightbin.protocol.history import FoldedEpoch, fold_epochs
 from lightbin.protocol.scoring.adaptive.past import NO_PAST
 from lightbin.protocol.wire import Violation
 
@@ -47,7 +46,7 @@ def verify_board(path: Path) -> VerifiedBoard:
     if not path.is_file():
         raise InputError(f"there is no {path}; a home has one, as does a run on real processes")
     try:
-        with closing(BoardStore(path, read_only=True)) as store:
+        with closing(BoardStore(path, read_only=True)) as store, store.snapshot():
             return _verify_epochs(store)
     except Violation as violation:
         raise BoardFault(f"{path}: {violation}") from None
@@ -55,41 +54,27 @@ def verify_board(path: Path) -> VerifiedBoard:
         raise BoardFault(str(error)) from None
 
 
-class StoredEpoch(NamedTuple):
-    group: Group
-    ledger: Ledger
-    charter: Charter
-    """As the epoch leaves it. The next step of the iteration changes it."""
-    signatures: int
-
-
-def stored_epochs(store: BoardStore, *, checked: bool = True) -> Iterator[StoredEpoch]:
+def stored_epochs(store: BoardStore) -> Iterator[FoldedEpoch]:
     """Each epoch from the genesis on. No checkpoint is trusted."""
-    group = Group(store.genesis())
-    charter = Charter.found(group)
-    while True:
-        stored = store.load(group)
-        signatures = sum(_check_signatures(group, item) for item in stored) if checked else 0
-        ledger, round_count = rebuild_ledger(group, stored), len(phases_of(group))
-        for signed, standing in zip(ledger.chain, ledger.standings, strict=True):
-            if not charter.last_block:
-                charter.absorb(group, signed, standing, round_count)
-        yield StoredEpoch(group, ledger, charter, signatures)
-        if not charter.last_block:
-            return
-        group = charter.open_next_epoch(group)
+    return fold_epochs(store.founding(), store.load, schedule_of)
 
 
 def _verify_epochs(store: BoardStore) -> VerifiedBoard:
     latest: tuple[Ledger, PublicState] | None = None
-    signatures, past = 0, NO_PAST
-    for group, ledger, charter, count in stored_epochs(store):
-        signatures += count
-        if charter.run:
-            public = PublicState(group, charter.run, past)
+    signatures = sayings = 0
+    past = NO_PAST
+    for epoch in stored_epochs(store):
+        group, ledger = epoch.group, epoch.ledger
+        signatures += sum(_check_signatures(group, item) for item in epoch.stored)
+        sayings += store.check_derived(epoch, sayings)
+        if epoch.run:
+            public = PublicState(group, epoch.run.objects, past)
             for sealed in ledger.rounds[: len(public.phases)]:
                 public.absorb(sealed)
             latest, past = (ledger, public), public.past() if public.finished else past
+    store.check_tables()
+    if rival := store.forks().rival:
+        raise Violation(f"the group has forked: another log was sealed in epoch {rival.epoch}")
     return VerifiedBoard(*(latest or (ledger, PublicState(group))), signatures, group.epoch)
 
 

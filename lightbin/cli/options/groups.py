@@ -129,6 +129,7 @@ def _add_membership(group: Commands) -> None:
     add("role", choices=_ROLES)
     add = change("revoke", "move to close an invite").add_argument
     add("invite", nargs="?", metavar="INVITE", help="or its id (default: standard input)")
+    change("mend", "after a fork, as the only sealer: join the two branches")
     change("leave", "leave the group")
     change("change-key", "take up a new key")
     change("replace-key", "move to give a new key to a member that lost its own", "name", "key")

@@ -58,7 +58,8 @@ def run(options: Namespace) -> int:
             where = f"at {node.address}" if node.address else "and only dials out"
             log.info("%s is online %s", node.name, where)
             log.info("the API is at %s; `lightbin page` gives a link to the page", url)
-            scoring = [_keep_scoring(node, score_once)] if score_once else []
+            duties = [partial(_keep_scoring, node, score_once)] if score_once else []
+            scoring = [node.keep_trying("scoring", duty) for duty in duties]
             await _first_of(_follow(node, questions), *scoring)
 
     def attempt(daemon: Client | None) -> None:
@@ -157,6 +158,7 @@ async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
 
 async def _follow(node: Node, questions: Questions | None) -> None:
     """It raises if the node fails."""
+    has_told_of_motions_at = -math.inf
     async for event in node.events():
         match event:
             case events.RoundSealed(epoch, number, "join" | "sample" | "work" as phase):
@@ -169,8 +171,11 @@ async def _follow(node: Node, questions: Questions | None) -> None:
                 log.info("%s retired %s", by, counted(len(objects), "object"))
                 if questions:
                     await questions.answer(dict.fromkeys(objects))
-            case events.MotionBacked(by) if node.group.motions():
-                log.info("%s backed a motion: see `lightbin group motions`", by)
+            # One member can back hundreds at once.
+            case events.MotionBacked(by) if time.monotonic() > has_told_of_motions_at + _GLANCE_S:
+                if node.group.has_motions():
+                    has_told_of_motions_at = time.monotonic()
+                    log.info("%s backed a motion: see `lightbin group motions`", by)
 
 
 async def _until_signalled() -> None:

@@ -16,8 +16,9 @@ from lightbin.node.home import Home
 from lightbin.node.http import group as operations
 from lightbin.node.http.messages import Request
 from lightbin.node.succession import move_to_successor, successor
-from lightbin.protocol.group import Timing, check_names
+from lightbin.protocol.group import Timing
 from lightbin.protocol.limits import MAX_MEMBERS
+from lightbin.protocol.names import check_distinct, check_names
 from lightbin.testnet.wording import listing
 
 
@@ -27,6 +28,7 @@ def create(options: Namespace) -> int:
     sealers = [(network.name, home.public_key), *options.sealer]
     founders = [*sealers, *options.member]
     check_names("member", [name for name, _ in founders], MAX_MEMBERS)
+    check_distinct("member", (name for name, _ in founders))
     genesis = new_group(
         dict(founders),
         objects_in_file(options),

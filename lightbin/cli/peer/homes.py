@@ -55,7 +55,7 @@ def backup(options: Namespace) -> int:
 
 def restore(options: Namespace) -> int:
     _show(backups.restore(options.file, options.home))
-    say("The node will fetch the board from its group. Never run the old home again.")
+    say("The node will fetch the board from its group. The old home stops once it sees that.")
     return EXIT_OK
 
 

@@ -82,6 +82,11 @@ def change_key(options: Namespace) -> int:
     return _change(options, group.change_key, done=done)
 
 
+def mend(options: Namespace) -> int:
+    done = "mended: the group goes on from the other branch, with this one's changes"
+    return _change(options, group.mend, done=done)
+
+
 def leave(options: Namespace) -> int:
     return _change(options, group.leave, done="this peer leaves as the epoch ends")
 

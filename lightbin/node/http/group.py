@@ -3,16 +3,12 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
 from lightbin.node.patience import patience
-
-if TYPE_CHECKING:
-    from lightbin.node.status import Status
 
 
 @endpoint("GET", "/status")
@@ -32,7 +28,6 @@ async def status(service: Service, _: m.Request) -> m.Health:
         objects=len(node.objects()),
         questions=len(list(service.questions)),
         opinions_set=service.opinions_set,
-        problems=_problems(progress, has_company=any(p.name != node.name for p in members)),
         **asdict(progress),
     )
 
@@ -156,17 +151,7 @@ async def leave(service: Service, request: m.Change) -> m.Receipt:
     return await receipt_for(service.node.group.leave(), request)
 
 
-def _problems(progress: "Status", *, has_company: bool) -> list[str]:
-    problems = []
-    if progress.refusal:
-        problems.append(f"another peer turned this one away: {progress.refusal}")
-    elif has_company and not progress.linked:
-        problems.append("no other member is linked")
-    if progress.lacks_its_vote:
-        problems.append(
-            "this sealer lost its board, and votes again once the others have sealed a new epoch; "
-            "if they cannot without it, see `lightbin group recover`"
-        )
-    if progress.unheard_sealers:
-        problems.append(f"sealing waits for votes from {', '.join(progress.unheard_sealers)}")
-    return problems
+@endpoint("POST", "/group/mend")
+async def mend(service: Service, request: m.Change) -> m.Receipt:
+    """After a fork, as the only sealer: go on from the other branch, and lose no change."""
+    return await receipt_for(service.node.group.mend(), request)

@@ -162,7 +162,7 @@ class Health(Reply, frozen=True):
     lacks_its_vote: bool
     unsealed: int
     refusal: str | None
-    problems: list[str]
+    problems: tuple[str, ...]
 
 
 class Score(Reply, frozen=True):
@@ -202,6 +202,12 @@ class Reason(Reply, frozen=True):
 class Explanation(Reply, frozen=True):
     score: Score
     reasons: list[Reason]
+
+
+class Recorded(Reply, frozen=True):
+    """`unmatched` are the names that match no object. Their opinions are kept all the same."""
+
+    unmatched: list[str]
 
 
 class ObjectPage(Reply, frozen=True):

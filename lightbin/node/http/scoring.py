@@ -9,6 +9,7 @@ import msgspec
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
+from lightbin.protocol.names import canonical
 
 if TYPE_CHECKING:
     from lightbin.node.scores import Score
@@ -26,8 +27,8 @@ async def scores(service: Service, query: m.ScoresQuery) -> m.ScorePage:
     current = await service.node.scores()
 
     def page() -> m.ScorePage:
-        part, unscored = query.search.casefold(), set(current.unscored)
-        names = [name for name in current if part in name.casefold()]
+        part, unscored = canonical(query.search).casefold(), set(current.unscored)
+        names = [name for name in current if part in canonical(name).casefold()]
         if key := _SORT_KEYS.get(query.order):
             names.sort(key=lambda name: key(current[name]))
         rows = [_row(name, current[name], unscored) for name in _page_of(names, query)]
@@ -66,12 +67,12 @@ async def answer(service: Service, request: m.Answer) -> m.Reply:
 
 
 @endpoint("POST", "/opinions")
-async def set_opinions(service: Service, request: m.Opinions) -> m.Reply:
+async def set_opinions(service: Service, request: m.Opinions) -> m.Recorded:
     """Record opinions that the user holds already, or has changed. They cost no probe."""
-    await service.node.set_opinions(request.opinions)
+    unmatched = await service.node.set_opinions(request.opinions)
     service.opinions_set += len(request.opinions)
     await service.questions.answer(request.opinions)
-    return m.Reply()
+    return m.Recorded(unmatched)
 
 
 @endpoint("GET", "/objects")
@@ -91,7 +92,8 @@ async def add_objects(service: Service, request: m.Addition) -> m.Receipt:
 @endpoint("POST", "/objects/retire")
 async def retire_objects(service: Service, request: m.Retirement) -> m.Receipt:
     """Take objects out of everyone's probes and scores."""
-    if request.objects and set(service.node.objects()).isdisjoint(request.objects):
+    known = set(map(canonical, service.node.objects()))
+    if request.objects and known.isdisjoint(map(canonical, request.objects)):
         raise InputError(f"the group has no object {request.objects[0]!r}")
     return await receipt_for(service.node.retire_objects(request.objects), request)
 

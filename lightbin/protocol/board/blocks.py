@@ -12,6 +12,7 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.notes import Note, check_note
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_BLOCK_NOTE_BYTES, MAX_BLOCK_POSTS, MAX_MEMBERS
+from lightbin.protocol.versions import Version
 from lightbin.protocol.wire import Count, Hash, Record, Signature, Violation, decode, encode
 
 
@@ -26,6 +27,8 @@ class Block(Record, frozen=True):
     forks: Annotated[tuple[tuple[Hash, Hash], ...], Meta(max_length=MAX_MEMBERS)]
     """Pairs of posts at one position of a feed."""
     notes: Annotated[tuple[Note, ...], Meta(max_length=MAX_MEMBERS)]
+    version: Version = 1
+    """Which rules it is read by. A block of version 1 does not have this field."""
 
     @property
     def named_posts(self) -> list[bytes]:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
+from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.rounds import RoundKeeper
@@ -22,6 +23,7 @@ _UNHEARD_DELAYS = 2
 _STAND_IN_DELAYS = 2
 _OVERDUE_DELAYS = 10
 _UNSEALED_PROOF_ROUNDS = 2
+_UNSEALED_NOTE_DELAYS = 4
 
 
 class EclipseGuard:
@@ -49,6 +51,7 @@ class EclipseGuard:
         self._incomplete_since = math.inf
         self._posted_in_round = (-1, math.inf)
         self._proof_held_since_round = math.inf
+        self._own_note: tuple[Note | None, float] = (None, math.inf)
 
     def run(self, round_: OpenRound) -> None:
         self._overlay.stand_ins = self._stand_ins()
@@ -61,7 +64,7 @@ class EclipseGuard:
             wards = (member for member in awaited if self._me in overlay.guardians(member))
             overlay.fall_back_on(wards, round_.number)
         is_ignored = self._proof_is_overdue(round_) or self._pool.has_stale_posts(self._me)
-        if is_ignored or self._round_is_overdue(round_, duration_s):
+        if is_ignored or self._note_is_overdue() or self._round_is_overdue(round_, duration_s):
             overlay.fall_back_on(overlay.guardians(self._me), round_.number)
 
     def _stand_ins(self) -> Sequence[int]:
@@ -97,6 +100,12 @@ class EclipseGuard:
         if self._gossip.speaking:
             wait_s = duration_s + _OVERDUE_DELAYS * clock.base_delay_s
         return clock.reached(self._posted_in_round[1] + wait_s)
+
+    def _note_is_overdue(self) -> bool:
+        clock, note = self._clock, self._pool.notes.get(self._me)
+        if note is not self._own_note[0]:
+            self._own_note = (note, clock.now if note else math.inf)
+        return clock.reached(self._own_note[1] + _UNSEALED_NOTE_DELAYS * clock.base_delay_s)
 
     def _proof_is_overdue(self, round_: OpenRound) -> bool:
         since = min(self._proof_held_since_round, round_.number) if self._pool.forks else math.inf

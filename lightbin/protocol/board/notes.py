@@ -12,6 +12,7 @@ from msgspec import Meta
 from lightbin.crypto.keys import Identity
 from lightbin.protocol import limits
 from lightbin.protocol.group import Group
+from lightbin.protocol.versions import RULES, VERSION
 from lightbin.protocol.wire import Count, Record, Signature, Violation
 
 # What a note takes up beside its body, rounded up.
@@ -48,30 +49,35 @@ def check_note(group: Group, note: Note) -> None:
     group.check_signature(note.author, "note", note.number.to_bytes(8) + note.body, note.signature)
 
 
-def room_for(group: Group, author: int, usages: Usages) -> int:
+def room_for(group: Group, author: int, usages: Usages, version: int = VERSION) -> int:
     """The most bytes that the author's next note may hold. Below zero, its quota is spent."""
+    used = usages.get(author, Usage())
+    if used.notes >= RULES[version].max_notes_per_epoch:
+        return -1
     is_guest = author in group.guests
     quota = limits.MAX_GUEST_NOTE_BYTES_PER_EPOCH if is_guest else limits.MAX_NOTE_BYTES_PER_EPOCH
-    return min(limits.MAX_NOTE_BYTES, quota - usages.get(author, Usage()).size - _OVERHEAD_BYTES)
+    return min(limits.MAX_NOTE_BYTES, quota - used.size - _OVERHEAD_BYTES)
 
 
-def is_next(group: Group, note: Note, usages: Usages, excluded: Set[int]) -> bool:
+def is_next(
+    group: Group, note: Note, usages: Usages, excluded: Set[int], version: int = VERSION
+) -> bool:
     return (
         note.author not in excluded
         and note.number == usages.get(note.author, Usage()).notes
-        and len(note.body) <= room_for(group, note.author, usages)
+        and len(note.body) <= room_for(group, note.author, usages, version)
     )
 
 
-def usages_after(group: Group, notes: Iterable[Note], usages: Usages, excluded: Set[int]) -> Usages:
+def usages_after(
+    group: Group, notes: Iterable[Note], usages: Usages, excluded: Set[int], version: int
+) -> Usages:
     after = dict(usages)
     for note in notes:
         # By the usage before the block, so that an author has one note in it at most.
-        if not is_next(group, note, usages, excluded) or after.get(note.author) != usages.get(
-            note.author
-        ):
+        used = usages.get(note.author, Usage())
+        is_first = after.get(note.author, used) == used
+        if not (is_first and is_next(group, note, usages, excluded, version)):
             raise Violation(f"note {note.number} by {note.author} is out of turn or over its quota")
-        after[note.author] = Usage(
-            note.number + 1, usages.get(note.author, Usage()).size + note.size
-        )
+        after[note.author] = Usage(note.number + 1, used.size + note.size)
     return after

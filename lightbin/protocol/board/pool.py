@@ -1,7 +1,7 @@
 """Posts and notes that are valid but not yet sealed, and proofs of forks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.notes import Note, is_next
@@ -24,6 +24,13 @@ class Pool:
         """By author, oldest first."""
         self.held_since: dict[bytes, float] = {}
         self.authors_of_round: defaultdict[int, set[int]] = defaultdict(set)
+        self.revoked: Set[int] = frozenset()
+        """Members whose keys have been replaced. Their posts are no longer taken."""
+
+    def revoke(self, authors: Set[int]) -> None:
+        if authors != self.revoked:
+            self.revoked = authors
+            self.drop_sealed()
 
     def head(self, author: int) -> Post | None:
         feed = self.feeds.get(author)
@@ -42,6 +49,7 @@ class Pool:
         ledger = self._ledger
         return (
             author not in ledger.tip.exposed
+            and author not in self.revoked
             and round_number <= min(len(ledger.rounds) + MAX_ROUNDS_AHEAD, self._round_count - 1)
             and len(self.feeds.get(author, ())) < MAX_UNSEALED_POSTS_PER_AUTHOR
         )
@@ -55,6 +63,8 @@ class Pool:
             return "too early"
         if entry.author in self._ledger.tip.exposed:
             return "its author is excluded"
+        if entry.author in self.revoked:
+            return "its author's key was replaced"
         if not self.has_room(entry.author, entry.round):
             return "over the quota"
         if not post.follows(head) or post.position in self._ledger.post_at:
@@ -96,7 +106,7 @@ class Pool:
         tip, held_since = self._ledger.tip, self.held_since
         posts = [
             post
-            for author in self.feeds.keys() - tip.exposed
+            for author in self.feeds.keys() - tip.exposed - self.revoked
             for post in self.continuation(author, tip.heads[author])
         ]
         forks = [pair for author, pair in self.forks.items() if author not in tip.exposed]

@@ -156,10 +156,19 @@ class Repair:
         tip = self._ledger.tip
         return Status(
             tip.height,
-            max(self._simplex.finalizations, default=tip.slot),
+            self._finalized_slot(),
             tuple(map(self._pool.next_round_of, range(len(tip.heads)))),
             tuple(islice(self.wanted(), MAX_WANTED_HASHES)),
         )
+
+    def _finalized_slot(self) -> int:
+        finalizations, slot = self._simplex.finalizations, self._ledger.tip.slot
+        if any(len(certificate.signatures) > 1 for certificate in finalizations.values()):
+            return max(finalizations)
+        # A sole sealer can fork, and it takes all of its finalizations to show just where.
+        while slot + 1 in finalizations:
+            slot += 1
+        return slot
 
     def _answer(self, peer: int, exchange: _Exchange) -> bool:
         if not (exchange.unanswered and self._clock.reached(self._answer_at.get(peer, 0))):

@@ -5,7 +5,7 @@ carries out the `Ready` that it gets: store first, then send. Time is any monoto
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from lightbin.crypto.keys import Identity
@@ -44,8 +44,6 @@ from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_POST_BYTES, MAX_UNCHECKED_POST_BYTES
 from lightbin.protocol.wire import Violation
 
-FOUNDING_INCARNATION = 0
-
 
 @dataclass(frozen=True, slots=True)
 class Ready:
@@ -62,12 +60,12 @@ class Ready:
 class Footing:
     """What a replica must be told of the machine that it runs on."""
 
-    incarnation: int = FOUNDING_INCARNATION
-    """A large random number, if the store may lack something that this key has signed."""
-    may_vote: bool = True
-    """Not if the store may lack a vote of this epoch."""
+    feed: int = 0
+    """Random, and new at each start. So even an old copy of a store signs no position twice."""
     reachable: bool = True
     """Whether others can dial it."""
+    void: Set[bytes] = frozenset()
+    """Blocks that their sealer has disowned, to mend a fork."""
 
 
 SOUND_FOOTING = Footing()
@@ -89,8 +87,14 @@ class Replica:
         self.is_member = self.me < len(group.members)
         self.refusals: Counter[tuple[int, str]] = Counter()
         """Posts that were not taken, by the link that brought them and the reason."""
+        self.may_vote = True
+        self.feed = footing.feed
+        self.forgotten_slot: int | None = None
+        """The first slot by which this key is seen to have signed something that is not here."""
+        self.rival_sources: set[int] = set()
+        """Links that have sent the finalization of a block that the ledger has passed over."""
         self._identity = identity
-        self._incarnation = footing.incarnation
+        self._void = footing.void
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
@@ -113,7 +117,7 @@ class Replica:
             reachable=footing.reachable,
         )
         self.sealer: Sealer | None = None
-        if group.is_sealer(self.me) and footing.may_vote:
+        if group.is_sealer(self.me):
             self.sealer = Sealer(group, identity, ledger, tree, simplex, self.rounds, clock)
 
         self._unstored: list[Stored] = []
@@ -183,6 +187,14 @@ class Replica:
         number = self.ledger.tip.usages.get(self.me, Usage()).notes
         self._take_note(sign_note(self.group, self._identity, number, body), source=None)
 
+    def note_forgotten(self, slot: int) -> None:
+        self.forgotten_slot = min(self.forgotten_slot or slot, slot)
+
+    def drop_void(self, void: Set[bytes]) -> None:
+        self._void = void
+        self.simplex.drop_void(void)
+        self.tree.drop_void(void)
+
     def poll(self, now: float) -> Ready:
         self.clock.start_turn(now)
         self._seal()
@@ -207,7 +219,8 @@ class Replica:
     def _do_duties(self) -> None:
         while self._is_on_duty():
             self._check_hearsay()
-            if not (self.sealer and (duty := self.sealer.next_duty())):
+            may_sign = self.may_vote and self.forgotten_slot is None
+            if not (self.sealer and may_sign and (duty := self.sealer.next_duty())):
                 return
             self._perform(duty)
             self._seal()
@@ -215,10 +228,10 @@ class Replica:
     def _next_entry(self, round_number: int, body: bytes) -> Entry:
         epoch, head = self.group.epoch, self.pool.head(self.me)
         # A feed begun here is numbered by its first round, so no position is ever signed twice.
-        if head and 0 <= head.entry.incarnation - self._incarnation <= head.entry.round:
+        if head and 0 <= head.entry.incarnation - self.feed <= head.entry.round:
             feed, sequence, previous = head.entry.incarnation, head.entry.sequence + 1, head.hash
         else:
-            feed, sequence, previous = self._incarnation + round_number, 0, NO_HASH
+            feed, sequence, previous = self.feed + round_number, 0, NO_HASH
         return Entry(epoch, self.me, feed, sequence, previous, round_number, body)
 
     def _take_post(self, post: Post, source: int | None) -> None:
@@ -236,6 +249,8 @@ class Replica:
                     self.repair.saw_gap(source)
             return
         check_post(self.group, post)
+        if source is not None and post.entry.author == self.me:
+            self.note_forgotten(self.simplex.slot)
         self.tree.unchecked.pop(post.hash, None)
         self._keep(post)
         for candidate in awaiting:
@@ -269,7 +284,8 @@ class Replica:
                 continue
             # Anybody can forge these, so there is room for few. A rival must be checked as a proof.
             has_room = len(raw) <= MAX_UNCHECKED_POST_BYTES and len(self.tree.unchecked) < size
-            if is_lazy and has_room and post.entry.author not in self.pool.feeds:
+            is_plain = post.entry.author not in self.pool.feeds and post.entry.author != self.me
+            if is_lazy and has_room and is_plain:
                 self.tree.unchecked[post.hash] = post
                 for candidate in awaiting:
                     candidate.supply(post)
@@ -300,11 +316,14 @@ class Replica:
 
     def _take_block(self, signed: SignedBlock, source: int) -> None:
         slot = signed.block.slot
-        if signed.hash in self.tree.candidates or slot <= self.ledger.tip.slot:
+        is_moot = slot <= self.ledger.tip.slot or signed.hash in self._void
+        if is_moot or signed.hash in self.tree.candidates:
             return
         fresh = slot >= self.simplex.slot and slot not in self.tree.proposal_of
         if (fresh and self.simplex.is_near(slot)) or self._is_certified(signed):
             check_block(self.group, signed, self.pool.notes)
+            if self.group.proposer(slot) == self.me:
+                self.note_forgotten(slot)
             self._add_block(signed, source)
 
     def _is_certified(self, signed: SignedBlock) -> bool:
@@ -318,16 +337,29 @@ class Replica:
     def _take_vote(self, vote: Vote, source: int) -> None:
         simplex, kind, slot = self.simplex, vote.kind, vote.slot
         is_news = simplex.lacks(kind, slot) and vote.sealer not in simplex.tally(kind, slot)
-        if is_news and simplex.is_near(slot):
+        if is_news and simplex.is_near(slot) and vote.block not in self._void:
             check_vote(self.group, vote)
+            if vote.sealer == self.me:
+                self.note_forgotten(slot)
             self._add_vote(vote, source)
 
     def _take_certificate(self, certificate: Certificate, source: int) -> None:
         kind, slot = certificate.kind, certificate.slot
+        if certificate.block in self._void:
+            return
         if self.simplex.lacks(kind, slot):
             check_certificate(self.group, certificate, self.simplex.tally(kind, slot))
+            is_signer = any(sealer == self.me for sealer, _ in certificate.signatures)
+            if is_signer and (kind, slot) not in self.simplex.own_votes:
+                self.note_forgotten(slot)
             self._add_certificate(certificate, source)
             self._seal()
+        elif kind is Kind.FINALIZE and self._is_passed_over(certificate):
+            self.rival_sources.add(source)
+
+    def _is_passed_over(self, certificate: Certificate) -> bool:
+        ledger = self.ledger
+        return certificate.slot <= ledger.tip.slot and certificate.block not in ledger.blocks
 
     def _perform(self, duty: SignedBlock | Vote) -> None:
         if isinstance(duty, SignedBlock):
@@ -403,6 +435,8 @@ class Replica:
         floor = self.ledger.tip.slot
         posts = [i for i in stored if isinstance(i, Post) and i.hash not in self.ledger.posts]
         for item in stored:
+            if (item.block if isinstance(item, Vote | Certificate) else item.hash) in self._void:
+                continue
             if isinstance(item, SignedBlock) and item.block.slot > floor:
                 self.tree.add(item)
             elif isinstance(item, Certificate) and item.slot > floor:

@@ -20,6 +20,7 @@ from lightbin.protocol.board.schedule import Awaits, Schedule
 from lightbin.protocol.board.tip import NOBODY, OpenRound, Tip, has_begun
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_BLOCK_NOTE_BYTES, MAX_BLOCK_POSTS
+from lightbin.protocol.versions import VERSION
 
 _INCLUSION_DELAYS = 2
 
@@ -37,6 +38,8 @@ class RoundKeeper:
         self._started_at: dict[int, float] = {}
         self.leavers: Set[int] = NOBODY
         """Members whose departure is sealed."""
+        self.closes_after = -math.inf
+        """No round closes before this time."""
 
     def posted(self, round_: OpenRound) -> Set[int]:
         held = self._pool.authors_of_round[round_.number]
@@ -45,11 +48,12 @@ class RoundKeeper:
     def expected(self, round_: OpenRound) -> Set[int]:
         match self._awaits(round_):
             case Awaits.PRESENT:
-                return round_.present
+                members: Set[int] = round_.present
             case Awaits.ENROLLED:
-                return round_.enrolled - round_.excluded
+                members = round_.enrolled - round_.excluded
             case Awaits.EVERYONE:
-                return set(range(len(self._group.members))) - round_.excluded
+                members = set(range(len(self._group.members))) - round_.excluded
+        return members - self._pool.revoked if self._pool.revoked else members
 
     def awaited(self, round_: OpenRound) -> Set[int]:
         return self.expected(round_) - self.posted(round_) - self._pool.forks.keys()
@@ -88,8 +92,15 @@ class RoundKeeper:
         held = (self._pool.held_since[p.hash] for p in firsts if p.entry.round <= round_.number)
         return self._clock.reached(min(held, default=math.inf) + linger_s)
 
-    def approves(self, tip: Tip) -> bool:
-        """`tip` is the state after the block in question."""
+    def needs_a_block(self, parent: Tip) -> bool:
+        return self.is_closable(parent) or self.has_news_to_seal(parent)
+
+    def approves(self, block: Block, parent: Tip, tip: Tip) -> bool:
+        """`parent` and `tip` are the states before and after the block."""
+        if block.version != VERSION:
+            return False
+        if any(tip.heads[author] != parent.heads[author] for author in self._pool.revoked):
+            return False
         if tip.round.number >= len(self._schedule):
             # After the last round, a block can only carry its parent to finalization.
             return not tip.round.heard
@@ -138,6 +149,7 @@ class RoundKeeper:
             tuple(post.hash for post in posts),
             tuple((first.hash, second.hash) for first, second in forks.values()),
             self._next_notes(parent),
+            VERSION,
         )
 
     def _next_notes(self, parent: Tip) -> tuple[Note, ...]:
@@ -157,6 +169,8 @@ class RoundKeeper:
         return self._schedule[round_.number].awaits if is_scheduled else Awaits.PRESENT
 
     def _may_close_without(self, lacking: Set[int], round_: OpenRound) -> bool:
+        if not self._clock.reached(self.closes_after):
+            return False
         if not lacking:
             return True
         started_at, clock = self.started_at(round_), self._clock

@@ -19,7 +19,7 @@ from lightbin.protocol.board.votes import Kind, Vote, sign_vote
 from lightbin.protocol.group import Group
 
 # In gossip delays: a tree that fails, then floods of the posts, the proposal and the votes.
-_SLOT_DELAYS = HOLD_DELAYS + 3
+SLOT_DELAYS = HOLD_DELAYS + 3
 # A tree that fails, then floods of the notarization and the votes.
 _FINALIZATION_DELAYS = HOLD_DELAYS + 2
 
@@ -74,7 +74,7 @@ class Sealer:
         tip = self._tree.resolve(candidate.signed.hash)
         if not (parent and tip and self._simplex.may_extend(parent)):
             return None
-        if not self._rounds.approves(tip):
+        if not self._rounds.approves(candidate.signed.block, parent, tip):
             return None
         return self._vote(Kind.NOTARIZE, slot, tip.hash)
 
@@ -85,7 +85,7 @@ class Sealer:
         if self._due_in_slot[0] != slot:
             self._due_in_slot = (slot, self._clock.now)
         if not self._proposer_is_absent(slot):
-            if not self._clock.reached(self._due_in_slot[1] + _SLOT_DELAYS * self._clock.delay_s):
+            if not self._clock.reached(self._due_in_slot[1] + SLOT_DELAYS * self._clock.delay_s):
                 return None
             self._clock.slow_down()
         return self._vote(Kind.NULLIFY, slot, NO_HASH)
@@ -94,8 +94,7 @@ class Sealer:
         """Whether the group needs a block now."""
         latest = self._simplex.latest_notarized()
         if latest == self._ledger.tip.hash:
-            tip = self._ledger.tip
-            return self._rounds.is_closable(tip) or self._rounds.has_news_to_seal(tip)
+            return self._rounds.needs_a_block(self._ledger.tip)
         # A notarized block that misses its own finalization needs a child to carry it.
         if not self._simplex.can_be_finalized(max(self._simplex.notarized)):
             return True

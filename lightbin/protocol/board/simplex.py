@@ -10,6 +10,8 @@ Any two quorums share an honest sealer. So by 1, a slot has at most one notarize
 finalized slot is never nullified. By 2, every later notarized block then descends from its block.
 """
 
+from collections.abc import Set
+
 from lightbin.protocol.board.tip import Tip
 from lightbin.protocol.board.votes import Certificate, Kind, Vote
 from lightbin.protocol.group import Group
@@ -63,11 +65,6 @@ class Simplex:
     def tally(self, kind: Kind, slot: int) -> dict[int, Vote]:
         return self.tallies.get((kind, slot), {})
 
-    def unheard_sealers(self) -> list[int]:
-        """Once some have given up on the current slot: those who have not."""
-        voters = self.tally(Kind.NULLIFY, self.slot)
-        return [sealer for sealer in self._group.sealers if voters and sealer not in voters]
-
     def add_vote(self, vote: Vote) -> Certificate | None:
         """Count a checked vote. Returns the certificate that it completes."""
         tally = self.tallies.setdefault((vote.kind, vote.slot), {})
@@ -90,6 +87,15 @@ class Simplex:
         if certificate.kind is Kind.FINALIZE:
             self.finalizations[certificate.slot] = certificate
         self.slot = max(self.slot, certificate.slot + 1)
+
+    def drop_void(self, void: Set[bytes]) -> None:
+        kept = [c for c in self.certificates.values() if c.block not in void]
+        self.certificates, self.notarized, self.finalizations = {}, {}, {}
+        self.slot = 1 + max([self._sealed.slot, *(slot - 1 for _, slot in self.own_votes)])
+        for certificate in kept:
+            self.add_certificate(certificate)
+        for key, tally in self.tallies.items():
+            self.tallies[key] = {s: vote for s, vote in tally.items() if vote.block not in void}
 
     def drop_sealed(self, sealed: Tip) -> None:
         self._sealed, floor = sealed, sealed.slot

@@ -98,7 +98,7 @@ class Tip:
             raise Violation("the block closes a round in which too few members have posted")
 
         after = replace(before, heard=before.heard.union(authors), punctual=frozenset(punctual))
-        usages = usages_after(group, block.notes, self.usages, self.exposed)
+        usages = usages_after(group, block.notes, self.usages, self.exposed, block.version)
         exposed = self._exposed_after(block, posts)
         return Tip(
             block_hash, block.slot, block.height, tuple(heads), exposed, after, usages, block.closes

@@ -1,6 +1,6 @@
 """Blocks above the ledger's tip, and the posts that they name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 from lightbin.protocol.board.blocks import SignedBlock
@@ -120,6 +120,10 @@ class BlockTree:
                 elif not candidate.invalid:
                     yield from candidate.missing
                     name = candidate.signed.block.parent
+
+    def drop_void(self, void: Set[bytes]) -> None:
+        self.candidates = {h: c for h, c in self.candidates.items() if h not in void}
+        self.proposal_of = {s: c for s, c in self.proposal_of.items() if c.signed.hash not in void}
 
     def drop_sealed(self) -> None:
         floor = self._ledger.tip.slot

@@ -8,11 +8,13 @@ from msgspec.msgpack import Decoder
 from lightbin.protocol.group import Role
 from lightbin.protocol.limits import (
     MAX_CREDENTIAL_BYTES,
+    MAX_MEMBERS,
     MAX_NAME_CHARS,
     MAX_NOTE_ACTS,
     MAX_SAYING_BYTES,
 )
-from lightbin.protocol.wire import Count, Key, Record, Signature, Violation, decode
+from lightbin.protocol.versions import Rules
+from lightbin.protocol.wire import Count, Key, Record, Signature, Violation, decode, decode_whole
 
 MAX_RATING = 1e9
 
@@ -110,12 +112,19 @@ class Say(Record, frozen=True, tag="say"):
 
 
 class Restored(Record, frozen=True, tag="restored"):
-    """The author has a new store. No epoch that begins after this is sealed has seen the old."""
+    """A home claims the author's key, and every other home of that key must stop."""
 
     incarnation: Count
+    made_at_ms: Count = 0
 
 
-Act = Back | Enter | Add | Retire | Rate | Say | Restored
+class Handover(Record, frozen=True, tag="handover"):
+    """From a quorum of the sealers to be, by serial: their word that they are ready."""
+
+    signatures: Annotated[tuple[tuple[Count, Signature], ...], Meta(max_length=MAX_MEMBERS)]
+
+
+Act = Back | Enter | Add | Retire | Rate | Say | Restored | Handover
 
 
 class Deed(Record, frozen=True):
@@ -127,9 +136,9 @@ class Deed(Record, frozen=True):
 _DEEDS: Decoder[list[Deed]] = Decoder(Annotated[list[Deed], Meta(max_length=MAX_NOTE_ACTS)])
 
 
-def read_deeds(body: bytes) -> list[Deed]:
+def read_deeds(body: bytes, rules: Rules) -> list[Deed]:
     """The board seals any signed body, so a malformed one has to count as saying nothing."""
     try:
-        return decode(_DEEDS, body, "note")
+        return (decode_whole if rules.needs_whole_records else decode)(_DEEDS, body, "note")
     except Violation:
         return []

@@ -1,11 +1,13 @@
 """The fold of all notes, and the rule that ends an epoch. At an edge, it is the checkpoint.
 
 An epoch ends with the block that closes its last round. It ends sooner, with nothing scored, when
-round 0 closes and no object is new, or when round 0 has not begun and the next epoch would differ.
-Any block after that only carries the last one to finalization, and means nothing.
+round 0 closes and no object is new, when new sealers have shown that they are ready, or when round
+0 has not begun and the next epoch would differ. Any block after that only carries the last one to
+finalization, and means nothing.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -16,22 +18,27 @@ from lightbin.protocol.board.tip import has_begun
 from lightbin.protocol.charter.acts import (
     Act,
     Add,
+    Admit,
+    Appoint,
     Back,
     Deed,
     Enter,
+    Handover,
+    Motion,
     Rate,
     Rekey,
+    Remove,
     Restored,
     Retire,
     read_deeds,
 )
-from lightbin.protocol.charter.roster import Roster
+from lightbin.protocol.charter.objects import Objects
+from lightbin.protocol.charter.roster import Roster, is_own_affair
+from lightbin.protocol.charter.seats import Seats, keep_seats
 from lightbin.protocol.group import Group, Member, Role
-from lightbin.protocol.limits import (
-    MAX_NOTE_BYTES_PER_EPOCH,
-    MAX_OBJECTS,
-    MAX_RATINGS_PER_MEMBER,
-)
+from lightbin.protocol.limits import MAX_NOTE_BYTES_PER_EPOCH, MAX_RATINGS_PER_MEMBER
+from lightbin.protocol.versions import LATEST_RULES, RULES, Rules, Version
+from lightbin.protocol.wire import encode
 
 # An epoch is held in memory, and quotas are by the epoch. So a busy one ends even if none scores.
 _MOST_IDLE_LOAD = MAX_NOTE_BYTES_PER_EPOCH // 4
@@ -46,24 +53,25 @@ class SealedDeed(NamedTuple):
     deed: Deed
 
 
-class Charter(Struct, array_like=True):
+class Charter(Struct, array_like=True, dict=True):
     epoch: int
     anchor: bytes
+    version: Version
+    """That of the latest block."""
     members: tuple[Member, ...]
     roster: Roster
-    objects: dict[str, None]
-    """Those that are not retired, oldest first."""
-    unscored: dict[str, None]
-    """Those that wait for a run."""
-    ratings: dict[int, dict[tuple[str, int], float]]
-    """For each author's serial: its edges, by graph and target."""
-    incarnations: dict[int, int]
-    """By serial, for those that have been restored."""
-    hurried: list[int]
-    """Who has ended an epoch without a quorum since the last run. See `_may_hurry`."""
+    objects: Objects
+    ratings: dict[int, dict[str, dict[int, float]]] = {}
+    """Each author's edges, by graph and target. Members go by their serials."""
+    homes: dict[int, Restored] = {}
+    """By serial: the latest claim of each member that has made one."""
+    early_ends: dict[int, int] = {}
+    """How many epochs each member has ended by itself since the last run."""
     run: tuple[str, ...] | None = None
     """What this epoch scores, once round 0 has closed."""
     is_due: bool = False
+    confirmed: bytes | None = None
+    """The digest of the seats that have shown that they are ready."""
     load: int = 0
     """Of the notes of members with a seat. Guests cannot renew their own quota."""
     last_block: bytes | None = None
@@ -71,111 +79,203 @@ class Charter(Struct, array_like=True):
     @classmethod
     def found(cls, group: Group) -> Self:
         members, terms = {member.serial: member for member in group.members}, group.terms
-        roster = Roster(members, max(terms.next_serial, max(members) + 1), {}, [], {})
-        objects = dict.fromkeys(terms.inherited + terms.objects)
-        unscored = dict.fromkeys(terms.objects)
-        return cls(0, group.id, group.members, roster, objects, unscored, {}, {}, [])
+        roster = Roster(members, max(terms.next_serial, max(members) + 1))
+        live, unscored = (
+            dict.fromkeys(terms.inherited + terms.objects),
+            dict.fromkeys(terms.objects),
+        )
+        return cls(0, group.id, terms.format, group.members, roster, Objects(live, unscored))
+
+    def checkpoint(self) -> bytes:
+        self.roster.motions = list(self.roster.pending.values())
+        return encode(self)
+
+    @cached_property
+    def seats(self) -> Seats:
+        return Seats.among(self.members)
+
+    @property
+    def next_seats(self) -> Seats | None:
+        """The sealers that have been chosen, while they are not yet this epoch's."""
+        return None if self.roster.seats.digest == self.seats.digest else self.roster.seats
 
     def absorb(
         self, group: Group, signed: SignedBlock, standing: Standing, round_count: int
     ) -> list[SealedDeed]:
-        """Take the next finalized block, and set `last_block` if the epoch ends with it."""
-        block = signed.block
-        deeds = [
-            SealedDeed(group.members[note.author], deed)
-            for note in block.notes
-            for deed in read_deeds(note.body)
-        ]
-        for author, deed in deeds:
-            self._apply(group, author, deed.act)
+        """Take the next finalized block, and set `last_block` if the epoch ends with it.
+
+        Returns the acts that counted. One that did not can be said again under a later key.
+        """
+        block, counted = signed.block, []
+        self.version, rules = block.version, RULES[block.version]
+        for note in block.notes:
+            author = group.members[note.author]
+            for deed in read_deeds(note.body, rules):
+                if self.counts(author, deed.act, rules):
+                    self._apply(group, author, deed.act, rules)
+                    counted.append(SealedDeed(author, deed))
         if size := sum(note.size for note in block.notes if note.author not in group.guests):
             self.load += max(size, _LEAST_LOAD_OF_A_BLOCK)
 
-        if block.closes and block.round == 0:
-            self.run, self.unscored, self.hurried = tuple(self.unscored), {}, []
-        if self.run is not None:
-            ends = not self.run or (block.closes and block.round == round_count - 1)
+        if self.confirmed == self.roster.seats.digest and self.run is None:
+            ends = True
+        elif block.closes and block.round == 0:
+            self.run, self.early_ends = self.objects.take_run(len(self.members), rules), {}
+            self.confirmed, ends = None, not self.run or round_count == 1
+        elif self.run is not None:
+            ends = block.closes and block.round == round_count - 1
         else:
             is_full = self.load >= _MOST_IDLE_LOAD
             ends = (self.is_due or is_full) and not has_begun(group, 0, standing.punctual)
         if ends:
             self.roster.expel(group.members[member].serial for member in sorted(standing.exposed))
             self.last_block = signed.hash
-        return deeds
+        return counted
 
     def open_next_epoch(self, group: Group) -> Group:
         assert self.last_block is not None
-        roster = self.roster
+        rules, members = RULES[self.version], tuple(self.roster.members.values())
+        if rules.confirms_seats and self.next_seats and self.confirmed != self.next_seats.digest:
+            members = keep_seats(self.members, members)
         self.epoch, self.anchor = self.epoch + 1, self.last_block
-        self.run, self.is_due, self.load, self.last_block = None, False, 0, None
-        if self.members != (members := tuple(roster.members.values())):
+        self.run, self.is_due, self.confirmed, self.load = None, False, None, 0
+        self.last_block = None
+        if self.members != members:
             self.members = members
-            self._forget_the_departed()
+            vars(self).pop("seats", None)
+            self._forget_the_departed(rules)
         return self.group_like(group)
-
-    def leavers(self) -> set[int]:
-        """The ids of this epoch's members that will not be in the next."""
-        return {i for i, m in enumerate(self.members) if m.serial not in self.roster.members}
 
     def group_like(self, group: Group) -> Group:
         """The terms of this epoch, given those of any other."""
         return group.in_epoch(self.epoch, self.anchor, self.members)
 
-    def _apply(self, group: Group, author: Member, act: Act) -> None:
+    def leavers(self) -> set[int]:
+        """The ids of this epoch's members that are to leave."""
+        return {i for i, m in enumerate(self.members) if m.serial not in self.roster.members}
+
+    def revoked(self) -> set[int]:
+        """The ids of those whose keys have been replaced, and that the group can do without."""
+        return {
+            i
+            for i, member in enumerate(self.members)
+            if member.serial in self.roster.members
+            and not self.roster.has_key_of(member)
+            and not self._is_needed(member)
+        }
+
+    def counts(self, author: Member, act: Act, rules: Rules = LATEST_RULES) -> bool:
+        """A key is dead once it is replaced or its member has gone, but for handing over a seat."""
+        if self.roster.has_key_of(author) or not rules.revokes_at_once:
+            return True
+        return isinstance(act, Handover) or (isinstance(act, Back) and self._is_needed(author))
+
+    def may_end_early(self, serial: int, rules: Rules = LATEST_RULES) -> bool:
+        """Whoever could end every epoch at once could stop all runs."""
+        most = 1 if serial == _ALL_GUESTS else rules.max_early_ends
+        return self.early_ends.get(serial, 0) < most or not self._counts_early_ends(rules)
+
+    def _is_needed(self, member: Member) -> bool:
+        """Whether it is a sealer, and those with live keys would be no quorum."""
+        return (
+            member.role is Role.SEALER
+            and sum(map(self.roster.has_key_of, self.seats.sealers.values())) < self.seats.quorum
+        )
+
+    def _apply(self, group: Group, author: Member, act: Act, rules: Rules) -> None:
         may_set_objects = author.role is not Role.GUEST and not group.paper
         match act:
-            case Back(motion):
-                before = set(self.roster.members.values())
-                if self.roster.back(group, author, act):
-                    if isinstance(motion, Rekey) and motion.serial == author.serial:
-                        self.is_due |= self._may_hurry(author.serial)
-                    else:
-                        self._note_change_from(before)
-            case Enter():
-                before = set(self.roster.members.values())
-                self.roster.enter(group.id, act)
-                self._note_change_from(before)
-            case Restored(incarnation):
-                self.incarnations[author.serial] = incarnation
-                self.is_due |= author.role is Role.SEALER and self._may_hurry(author.serial)
+            case Back(motion) if self._passes(group, author, act, rules):
+                if isinstance(motion, Rekey) and motion.serial == author.serial:
+                    self._change_own_key(author, motion, rules)
+                else:
+                    self._carry_out(motion, rules)
+            case Enter() if admit := self.roster.redeem(group.id, act, rules):
+                self._carry_out(admit, rules)
+            case Restored():
+                self.homes[author.serial] = act
+                self.is_due |= author.role is Role.SEALER and self._end_early(author.serial, rules)
+            case Handover() if author.role is Role.SEALER and self.run is None:
+                if (seats := self.next_seats) and seats.are_confirmed_by(group, act):
+                    self.confirmed = seats.digest
             case Add(objects, again) if may_set_objects:
-                self._add(objects, again=again)
+                self.objects.add(objects, rules, again=again)
             case Retire(objects) if may_set_objects:
-                for name in objects:
-                    self.objects.pop(name, None)
-                    self.unscored.pop(name, None)
-            case Rate(graph, serial, amount) if serial in self.roster.members:
-                edges = self.ratings.setdefault(author.serial, {})
-                if (graph, serial) in edges or len(edges) < MAX_RATINGS_PER_MEMBER:
-                    total = edges.get((graph, serial), 0) + amount
-                    edges[graph, serial] = total if abs(total) > _ROUNDING * abs(amount) else 0.0
+                self.objects.retire(objects, rules)
+            case Rate(serial=serial) if serial in self.roster.members:
+                self._rate(author, act, rules)
 
-    def _add(self, objects: Iterable[str], *, again: bool) -> None:
-        for name in objects:
-            if again if name in self.objects else len(self.objects) < MAX_OBJECTS:
-                self.objects[name] = self.unscored[name] = None
-
-    def _note_change_from(self, before: set[Member]) -> None:
-        roles = {member.role for member in before ^ set(self.roster.members.values())}
-        # Guests may come and go without end, so they get one turn between them while a run waits.
-        is_held_back = roles == {Role.GUEST} and self.unscored and not self.is_due
-        self.is_due |= self._may_hurry(_ALL_GUESTS) if is_held_back else bool(roles)
-
-    def _may_hurry(self, serial: int) -> bool:
-        """Once between runs. Whoever could end every epoch at once could stop all runs."""
-        if serial in self.hurried:
+    def _passes(self, group: Group, author: Member, back: Back, rules: Rules) -> bool:
+        if self.roster.objection(back.motion, rules):
             return False
-        self.hurried.append(serial)
+        is_alive = self.roster.has_key_of(author) or not rules.revokes_at_once
+        if is_alive and is_own_affair(group, author, back):
+            return True
+        if author.role is Role.GUEST:
+            return False
+        sealers = self.seats.sealers
+        return sum(s in sealers for s in self.roster.back(author.serial, back)) >= group.quorum
+
+    def _carry_out(self, motion: Motion, rules: Rules) -> None:
+        roster = self.roster
+        if not isinstance(motion, Admit | Remove | Appoint | Rekey):
+            roster.carry_out(motion)
+            return
+        serial = roster.next_serial if isinstance(motion, Admit) else motion.serial
+        before = roster.members.get(serial)
+        roster.carry_out(motion)
+        roles = {member.role for member in (before, roster.members.get(serial)) if member}
+        changes_seats_only = serial in self.seats.sealers or roles == {Role.MEMBER, Role.SEALER}
+        # Guests may come and go without end, so they get one turn between them while a run waits.
+        if roles == {Role.GUEST} and self.objects.unscored and not self.is_due:
+            self.is_due = self._end_early(_ALL_GUESTS, rules)
+        else:
+            self.is_due |= not (rules.confirms_seats and changes_seats_only)
+
+    def _change_own_key(self, author: Member, rekey: Rekey, rules: Rules) -> None:
+        is_shared = author.role is Role.GUEST and rules.revokes_at_once
+        may_end = self._end_early(_ALL_GUESTS if is_shared else author.serial, rules)
+        # A handover always ends the epoch, so a sealer past its allowance must not cause one.
+        needs_handover = rules.confirms_seats and (
+            author.serial in self.seats.sealers or author.serial in self.roster.seats.sealers
+        )
+        if may_end or not needs_handover:
+            self.roster.carry_out(rekey)
+        self.is_due |= may_end and not (needs_handover and author.role is Role.SEALER)
+
+    def _end_early(self, serial: int, rules: Rules) -> bool:
+        if not self.may_end_early(serial, rules):
+            return False
+        if self._counts_early_ends(rules):
+            self.early_ends[serial] = self.early_ends.get(serial, 0) + 1
         return True
 
-    def _forget_the_departed(self) -> None:
-        staying = self.roster.members
-        self.roster.drop_moot_motions()
-        self.incarnations = {s: n for s, n in self.incarnations.items() if s in staying}
-        self.hurried = [s for s in self.hurried if s in staying or s == _ALL_GUESTS]
+    def _counts_early_ends(self, rules: Rules) -> bool:
+        return bool(self.objects.unscored) or rules.limits_idle_ends
+
+    def _rate(self, author: Member, rate: Rate, rules: Rules) -> None:
+        graphs, name = self.ratings.setdefault(author.serial, {}), rules.name_key(rate.graph)
+        is_known = rate.serial in graphs.get(name, ())
+        has_room = name in graphs or len(graphs) < rules.max_graphs
+        if is_known or (has_room and sum(map(len, graphs.values())) < MAX_RATINGS_PER_MEMBER):
+            edges = graphs.setdefault(name, {})
+            total = edges.get(rate.serial, 0) + rate.amount
+            edges[rate.serial] = total if abs(total) > _ROUNDING * abs(rate.amount) else 0.0
+
+    def _forget_the_departed(self, rules: Rules) -> None:
+        staying = {*self.roster.members, *self.seats.sealers}
+        self.roster.drop_moot_motions(rules)
+        self.homes = {serial: home for serial, home in self.homes.items() if serial in staying}
+        self.early_ends = {
+            s: count for s, count in self.early_ends.items() if s in staying or s == _ALL_GUESTS
+        }
         self.ratings = {
-            author: {edge: weight for edge, weight in edges.items() if edge[1] in staying}
-            for author, edges in self.ratings.items()
+            author: {
+                name: kept
+                for name, edges in graphs.items()
+                if (kept := {target: w for target, w in edges.items() if target in staying})
+            }
+            for author, graphs in self.ratings.items()
             if author in staying
         }
 
@@ -187,3 +287,5 @@ class Run(Struct, frozen=True, array_like=True):
     anchor: bytes
     members: Sequence[Member]
     objects: Sequence[str]
+    version: Version
+    """That of the block which began it."""

@@ -42,12 +42,13 @@ class Outbox:
         unstored, self._unstored = self._unstored, []
         return unstored
 
-    def next_note(self, room: int) -> bytes | None:
-        """The oldest acts, as many as fit."""
-        batch: list[Raw] = []
-        for deed in islice(self.waiting.values(), MAX_NOTE_ACTS):
-            encoded = encode(deed)
-            if (room := room - len(encoded)) < _ARRAY_HEADER_BYTES:
-                break
-            batch.append(Raw(encoded))
-        return encode(batch) if batch else None
+
+def pack_note(deeds: Iterable[Deed], room: int) -> bytes | None:
+    """The first acts, as many as fit."""
+    batch: list[Raw] = []
+    for deed in islice(deeds, MAX_NOTE_ACTS):
+        encoded = encode(deed)
+        if (room := room - len(encoded)) < _ARRAY_HEADER_BYTES:
+            break
+        batch.append(Raw(encoded))
+    return encode(batch) if batch else None

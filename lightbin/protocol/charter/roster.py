@@ -1,10 +1,12 @@
-"""Who the members of the next epoch will be.
+"""Who the members are to be, and the motions that would change that.
 
 A motion passes when a quorum of this epoch's sealers back it. A member needs nobody's backing to
 leave or to change its own key. No change may leave the group without a sealer.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec import Struct, structs
 
@@ -21,26 +23,57 @@ from lightbin.protocol.charter.acts import (
     Revoke,
     Ticket,
 )
+from lightbin.protocol.charter.seats import Seats
 from lightbin.protocol.group import Group, Member, Role, statement
 from lightbin.protocol.limits import MAX_BACKINGS_PER_MEMBER, MAX_MEMBERS, MAX_TICKETS
+from lightbin.protocol.names import canonical
+from lightbin.protocol.versions import LATEST_RULES, Rules
 
 
 class Pending(Struct, array_like=True):
     motion: Motion
-    backers: list[int]
+    number: int
+    """Later motions have higher ones."""
+    backers: dict[int, None]
     """Serials. Any member may move a motion, but only sealers count."""
 
 
-class Roster(Struct, array_like=True):
+class Roster(Struct, array_like=True, dict=True):
     members: dict[int, Member]
     """By serial, in order of admission."""
     next_serial: int
-    tickets: dict[bytes, Ticket]
-    pending: list[Pending]
-    entered: dict[bytes, list[bytes]]
+    tickets: dict[bytes, Ticket] = {}
+    entered: dict[bytes, dict[bytes, None]] = {}
     """The keys that have used each open ticket. A pass is public, so it must work only once."""
+    motions: list[Pending] = []
+    """Only as stored. See `pending`."""
 
-    def objection(self, motion: Motion) -> str | None:
+    def __post_init__(self) -> None:
+        """Indexes, so that no act takes longer in a large group or among many motions."""
+        self.pending = {pending.motion: pending for pending in self.motions}
+        self._keys = {member.key for member in self.members.values()}
+        self._named: defaultdict[str, list[Member]] = defaultdict(list)
+        for member in self.members.values():
+            self._named[canonical(member.name)].append(member)
+        self._backed: defaultdict[int, dict[int, Pending]] = defaultdict(dict)
+        for pending in self.motions:
+            for serial in pending.backers:
+                self._backed[serial][pending.number] = pending
+        self._next_number = self.motions[-1].number + 1 if self.motions else 0
+
+    @cached_property
+    def seats(self) -> Seats:
+        return Seats.among(self.members.values())
+
+    def named(self, name: str) -> Member | None:
+        namesakes = self._named.get(canonical(name), ())
+        return max(namesakes, key=lambda member: member.name == name, default=None)
+
+    def has_key_of(self, member: Member) -> bool:
+        """Not once the member has left, or its key has been replaced."""
+        return (now := self.members.get(member.serial)) is not None and now.key == member.key
+
+    def objection(self, motion: Motion, rules: Rules = LATEST_RULES) -> str | None:
         """Why the motion can do nothing, unless it can."""
         match motion:
             case Admit(name, key, role):
@@ -48,7 +81,8 @@ class Roster(Struct, array_like=True):
                     return "observers are not members"
                 if len(self.members) >= MAX_MEMBERS:
                     return f"the group is full, at {MAX_MEMBERS:,} members"
-                if any(member.name == name for member in self.members.values()):
+                namesake = self.named(name)
+                if namesake and rules.name_key(namesake.name) == rules.name_key(name):
                     return f"the name {name!r} is taken"
                 return self._objection_to_key(key)
             case Ticket(key, _, uses):
@@ -63,25 +97,26 @@ class Roster(Struct, array_like=True):
             return self._objection_to_key(motion.key)
         if isinstance(motion, Appoint) and motion.role in (member.role, Role.OBSERVER):
             return f"{member.name!r} is a {member.role}, and cannot be made a {motion.role}"
-        if [m for m in self.members.values() if m.role is Role.SEALER] == [member]:
+        if member.role is Role.SEALER and len(self.seats.sealers) == 1:
             return f"{member.name!r} is the only sealer: appoint another first"
         return None
 
-    def back(self, group: Group, author: Member, back: Back) -> bool:
-        """Returns whether the motion has now passed."""
-        motion = back.motion
-        if self.objection(motion):
-            return False
-        if back.yes and _is_own_affair(group.id, author, motion):
-            self.carry_out(motion)
-            return True
-        if author.role is Role.GUEST:
-            return False
-        backers = self._note_backing(author.serial, back)
-        if sum(group.members[sealer].serial in backers for sealer in group.sealers) < group.quorum:
-            return False
-        self.carry_out(motion)
-        return True
+    def back(self, serial: int, back: Back) -> Iterable[int]:
+        """Note a member's say on a motion, and return all who back it."""
+        if not (pending := self.pending.get(back.motion)):
+            pending = Pending(back.motion, self._next_number, {})
+            self._next_number += 1
+        backed = self._backed[serial]
+        pending.backers.pop(serial, None)
+        backed.pop(pending.number, None)
+        if back.yes:
+            if len(backed) >= MAX_BACKINGS_PER_MEMBER:
+                oldest = backed.pop(min(backed))
+                del oldest.backers[serial]
+                self._file(oldest)
+            pending.backers[serial], backed[pending.number] = None, pending
+        self._file(pending)
+        return pending.backers
 
     def ticket_behind(self, group_id: bytes, enter: Enter) -> Ticket | None:
         pass_, signed = enter.pass_, _pass_statement(group_id, enter.name, enter.key)
@@ -93,14 +128,16 @@ class Roster(Struct, array_like=True):
         )
         return self.tickets[pass_.ticket] if is_good else None
 
-    def enter(self, group_id: bytes, enter: Enter) -> None:
+    def redeem(self, group_id: bytes, enter: Enter, rules: Rules) -> Admit | None:
+        """Use the pass up, if it is good, for the admission that it is worth."""
         ticket = self.ticket_behind(group_id, enter)
-        if ticket and not self.objection(admit := Admit(enter.name, enter.key, ticket.role)):
-            self.tickets[ticket.key] = structs.replace(ticket, uses=ticket.uses - 1)
-            self.entered.setdefault(ticket.key, []).append(enter.key)
-            if ticket.uses == 1:
-                self.carry_out(Revoke(ticket.key))
-            self.carry_out(admit)
+        if not ticket or self.objection(admit := Admit(enter.name, enter.key, ticket.role), rules):
+            return None
+        self.tickets[ticket.key] = structs.replace(ticket, uses=ticket.uses - 1)
+        self.entered.setdefault(ticket.key, {})[enter.key] = None
+        if ticket.uses == 1:
+            self.carry_out(Revoke(ticket.key))
+        return admit
 
     def expel(self, serials: Iterable[int]) -> None:
         for serial in serials:
@@ -110,41 +147,58 @@ class Roster(Struct, array_like=True):
     def carry_out(self, motion: Motion) -> None:
         match motion:
             case Admit(name, key, role):
-                self.members[self.next_serial] = Member(name, key, role, self.next_serial)
+                self._put(self.next_serial, Member(name, key, role, self.next_serial))
                 self.next_serial += 1
             case Remove(serial):
-                del self.members[serial]
+                self._put(serial, None)
             case Appoint(serial, role):
-                self.members[serial] = structs.replace(self.members[serial], role=role)
+                self._put(serial, structs.replace(self.members[serial], role=role))
             case Rekey(serial, key):
-                self.members[serial] = structs.replace(self.members[serial], key=key)
+                self._put(serial, structs.replace(self.members[serial], key=key))
             case Ticket(key):
                 self.tickets[key] = motion
             case Revoke(ticket):
                 del self.tickets[ticket]
                 self.entered.pop(ticket, None)
-        self.pending = [pending for pending in self.pending if pending.motion != motion]
+        if motion in self.pending:
+            self._drop(self.pending[motion])
 
-    def drop_moot_motions(self) -> None:
-        for pending in self.pending:
-            pending.backers = [serial for serial in pending.backers if serial in self.members]
-        self.pending = [p for p in self.pending if p.backers and not self.objection(p.motion)]
+    def drop_moot_motions(self, rules: Rules) -> None:
+        for serial in self._backed.keys() - self.members.keys():
+            for pending in self._backed.pop(serial).values():
+                del pending.backers[serial]
+        for pending in list(self.pending.values()):
+            if not pending.backers or self.objection(pending.motion, rules):
+                self._drop(pending)
 
-    def _note_backing(self, serial: int, back: Back) -> list[int]:
-        pending = next((p for p in self.pending if p.motion == back.motion), None)
-        if pending is None:
-            self.pending.append(pending := Pending(back.motion, []))
-        pending.backers = [backer for backer in pending.backers if backer != serial]
-        if back.yes:
-            backed = [other for other in self.pending if serial in other.backers]
-            if len(backed) >= MAX_BACKINGS_PER_MEMBER:
-                backed[0].backers.remove(serial)
-            pending.backers.append(serial)
-        self.pending = [other for other in self.pending if other.backers]
-        return pending.backers
+    def _put(self, serial: int, new: Member | None) -> None:
+        if old := self.members.get(serial):
+            self._keys.remove(old.key)
+            self._named[canonical(old.name)].remove(old)
+        if new:
+            self.members[serial] = new
+            self._keys.add(new.key)
+            self._named[canonical(new.name)].append(new)
+        elif old:
+            del self.members[serial]
+            if not self._named[canonical(old.name)]:
+                del self._named[canonical(old.name)]
+        if any(member and member.role is Role.SEALER for member in (old, new)):
+            vars(self).pop("seats", None)
+
+    def _file(self, pending: Pending) -> None:
+        if pending.backers:
+            self.pending[pending.motion] = pending
+        else:
+            self.pending.pop(pending.motion, None)
+
+    def _drop(self, pending: Pending) -> None:
+        del self.pending[pending.motion]
+        for serial in pending.backers:
+            del self._backed[serial][pending.number]
 
     def _objection_to_key(self, key: bytes) -> str | None:
-        if any(member.key == key for member in self.members.values()):
+        if key in self._keys:
             return "the key is already a member's"
         return None if is_strong_key(key) else "the key is not a valid Ed25519 public key"
 
@@ -158,12 +212,12 @@ def own_rekey(group_id: bytes, serial: int, new: Identity) -> Rekey:
     return Rekey(serial, new.public_key, new.sign(_rekey_statement(group_id, serial)))
 
 
-def _is_own_affair(group_id: bytes, author: Member, motion: Motion) -> bool:
-    match motion:
-        case Remove(author.serial):
+def is_own_affair(group: Group, author: Member, back: Back) -> bool:
+    match back:
+        case Back(Remove(author.serial), True):
             return True
-        case Rekey(author.serial, key, bytes(proof)):
-            return is_signed_by(key, _rekey_statement(group_id, author.serial), proof)
+        case Back(Rekey(author.serial, key, bytes(proof)), True):
+            return is_signed_by(key, _rekey_statement(group.id, author.serial), proof)
     return False
 
 

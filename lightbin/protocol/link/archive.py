@@ -1,24 +1,51 @@
-"""Answering a peer that is in an earlier epoch. Only the disk remembers those."""
+"""Questions about earlier blocks. Only the disk remembers those."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple, Protocol
 
+from msgspec.msgpack import decode
+
+from lightbin.protocol.board.blocks import Block, Proposal
 from lightbin.protocol.board.messages import Message, Status, write_frames
 from lightbin.protocol.board.repair import limit_answer
 from lightbin.protocol.board.votes import Certificate
-from lightbin.protocol.limits import MAX_REPAIR_BLOCKS
-from lightbin.protocol.link.frames import Envelope
+from lightbin.protocol.limits import MAX_REPAIR_BLOCKS, MAX_REPAIRS_PER_S
+from lightbin.protocol.link.frames import Envelope, Finalizations, Inquiry, Mend, envelop
 from lightbin.protocol.wire import encode
 
+# Certificates are at most this large in one answer, and so fit a frame.
+_MOST_SIGNATURES = 16_384
 
-class Lookup(NamedTuple):
-    peer: bytes
+
+class OldStatus(NamedTuple):
+    """From a peer that is in an earlier epoch."""
+
     epoch: int
     status: Status
 
 
+Question = OldStatus | Inquiry | Finalizations | Mend
+Held = Sequence[bool | None]
+"""Of each block that a question names: whether the chain has it, if that reaches its slot."""
+
+
+class Lookup(NamedTuple):
+    peer: bytes
+    question: Question
+
+
+class Answer(NamedTuple):
+    frames: Sequence[bytes] = ()
+    """For the asker."""
+    held: Held = ()
+    rest_s: float = 1 / MAX_REPAIRS_PER_S
+    """How long the asker must wait for more."""
+
+
 class Archive(Protocol):
+    def anchor(self, epoch: int) -> bytes: ...
+
     def finalizations(self, epoch: int, after_slot: int, most: int) -> Sequence[Certificate]:
         """Those after the slot, or else the last: the asker's may be of a block beyond the end."""
 
@@ -26,11 +53,37 @@ class Archive(Protocol):
         """The blocks and posts that have these hashes."""
 
 
-def recall(archive: Archive, lookup: Lookup) -> tuple[list[bytes], float]:
-    """The frames to send, and how long the asker must then wait for more."""
-    _, epoch, status = lookup
-    finalizations = archive.finalizations(epoch, status.finalized_slot, MAX_REPAIR_BLOCKS)
-    answer, rest_s = limit_answer(
-        chain(finalizations, archive.find(epoch, status.wanted)), thorough=False
-    )
-    return [encode(Envelope(epoch, frame)) for frame in write_frames(answer)], rest_s
+def look_up(archive: Archive, question: Question) -> Answer:
+    match question:
+        case OldStatus(epoch, status):
+            finalizations = archive.finalizations(epoch, status.finalized_slot, MAX_REPAIR_BLOCKS)
+            messages, rest_s = limit_answer(
+                chain(finalizations, archive.find(epoch, status.wanted)), thorough=False
+            )
+            anchor = archive.anchor(epoch)
+            envelopes: list[Envelope] = [envelop(epoch, anchor, f) for f in write_frames(messages)]
+            return Answer(list(map(encode, envelopes)), rest_s=rest_s)
+        case Inquiry(epoch, after_slot):
+            found = archive.finalizations(epoch, after_slot, MAX_REPAIR_BLOCKS)
+            later = [certificate for certificate in found if certificate.slot > after_slot]
+            most = _MOST_SIGNATURES // max((len(c.signatures) for c in later), default=1)
+            return Answer([encode(Finalizations(epoch, after_slot, tuple(later[:most])))])
+        case Finalizations(epoch, _, certificates):
+            return Answer(held=[_holds(archive, epoch, c.slot, c.block) for c in certificates])
+        case Mend(epoch, slot, void):
+            return Answer(held=[_holds(archive, epoch, slot, void[0])])
+
+
+def _holds(archive: Archive, epoch: int, slot: int, block: bytes) -> bool | None:
+    """A block may have been finalized only through a descendant, so this walks back from one."""
+    later = archive.finalizations(epoch, slot - 1, 1)
+    if not later or later[0].slot < slot:
+        return None
+    name, at = later[0].block, later[0].slot
+    while name != block and at > slot:
+        found = next(iter(archive.find(epoch, [name])), None)
+        if not isinstance(found, Proposal):
+            return None
+        child = decode(found.payload, type=Block)
+        name, at = child.parent, child.slot if child.height > 1 else 0
+    return name == block

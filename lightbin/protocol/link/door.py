@@ -2,22 +2,27 @@
 
 Members may, those of the next epoch too, and observers while their ticket stands. A stranger may
 send one knock, and waits while the board decides on it. Whoever answers at an address that this
-peer dialled is listened to, since it may be a member of a later epoch, but is told nothing.
+peer dialled is listened to, since it may be a member of a later epoch, but is told nothing. So
+is a stranger that shows a block which this peer has sealed and forgotten.
 """
 
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Container
+from dataclasses import dataclass, field
 
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.charter.acts import Admit, Enter
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Role
 from lightbin.protocol.limits import MAX_OBSERVERS, MAX_STRANGERS
-from lightbin.protocol.link.archive import Lookup
-from lightbin.protocol.link.frames import Knock, LinkFrame, Pong, Refusal, welcomes
+from lightbin.protocol.link.archive import OldStatus, Question
+from lightbin.protocol.link.frames import Hello, Knock, LinkFrame, Pong, Refusal, welcomes
+from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import encode
 
 _LEAST_WAIT_S = 30
 _WAIT_DELAYS = 30
+_MOST_QUESTIONS = 32
 
 
 @dataclass(slots=True)
@@ -25,6 +30,10 @@ class Caller:
     dialled: bool
     since: float
     admitted: bool = False
+    is_vouched_for: bool = False
+    """By a block that it has shown."""
+    is_greeted: bool = False
+    has_greeted: bool = False
     knock: Knock | None = None
     ticket: bytes | None = None
     """An observer's."""
@@ -32,13 +41,23 @@ class Caller:
     """The latest that it has spoken of."""
     reach: Pong | None = None
     """Its answer to the latest ping."""
-    lookup: Lookup | None = None
+    old_status: OldStatus | None = None
+    questions: deque[Question] = field(default_factory=lambda: deque(maxlen=_MOST_QUESTIONS))
+    has_shown_a_block: bool = False
+    is_under_inquiry: bool = False
     has_addresses: bool = False
     is_owed_a_pong: bool = False
 
     @property
     def is_stranger(self) -> bool:
-        return not (self.admitted or self.dialled)
+        return not (self.admitted or self.dialled or self.is_vouched_for)
+
+    def next_question(self) -> Question:
+        if self.questions:
+            return self.questions.popleft()
+        status, self.old_status = self.old_status, None
+        assert status
+        return status
 
 
 class Door:
@@ -50,17 +69,40 @@ class Door:
         self.frames: list[tuple[bytes, bytes]] = []
         self.hang_ups: list[bytes] = []
         self.member_keys: set[bytes] = set()
+        self.other_versions: dict[bytes, int] = {}
+        """Members that were last heard to speak another version of the wire."""
         self.review()
 
     def link_up(self, key: bytes, *, dialled: bool, now: float) -> Caller:
         self.callers[key] = caller = Caller(dialled, now, key in self.member_keys)
-        if caller.is_stranger and len(strangers := self._strangers()) > MAX_STRANGERS:
+        if not caller.is_stranger:
+            self._greet(key, caller)
+        elif len(strangers := self._strangers()) > MAX_STRANGERS:
             # The oldest gives way, or idle strangers could keep the invited out.
             self.refuse(strangers[0], "too many are at the door: try again")
         return caller
 
     def send(self, key: bytes, frame: LinkFrame) -> None:
         self.frames.append((key, encode(frame)))
+
+    def readers(self) -> list[bytes]:
+        return [key for key, caller in self.callers.items() if caller.admitted]
+
+    def tell_all(self, frame: LinkFrame, but: Container[bytes | None] = ()) -> None:
+        encoded = encode(frame)
+        self.frames += ((key, encoded) for key in self.readers() if key not in but)
+
+    def take_greeting(self, key: bytes, frame: LinkFrame) -> None:
+        """The first frame that is no refusal. Version 1 had no greeting."""
+        version = frame.version if isinstance(frame, Hello) else 1
+        self.other_versions.pop(key, None)
+        if version == VERSION:
+            self.callers[key].has_greeted = True
+            self._greet(key, self.callers[key])
+            return
+        if key in self.member_keys:
+            self.other_versions[key] = version
+        self.refuse(key, other_version(VERSION, version))
 
     def refuse(self, key: bytes, reason: str) -> None:
         if self.callers.pop(key, None):
@@ -94,6 +136,8 @@ class Door:
         """Apply a change of the charter. Returns those whom it lets in."""
         charter = self._charter
         self.member_keys = {m.key for m in (*charter.members, *charter.roster.members.values())}
+        revoked = {charter.members[member].key for member in charter.revoked()}
+        self.member_keys -= revoked
         let_in = []
         for key, caller in list(self.callers.items()):
             may_read = key in self.member_keys or caller.ticket in charter.roster.tickets
@@ -103,7 +147,9 @@ class Door:
             elif caller.admitted and not may_read:
                 # A dialled peer may be back under this key in a later epoch.
                 caller.admitted = False
-                if not caller.dialled:
+                if key in revoked:
+                    self.refuse(key, "this key has been replaced")
+                elif not caller.dialled:
                     self.refuse(key, "no longer a member")
         return let_in
 
@@ -120,11 +166,28 @@ class Door:
             caller.ticket = ticket
             self._welcome(key, caller)
 
+    def _greet(self, key: bytes, caller: Caller) -> None:
+        if caller.is_greeted:
+            return
+        # Version 1 ends a link at the greeting, so it has to be told why before that.
+        if self.other_versions.get(key) == 1:
+            self.send(key, Refusal(other_version(VERSION, 1)))
+        caller.is_greeted = True
+        self.send(key, Hello(VERSION))
+
     def _welcome(self, key: bytes, caller: Caller) -> None:
+        self._greet(key, caller)
         caller.admitted = True
         if caller.knock and caller.knock.wants_genesis:
             pieces = welcomes(self._genesis, as_observer=caller.ticket is not None)
             self.frames += ((key, piece) for piece in pieces)
 
     def _strangers(self) -> list[bytes]:
-        return [key for key, caller in self.callers.items() if caller.is_stranger]
+        return [key for key, c in self.callers.items() if not (c.admitted or c.dialled)]
+
+
+def other_version(sender: int, receiver: int) -> str:
+    return (
+        f"it speaks version {sender} of lightbin's protocol, and this peer version {receiver}: "
+        "upgrade the older one"
+    )

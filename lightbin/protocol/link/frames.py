@@ -6,18 +6,36 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.msgpack import Decoder
 
+from lightbin.protocol.board.votes import Certificate
 from lightbin.protocol.charter.acts import Credentials, Name, Pass
-from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_GENESIS_BYTES
-from lightbin.protocol.wire import Count, Key, Record, Signature, decode, encode
+from lightbin.protocol.limits import (
+    MAX_FRAME_BYTES,
+    MAX_GENESIS_BYTES,
+    MAX_MEMBERS,
+    MAX_REPAIR_BLOCKS,
+    MAX_VOID_BLOCKS,
+)
+from lightbin.protocol.wire import Count, Hash, Key, Record, Signature, decode, encode
+
+BRANCH_BYTES = 8
+MAX_HOPS = 32
 
 _MAX_ADDRESS_CHARS = 262
 _MAX_ADDRESSES = 1024
+
+
+class Hello(Record, frozen=True, tag="hello"):
+    """The first frame from each end. Its form is the same in every version from 2 on."""
+
+    version: Count
 
 
 class Envelope(Record, frozen=True, tag="board"):
     """A frame of the board's messages."""
 
     epoch: Count
+    branch: bytes
+    """The start of the epoch's anchor. After a fork, one number may stand for two epochs."""
     frame: bytes
 
 
@@ -64,13 +82,76 @@ class Refusal(Record, frozen=True, tag="refusal"):
     reason: Annotated[str, Meta(max_length=1024)]
 
 
-LinkFrame = Envelope | Ping | Pong | Addresses | Knock | Welcome | Refusal
+class RollCall(Record, frozen=True, tag="roll call"):
+    """Asks every sealer for a heartbeat."""
+
+    hops: Annotated[int, Meta(ge=0, le=MAX_HOPS)]
+
+
+class Heartbeat(Record, frozen=True):
+    key: Key
+    number: Count
+    votes: bool
+    ready: Signature | None
+    """On the next set of sealers, if this is to be one of them."""
+    signature: Signature
+
+
+class Heartbeats(Record, frozen=True, tag="heartbeats"):
+    beats: Annotated[tuple[Heartbeat, ...], Meta(max_length=2 * MAX_MEMBERS)]
+
+
+class Inquiry(Record, frozen=True, tag="inquiry"):
+    """Asks for `Finalizations`, to compare chains."""
+
+    epoch: Count
+    after_slot: Count
+
+
+class Finalizations(Record, frozen=True, tag="finalizations"):
+    epoch: Count
+    after_slot: Count
+    certificates: Annotated[tuple[Certificate, ...], Meta(max_length=MAX_REPAIR_BLOCKS)]
+
+    @staticmethod
+    def of(epoch: int, certificate: Certificate) -> "Finalizations":
+        return Finalizations(epoch, certificate.slot - 1, (certificate,))
+
+
+class Mend(Record, frozen=True, tag="mend"):
+    """A sole sealer disowns a branch: these blocks, of which the first is at that place."""
+
+    epoch: Count
+    slot: Count
+    void: Annotated[tuple[Hash, ...], Meta(min_length=1, max_length=MAX_VOID_BLOCKS)]
+    signature: Signature
+
+
+LinkFrame = (
+    Hello
+    | Envelope
+    | Ping
+    | Pong
+    | Addresses
+    | Knock
+    | Welcome
+    | Refusal
+    | RollCall
+    | Heartbeats
+    | Inquiry
+    | Finalizations
+    | Mend
+)
 
 _LINK_FRAME: Decoder[LinkFrame] = Decoder(LinkFrame)
 
 
 def read_link_frame(data: bytes) -> LinkFrame:
     return decode(_LINK_FRAME, data, "frame")
+
+
+def envelop(epoch: int, anchor: bytes, frame: bytes) -> Envelope:
+    return Envelope(epoch, anchor[:BRANCH_BYTES], frame)
 
 
 def address_frames(records: Sequence[Whereabouts]) -> Iterator[Addresses]:

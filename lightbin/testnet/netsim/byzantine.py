@@ -18,17 +18,20 @@ from lightbin.protocol.board.messages import (
     read_frame,
     write_frames,
 )
-from lightbin.protocol.board.notes import Note, sign_note
+from lightbin.protocol.board.notes import Note, Usage, sign_note
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, hash_post, read_post, sign_post
 from lightbin.protocol.board.replica import Footing, Ready, Replica
 from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
+from lightbin.protocol.charter.acts import Add, Back, Deed, Rekey, Remove
 from lightbin.protocol.group import Group
+from lightbin.protocol.wire import encode
 
 
 class Byzantine(Replica):
     patience: ClassVar[float] = 1
     """The share of a round's duration that it waits."""
+    relays_heartbeats: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -43,7 +46,11 @@ class Byzantine(Replica):
         self.random = random
         self.victim = victim
         own = [wait._replace(duration_s=self.patience * wait.duration_s) for wait in schedule]
-        super().__init__(group, identity, own, stored, footing)
+        # Twins share one feed, and so fork it.
+        super().__init__(group, identity, own, stored, replace(footing, feed=0))
+
+    def note_forgotten(self, slot: int) -> None:
+        """It signs much that it does not keep, and is not troubled by that."""
 
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         """What `peer` gets in place of `message`."""
@@ -82,11 +89,16 @@ class Byzantine(Replica):
         rival = structs.replace(block, closes=False, posts=block.posts[:-1])
         return sign_block(self.group, self._identity, rival)
 
+    def propose(self, block: Block, **changes: object) -> Proposal:
+        return sign_block(self.group, self._identity, structs.replace(block, **changes)).proposal
+
     def is_in_second_half(self, peer: int) -> bool:
         return sorted({*self.gossip.speaking, peer}).index(peer) % 2 == 1
 
 
 class Silent(Byzantine):
+    relays_heartbeats = False
+
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         return []
 
@@ -100,6 +112,8 @@ class Staller(Byzantine):
 
 class Blackhole(Byzantine):
     """Looks alive, but relays nothing."""
+
+    relays_heartbeats = False
 
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         is_own = isinstance(message, Vote) and message.sealer == self.me
@@ -169,6 +183,47 @@ class Smuggler(Byzantine):
         block = structs.replace(block, posts=(hash_post(forged), *block.posts[1:]))
         contents = bundle([forged, *(post.raw for post in posts[1:])])
         return [sign_block(self.group, self._identity, block).proposal, *contents]
+
+
+class Impostor(Byzantine):
+    """Proposes blocks with a note in its victim's name."""
+
+    def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
+        block = self.own_block(message)
+        if not block or self.victim >= len(self.group.members):
+            return [message]
+        number = self.ledger.tip.usages.get(self.victim, Usage()).notes
+        body = encode([Deed(block.slot, Add(("forged",)))])
+        others = (note for note in block.notes if note.author != self.victim)
+        notes = (*others, Note(self.victim, number, body, bytes(SIGNATURE_BYTES)))
+        return [self.propose(block, notes=notes)]
+
+
+class Backtracker(Byzantine):
+    """Proposes for its slot ahead of time, as if the block before it had come to nothing."""
+
+    _proposed_for = 0
+
+    def poll(self, now: float) -> Ready:
+        ready, slot = super().poll(now), self.simplex.slot + 1
+        if self.group.proposer(slot) == self.me and slot > self._proposed_for:
+            self._proposed_for = slot
+            draft = self.rounds.draft(self.ledger.tip, slot)
+            (frame,) = write_frames([self.propose(draft, closes=False, posts=())])
+            ready.frames.extend((peer, frame) for peer in self.gossip.speaking)
+        return ready
+
+
+class Usurper(Byzantine):
+    """Backs motions that nobody else does: to remove its victim, and to give it another key."""
+
+    def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
+        if self.victim < len(self.group.members) and self.room_for_note() > 0:
+            serial = self.group.members[self.victim].serial
+            key = Identity(self.random.randbytes(32)).public_key
+            motion = Rekey(serial, key) if self.random.random() < 0.5 else Remove(serial)
+            self.say(encode([Deed(0, Back(motion))]))
+        return super().publish(round_number, body, now)
 
 
 class Rusher(Byzantine):

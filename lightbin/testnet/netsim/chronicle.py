@@ -1,12 +1,16 @@
 """The promises that span epochs, checked from outside. Within each, `Promises` checks the rest."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 
+from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post
+from lightbin.protocol.charter.acts import Handover, Restored
 from lightbin.protocol.charter.charter import SealedDeed
 from lightbin.protocol.group import Group
 from lightbin.protocol.link.frames import Envelope, read_link_frame
-from lightbin.protocol.turn import Turn
+from lightbin.protocol.turn import Changes, Turn
+from lightbin.testnet.netsim.motions import Motions
+from lightbin.testnet.netsim.plan import Loss
 from lightbin.testnet.netsim.promises import BrokenPromise, Promises
 
 
@@ -31,6 +35,8 @@ class Chronicle:
         self._ids: list[dict[int, int]] = []
         self._sealed_in: dict[int, tuple[int, SealedDeed]] = {}
         self._heard: dict[int, set[int]] = {host: set() for host in honest}
+        self._done: set[int] = set()
+        self._motions = Motions()
         self._open_epoch(founding)
 
     @property
@@ -40,12 +46,19 @@ class Chronicle:
     def is_member(self, host: int) -> bool:
         return host in self._ids[-1]
 
+    def wrote(self, host: int, changes: Changes) -> None:
+        self.epochs[changes.epoch].stored(self._ids[changes.epoch].get(host), changes.stored)
+        self._done.update(deed.nonce for deed in changes.done)
+
+    def sent(self, host: int, frames: Iterable[bytes], on_disk: Container[Message]) -> None:
+        for frame in frames:
+            if isinstance(envelope := read_link_frame(frame), Envelope):
+                member = self._ids[envelope.epoch].get(host)
+                self.epochs[envelope.epoch].sent(member, envelope.frame, on_disk)
+
     def carried_out(self, host: int, turn: Turn, group: Group, posts: list[Post]) -> None:
         """`group` is that of the epoch that the host is in after the turn."""
         changes = turn.changes
-        for _, frame in turn.frames:
-            if isinstance(envelope := read_link_frame(frame), Envelope):
-                self.epochs[envelope.epoch].sent(envelope.frame)
         member = self._ids[changes.epoch].get(host)
         for sealed in turn.rounds:
             self.epochs[changes.epoch].sealed(member, sealed)
@@ -56,18 +69,25 @@ class Chronicle:
             (d.nonce, host) for d in changes.done if d.nonce not in self._sealed_in
         )
         for deed in changes.sealed:
-            if self._host_with_key[deed.author.key] in self.reached:
+            self._motions.note(self.epochs[changes.epoch].group, deed)
+            is_honest = self._host_with_key[deed.author.key] in self.reached
+            if is_honest and not isinstance(deed.deed.act, Restored | Handover):
                 self._note_deed(host, changes.epoch, deed)
-        if changes.checkpoint:
+        if changes.next_anchor:
             self._note_edge(host, group)
 
-    def crashed(self, host: int, *, lost_store: bool) -> None:
+    def crashed(self) -> None:
+        for promises in self.epochs:
+            promises.crashed()
+
+    def lost_store(self, loss: Loss) -> None:
+        host = loss.member
         for promises, ids in zip(self.epochs, self._ids, strict=True):
-            promises.crashed(ids.get(host), lost_store=lost_store)
-        if lost_store:
-            self.reached[host], self._heard[host] = 0, set()
-            self._punctual.discard(host)
-            self.unsealed = {nonce: by for nonce, by in self.unsealed.items() if by != host}
+            if host in ids:
+                promises.lost_store(ids[host], loss)
+        self.reached[host], self._heard[host] = 0, set()
+        self._punctual.discard(host)
+        self.unsealed = {nonce: by for nonce, by in self.unsealed.items() if by != host}
 
     def recovered(self, host: int, group: Group, rounds: int, posts: Collection[bytes]) -> None:
         if group.epoch < self.reached[host]:
@@ -82,6 +102,8 @@ class Chronicle:
 
     def _note_deed(self, host: int, epoch: int, sealed: SealedDeed) -> None:
         nonce = sealed.deed.nonce
+        if nonce not in self._done:
+            raise BrokenPromise("authenticity", f"{sealed.author.name} never did {sealed.deed.act}")
         if self._sealed_in.setdefault(nonce, (epoch, sealed)) != (epoch, sealed):
             raise BrokenPromise("acts count once", f"{sealed.deed.act} is in two epochs")
         if nonce in self._heard[host]:
@@ -91,6 +113,8 @@ class Chronicle:
 
     def _note_edge(self, host: int, group: Group) -> None:
         if group.epoch == len(self.epochs):
+            honest = {str(host) for host in self.reached}
+            self._motions.check(self.group, group, honest)
             self._open_epoch(group)
         agreed = self.epochs[group.epoch].group
         if (group.anchor, group.members) != (agreed.anchor, agreed.members):

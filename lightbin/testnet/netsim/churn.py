@@ -11,7 +11,8 @@ from lightbin.protocol.group import Role
 @dataclass(frozen=True)
 class Change:
     at_s: float
-    kind: Literal["admit", "remove", "leave", "appoint", "rekey"]
+    kind: Literal["admit", "remove", "leave", "appoint", "rekey", "no-show"]
+    """A no-show is admitted as a sealer, and never comes online."""
     host: int
     role: Role = Role.MEMBER
 
@@ -20,6 +21,8 @@ def draw_changes(
     random: Random, members: int, sealers: Sequence[int], faulty: set[int], until_s: float
 ) -> tuple[Change, ...]:
     """Newcomers are the hosts from `members` on. Each host is the subject of one change at most."""
+    if faulty.isdisjoint(sealers) and random.random() < (0.5 if len(sealers) < 3 else 0.1):
+        return (Change(random.uniform(0, until_s), "no-show", members, Role.SEALER),)
     changes: list[Change] = []
     newcomer, seats = members, len(sealers)
     # The changes may pass in any order, so only the seats given up count against the tolerance.

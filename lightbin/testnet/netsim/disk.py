@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 
 from msgspec.msgpack import decode
 
@@ -9,43 +10,74 @@ from lightbin.protocol.board.blocks import SignedBlock
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post
-from lightbin.protocol.board.replica import FOUNDING_INCARNATION
 from lightbin.protocol.board.votes import Certificate, Kind
 from lightbin.protocol.charter.acts import Deed
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Group
+from lightbin.protocol.history import ScheduleOf, skip_to
+from lightbin.protocol.link.frames import Finalizations
+from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.protocol.turn import Changes, Memory
 
 
 class Disk:
-    def __init__(self, incarnation: int = FOUNDING_INCARNATION) -> None:
+    def __init__(self, incarnation: Incarnation | None = None) -> None:
         self.stored: defaultdict[int, list[Stored]] = defaultdict(list)
         """By epoch."""
-        self._incarnation = incarnation
+        self.messages: set[Message] = set()
+        """All of that, as it travels."""
+        self._incarnation = incarnation or Incarnation()
         self._outbox: dict[int, Deed] = {}
+        self._anchors: dict[int, bytes] = {}
         self._checkpoint: bytes | None = None
+        self._latest: Finalizations | None = None
+
+    def copy(self) -> "Disk":
+        disk = copy(self)
+        disk.stored = defaultdict(list, {epoch: [*items] for epoch, items in self.stored.items()})
+        disk.messages, disk._outbox = set(self.messages), dict(self._outbox)
+        disk._anchors = dict(self._anchors)
+        return disk
 
     def save(self, changes: Changes) -> None:
         self.stored[changes.epoch] += changes.stored
+        self.messages.update(map(_as_message, changes.stored))
+        for certificate in _finalizations_among(changes.stored):
+            self._latest = Finalizations.of(changes.epoch, certificate)
         self._outbox.update((deed.nonce, deed) for deed in changes.done)
         for nonce in changes.own_sealed:
             self._outbox.pop(nonce, None)
+        if changes.next_anchor:
+            self._anchors[changes.epoch + 1] = changes.next_anchor
         self._checkpoint = changes.checkpoint or self._checkpoint
+        self._incarnation = changes.incarnation or self._incarnation
 
-    def recall(self, founding: Group) -> Memory:
-        raw = self._checkpoint
+    def recall(self, founding: Group, schedule_of: ScheduleOf) -> Memory:
+        self._anchors[0], raw = founding.id, self._checkpoint
         charter = decode(raw, type=Charter) if raw else Charter.found(founding)
-        outbox = list(self._outbox.values())
-        return Memory(charter, self.stored[charter.epoch], outbox, (), self._incarnation)
+        skip_to(max(self._anchors), founding, lambda g: self.stored[g.epoch], schedule_of, charter)
+        stored, outbox = self.stored[charter.epoch], list(self._outbox.values())
+        return Memory(charter, stored, outbox, (), self._incarnation, latest=self._latest)
+
+    def anchor(self, epoch: int) -> bytes:
+        return self._anchors[epoch]
 
     def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
-        certificates = (item for item in self.stored[epoch] if isinstance(item, Certificate))
-        final = [certificate for certificate in certificates if certificate.kind is Kind.FINALIZE]
-        return [certificate for certificate in final if certificate.slot > after_slot][
-            :most
-        ] or final[-1:]
+        final = _finalizations_among(self.stored[epoch])
+        later = [certificate for certificate in final if certificate.slot > after_slot]
+        return later[:most] or final[-1:]
 
     def find(self, epoch: int, names: Sequence[bytes]) -> Iterator[Message]:
         for item in self.stored[epoch]:
             if isinstance(item, Post | SignedBlock) and item.hash in names:
-                yield item.raw if isinstance(item, Post) else item.proposal
+                yield _as_message(item)
+
+
+def _as_message(item: Stored) -> Message:
+    if isinstance(item, Post):
+        return item.raw
+    return item.proposal if isinstance(item, SignedBlock) else item
+
+
+def _finalizations_among(items: Sequence[Stored]) -> list[Certificate]:
+    return [item for item in items if isinstance(item, Certificate) and item.kind is Kind.FINALIZE]

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 from lightbin.protocol.board.posts import Post
 from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.charter.acts import Act, Add, Deed
-from lightbin.protocol.link.archive import recall
+from lightbin.protocol.link.archive import look_up
+from lightbin.protocol.link.frames import Heartbeats, RollCall, read_link_frame
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.turn import Turn
 from lightbin.protocol.wire import Violation
@@ -16,11 +17,13 @@ from lightbin.testnet.netsim.chronicle import Chronicle
 from lightbin.testnet.netsim.disk import Disk
 from lightbin.testnet.netsim.network import Link, Network
 from lightbin.testnet.netsim.plan import Plan
+from lightbin.testnet.netsim.promises import BrokenPromise
 from lightbin.testnet.netsim.timeline import Timeline
 
 _LONGEST_THOUGHT_S = 2.0
 _LONGEST_WRITE_S = 0.01
 _LONGEST_REBOOT_S = 3.0
+_ROLL_CALL = RollCall | Heartbeats
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Surroundings:
     posting_resumes_s: float
     """Applications rest from the end of the storm until then."""
     on_event: Callable[[str], None] | None
+    applications_are_done: bool = False
 
 
 class Host:
@@ -47,7 +51,10 @@ class Host:
         self._boot = boot
         self._world = world
         self._chronicle = None if self.member in world.plan.byzantine else world.chronicle
-        self._disk = Disk()
+        self.disk = Disk()
+        self.displaces = False
+        self.is_fenced = False
+        self._is_old_home = host_id != self.member
         self._clock_rate = 1 + world.plan.clock_drift * world.random.uniform(-1, 1)
         self._clock_offset_s = 0.0
         self._unacknowledged: list[Post] = []
@@ -64,31 +71,33 @@ class Host:
         return self.peer.replica
 
     def start(self) -> None:
-        if self.peer:
+        if self.peer or self.is_fenced:
             return
         self._note("starts")
         self._clock_offset_s = self._world.random.uniform(0, 1000)
-        self.peer = peer = self._boot(self._disk)
+        self.peer = peer = self._boot(self.disk)
         self.key, rounds = peer.link_identity.public_key, len(peer.replica.ledger.rounds)
         self._unacknowledged, self._alarm_s, self._is_writing = [], math.inf, False
-        if self._chronicle:
-            posts = {i.hash for i in self._disk.stored[peer.group.epoch] if isinstance(i, Post)}
+        if self._chronicle and not self._is_old_home:
+            posts = {i.hash for i in self.disk.stored[peer.group.epoch] if isinstance(i, Post)}
             self._chronicle.recovered(self.member, peer.group, rounds, posts)
         self._think(rounds)
         self._wake()
 
-    def crash(self, down_s: float, loses_store: bool = False) -> None:
-        if not self.peer:
-            return
-        self._note("crashes and loses its store" if loses_store else "crashes")
-        self._hang_up_on_all()
-        self.peer, self.wanted = None, frozenset()
-        if loses_store:
-            self._disk = Disk(self._world.random.randrange(2**32, 2**52))
-        if self._chronicle:
-            self._chronicle.crashed(self.member, lost_store=loses_store)
-        timeline = self._world.timeline
-        timeline.after(min(down_s, self._world.plan.storm_s - timeline.now), self.start)
+    def stop(self) -> None:
+        if self.peer:
+            self._note("crashes")
+            self._hang_up_on_all()
+            self.peer, self.wanted = None, frozenset()
+            if self._chronicle:
+                self._chronicle.crashed()
+
+    def crash(self, down_s: float) -> None:
+        """It is back by the end of the storm."""
+        if self.peer:
+            self.stop()
+            timeline = self._world.timeline
+            timeline.after(min(down_s, max(0, self._world.plan.storm_s - timeline.now)), self.start)
 
     def act(self, act: Act) -> None:
         assert self.peer
@@ -104,12 +113,12 @@ class Host:
     def link_down(self, link: Link) -> None:
         assert self.peer
         del self.links[link.far.member]
-        self.peer.link_down(link.key)
+        self.peer.router.link_down(link.key)
 
     def receive(self, link: Link, frame: bytes) -> None:
         assert self.peer
         try:
-            self.peer.receive(link.key, frame, self._local_time())
+            self.peer.router.receive(link.key, frame, self._local_time())
         except Violation as violation:
             self._note(f"drops {link.far.member}: {violation}")
             if self._chronicle:
@@ -130,7 +139,7 @@ class Host:
 
     def _post(self, replica: Replica, round_number: int) -> None:
         world = self._world
-        if not self.peer or replica is not self.replica:
+        if not self.peer or replica is not self.replica or world.applications_are_done:
             return
         if world.plan.storm_s <= world.timeline.now < world.posting_resumes_s:
             rest_s = world.posting_resumes_s - world.timeline.now + 1e-6
@@ -167,13 +176,15 @@ class Host:
         random = self._world.random
         crash = random.choice(["before", "between", "after"]) if self._is_crash_due() else None
         if crash != "before":
-            self._disk.save(turn.changes)
+            self.disk.save(turn.changes)
+            if self._chronicle:
+                self._chronicle.wrote(self.member, turn.changes)
         if crash not in ("before", "between"):
             self._is_writing, self._alarm_s = False, math.inf
             self._carry_out(peer, turn, posts)
             self._wake()
-        elif crash == "between" and self._chronicle:
-            self._chronicle.carried_out(self.member, replace(turn, frames=[]), peer.group, [])
+        elif crash == "between" and self._chronicle and not self._is_old_home:
+            self._chronicle.carried_out(self.member, turn, peer.group, [])
         if crash:
             self.crash(random.uniform(0, _LONGEST_REBOOT_S))
 
@@ -184,11 +195,14 @@ class Host:
     def _carry_out(self, peer: Peer, turn: Turn, posts: list[Post]) -> None:
         world, frames = self._world, list(turn.frames)
         if self._chronicle:
-            self._chronicle.carried_out(self.member, turn, peer.group, posts)
+            self._chronicle.sent(self.member, (frame for _, frame in frames), self.disk.messages)
+            if not self._is_old_home:
+                self._chronicle.carried_out(self.member, turn, peer.group, posts)
+        elif not getattr(peer.replica, "relays_heartbeats", True):
+            frames = [f for f in frames if not isinstance(read_link_frame(f[1]), _ROLL_CALL)]
         for lookup in turn.lookups:
-            answer, rest_s = recall(self._disk, lookup)
-            frames += [(lookup.peer, frame) for frame in answer]
-            peer.answered(lookup, self._local_time() + rest_s)
+            peer.answered(lookup, look_up(self.disk, lookup.question), self._local_time())
+            self._wake()
         for key, frame in frames:
             if link := self.links.get(world.host_with_key[key]):
                 world.network.send(link, frame)
@@ -197,7 +211,7 @@ class Host:
                 world.network.hang_up(link, gently=True)
         for sealed in turn.rounds:
             self._note(f"seals round {sealed.number} as {sealed.block_hash.hex()[:8]}")
-        if turn.changes.checkpoint:
+        if turn.changes.next_anchor:
             self._note(f"begins epoch {peer.group.epoch}, of {len(peer.group.members)} members")
             self._think(0)
         elif turn.rounds:
@@ -205,8 +219,20 @@ class Host:
         if self.key != peer.link_identity.public_key:
             self.key = peer.link_identity.public_key
             self._hang_up_on_all()
-        self.wanted = frozenset(world.host_with_key[key] for key in turn.links)
+        known = (world.host_with_key.get(key) for key in turn.links)
+        self.wanted = frozenset(host for host in known if host is not None)
         self._wake(max(0, turn.wake_at - self._local_time()) / self._clock_rate + 1e-6)
+        if self._chronicle:
+            self._check_own_standing(peer)
+
+    def _check_own_standing(self, peer: Peer) -> None:
+        if peer.forks.record.rival:
+            raise BrokenPromise("agreement", f"{self.member} has proof of a fork")
+        if peer.guard.incarnation.is_fenced:
+            if not self._is_old_home:
+                raise BrokenPromise("the newest home goes on", f"{self.member} was fenced")
+            self.is_fenced = True
+            self.stop()
 
     def _note(self, what: str) -> None:
         if self._world.on_event:

@@ -10,6 +10,7 @@ from lightbin.testnet.netsim.timeline import Timeline
 # One hop, so that a flood across the overlay stays within the gossip delay.
 TIMELY_HOP_S = 0.1
 _NOTICE_S = 3.0
+_DISPLACEMENT_CHANCE = 0.2
 
 
 class Endpoint(Protocol):
@@ -18,6 +19,8 @@ class Endpoint(Protocol):
     key: bytes
     links: dict[int, "Link"]
     wanted: frozenset[int]
+    displaces: bool
+    """Whether a link of its may take the place of another with the same key."""
 
     @property
     def is_up(self) -> bool: ...
@@ -37,6 +40,7 @@ class Link:
     dialled: bool
     other_end: "Link | None" = None
     busy_until_s: float = 0.0
+    greeted_at_s: float | None = None
 
     @property
     def is_open(self) -> bool:
@@ -57,10 +61,14 @@ class Network:
     def send(self, link: Link, frame: bytes) -> None:
         now, random = self._timeline.now, self._random
         delay_s = random.uniform(0, TIMELY_HOP_S)
-        if self.is_stormy:
+        # The greeting stands for the handshake, without which there would be no link.
+        if link.greeted_at_s is None:
+            link.greeted_at_s = link.busy_until_s = now + delay_s
+        elif self.is_stormy:
             if random.random() < self._plan.loss or not self._carries(link.near, link.far):
                 return
             delay_s += self._plan.longest_delay_s * random.random() ** 4
+            delay_s = max(delay_s, link.greeted_at_s - now + 1e-9)
         else:
             delay_s = max(delay_s, link.busy_until_s - now + 1e-9)
             link.busy_until_s = now + delay_s
@@ -98,6 +106,8 @@ class Network:
     def _can_link(self, host: Endpoint, other: Endpoint) -> bool:
         joiner, sponsor = self._plan.late_joiner or (None, 0)
         taken = other.links.get(host.member)
+        if taken and host.displaces and self._random.random() < _DISPLACEMENT_CHANCE:
+            taken = None
         return (
             other.is_up
             and (other.member != joiner or host.member == sponsor)

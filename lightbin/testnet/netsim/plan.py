@@ -5,13 +5,17 @@ Times are in gossip delays, which the simulated group sets to one second.
 
 from dataclasses import dataclass, field, replace
 from random import Random
+from typing import Literal
 
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
 from lightbin.testnet.netsim.churn import Change, draw_changes
 
 ROUND_S = 24.0
 TWIN = "twin"
+# Long enough for the storm's last frames to land, and for every link to exchange a status.
+SETTLING_S = 40.0
 
+_STORMY_LOSSES: list[Literal["restore", "revival", "rollback"]] = ["restore", "revival", "rollback"]
 # Small groups are quick, and there one fault is all that the quorum has to spare.
 _SIZES = [4] * 14 + [5] * 4 + [6] * 5 + [7] * 8 + [8, 9, 10, 10, 11, 12, 13, 14, 15, 16]
 
@@ -30,7 +34,21 @@ class Crash:
     at_s: float
     member: int
     down_s: float
-    loses_store: bool = False
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A member's store goes back in time."""
+
+    at_s: float
+    member: int
+    kind: Literal["restore", "revival", "rollback", "quiet rollback"]
+    """A restore starts from an empty store, and in a revival the old home then runs on as well.
+
+    A rollback puts back a copy. A quiet one waits for the calm, and for a moment at which every
+    honest peer has the whole board. It is survived even where no fault can be tolerated.
+    """
+    copied_at_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,9 @@ class Plan:
     clock_drift: float = 0.0
     partitions: tuple[Partition, ...] = ()
     crashes: tuple[Crash, ...] = ()
+    losses: tuple[Loss, ...] = ()
+    outage: Literal["idle", "waiting"] | None = None
+    """Whether a quorum is taken away at the end, and if a change is then made."""
     late_joiner: tuple[int, int] | None = None
     """A member that starts after the storm, and the one peer that it can ever reach."""
     changes: tuple[Change, ...] = ()
@@ -54,15 +75,17 @@ class Plan:
     @property
     def hosts(self) -> int:
         """The founding members, and those that will be admitted."""
-        return self.members + sum(change.kind == "admit" for change in self.changes)
+        return self.members + sum(change.kind in ("admit", "no-show") for change in self.changes)
 
 
 def draw_plan(seed: int, members: int | None = None) -> Plan:
     """A third of the plans have short epochs, and changes of membership."""
     plan, random = _draw_faults(seed, members), Random(f"churn {seed}")
-    if plan.late_joiner or random.random() > 1 / 3:
+    if plan.late_joiner:
         return plan
-    faulty = {*plan.byzantine, *(crash.member for crash in plan.crashes if crash.loses_store)}
+    if random.random() > 1 / 3:
+        return replace(plan, outage=random.choice([None, None, None, "idle", "waiting"]))
+    faulty = {*plan.byzantine, *(loss.member for loss in plan.losses)}
     changes = draw_changes(random, plan.members, plan.sealers, faulty, plan.storm_s + 5)
     plan = replace(plan, changes=changes, rounds_per_epoch=random.choice([2, 3, 5]))
     shift = plan.hosts - plan.members
@@ -88,31 +111,32 @@ def _draw_faults(seed: int, members: int | None) -> Plan:
     sound = [member for member in range(members) if member not in faulty]
     storm_s = random.choice([0, 5, 15, 30, 45]) * 1.0
     late_joiner = (faulty.pop(), random.choice(sound)) if faulty and random.random() < 0.1 else None
-    crashes = []
-    if faulty and storm_s and random.random() < 0.1:
-        crashes.append(Crash(random.uniform(0, storm_s), faulty.pop(), 1, loses_store=True))
+    crashes, losses = [], []
+    if faulty and storm_s and random.random() < 0.4:
+        at_s, kind = random.uniform(0, storm_s), random.choice(_STORMY_LOSSES)
+        losses.append(Loss(at_s, faulty.pop(), kind, random.uniform(0, at_s)))
+    elif not (tolerance or late_joiner) and random.random() < 0.7:
+        at_s = storm_s + SETTLING_S * bool(storm_s) + random.uniform(1, 4)
+        losses.append(Loss(at_s, random.choice(sealers), "quiet rollback", random.uniform(0, at_s)))
     repertoire = random.sample([*BEHAVIOURS, TWIN, TWIN], random.choice([1, 3]))
     byzantine = {member: random.choice(repertoire) for member in sorted(faulty)}
+    plan = Plan(seed, members, sealers, byzantine, losses=tuple(losses), late_joiner=late_joiner)
     if not storm_s:
-        return Plan(seed, members, sealers, byzantine, late_joiner=late_joiner)
+        return plan
 
     for _ in range(random.choice([0, 0, 1, 3])):
         at_s = random.uniform(0, storm_s)
         victims = random.sample(range(members), random.choice([1, 1, members // 2, members]))
         crashes += [Crash(at_s, member, random.uniform(0, 8)) for member in victims]
-    return Plan(
-        seed,
-        members,
-        sealers,
-        byzantine,
-        storm_s,
+    return replace(
+        plan,
+        storm_s=storm_s,
         loss=random.choice([0, 0, 0.02, 0.2]),
         longest_delay_s=random.choice([0.1, 1, 4, 10]),
         crash_chance_per_write=random.choice([0, 0.02, 0.15]),
         clock_drift=random.choice([0, 0.05, 0.2]),
         partitions=tuple(_partition(random, members, storm_s) for _ in range(random.randint(0, 3))),
         crashes=tuple(crashes),
-        late_joiner=late_joiner,
     )
 
 

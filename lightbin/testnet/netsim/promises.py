@@ -4,16 +4,17 @@ None of the protocol's rules is used here, only its message formats.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable
 from contextlib import suppress
 
-from lightbin.protocol.board.blocks import Proposal, read_block
-from lightbin.protocol.board.ledger import SealedRound
+from lightbin.protocol.board.blocks import Block, Proposal, SignedBlock, read_block
+from lightbin.protocol.board.ledger import SealedRound, Stored
 from lightbin.protocol.board.messages import Contents, Message, read_frame
-from lightbin.protocol.board.posts import Position, Post, check_post, read_post
+from lightbin.protocol.board.posts import NO_HASH, Position, Post, check_post, read_post
 from lightbin.protocol.board.votes import Certificate, Kind, Vote
 from lightbin.protocol.group import Group
 from lightbin.protocol.wire import Violation
+from lightbin.testnet.netsim.plan import Loss
 
 
 class BrokenPromise(Exception):
@@ -37,6 +38,11 @@ class Promises:
         self._in_circulation: dict[Position, bytes] = {}
         self._forked: set[Position] = set()
         self._sealed_positions: set[Position] = set()
+        self._amnesiacs: set[int] = set()
+        """Rolled back in a storm. Until they find that out, their votes count as faults."""
+        self._voteless: set[int] = set()
+        self._blocks: dict[bytes, Block] = {}
+        self._voters: defaultdict[tuple[Kind, int, bytes], set[int]] = defaultdict(set)
 
     def sealed(self, member: int | None, sealed: SealedRound) -> None:
         """`member` is `None` for an honest peer that is not a member in this epoch."""
@@ -56,15 +62,32 @@ class Promises:
     def acknowledged(self, member: int, post: Post) -> None:
         self._acknowledged[member].append(post)
 
-    def crashed(self, member: int | None, *, lost_store: bool) -> None:
+    def stored(self, member: int | None, items: Iterable[Stored]) -> None:
+        for item in items:
+            if isinstance(item, SignedBlock):
+                self._blocks[item.hash] = item.block
+            elif isinstance(item, Vote):
+                self._check_vote(item)
+            elif isinstance(item, Post) and item.raw not in self._seen:
+                try:
+                    check_post(self.group, item)
+                except Violation:
+                    raise BrokenPromise("authenticity", f"{member} kept a forged post") from None
+
+    def crashed(self) -> None:
         # What a peer had only heard may be gone, and with it one half of a fork.
         self._in_circulation.clear()
         self._forked.clear()
         self._seen = {message for message in self._seen if not isinstance(message, bytes)}
-        if lost_store and member is not None:
-            self.sealed_by[member] = 0
-            self._acknowledged[member].clear()
-            self._punctual.discard(member)
+
+    def lost_store(self, member: int, loss: Loss) -> None:
+        self.sealed_by[member] = 0
+        self._acknowledged[member].clear()
+        self._punctual.discard(member)
+        if loss.kind == "rollback":
+            self._amnesiacs.add(member)
+        elif loss.kind == "restore" and self.group.tolerance:
+            self._voteless.add(member)
 
     def recovered(self, member: int, rounds: int, stored_posts: Collection[bytes]) -> None:
         if rounds < self.sealed_by[member]:
@@ -75,10 +98,13 @@ class Promises:
                     "durability", f"{member} lost its round {post.entry.round} post"
                 )
 
-    def sent(self, frame: bytes) -> None:
+    def sent(self, member: int | None, frame: bytes, on_disk: Container[Message]) -> None:
         for message in read_frame(frame):
             if message not in self._seen:
                 self._seen.add(message)
+                is_own = member is not None and self._signer_of(message) == member
+                if is_own and message not in on_disk:
+                    raise BrokenPromise("durability", f"{member} sent what it had not stored")
                 self._inspect(message)
 
     def outstanding(self) -> BrokenPromise | None:
@@ -91,6 +117,33 @@ class Promises:
         if shut_out := self._punctual - {entry.author for entry in last.entries}:
             return BrokenPromise("inclusion", f"{min(shut_out)} never got back into the rounds")
         return None
+
+    def _signer_of(self, message: Message) -> int | None:
+        match message:
+            case bytes():
+                return read_post(self.group, message).entry.author
+            case Proposal():
+                return self.group.proposer(read_block(self.group, message).block.slot)
+            case Vote():
+                return message.sealer
+        return None
+
+    def _check_vote(self, vote: Vote) -> None:
+        """One that an honest sealer has just cast."""
+        if vote.sealer in self._voteless:
+            raise BrokenPromise("no conflicting signatures", f"{vote.sealer} voted once restored")
+        self._voters[vote.kind, vote.slot, vote.block].add(vote.sealer)
+        if vote.kind is not Kind.NOTARIZE or not (block := self._blocks.get(vote.block)):
+            return
+        parent = self._blocks.get(block.parent)
+        for slot in range(parent.slot + 1 if parent else 1, block.slot):
+            if not self._could_be_nullified(slot):
+                raise BrokenPromise("agreement", f"{vote.sealer} let a block pass over slot {slot}")
+
+    def _could_be_nullified(self, slot: int) -> bool:
+        willing = self._voters[Kind.NULLIFY, slot, NO_HASH]
+        others = sum(s in self.sealed_by and s not in willing for s in self.group.sealers)
+        return 3 * others < len(self.group.sealers)
 
     def _inspect(self, message: Message) -> None:
         match message:
@@ -121,7 +174,8 @@ class Promises:
 
     def _note_signature(self, member: int, subject: str, place: object, content: bytes) -> None:
         first = self._signed.setdefault((member, subject, place), content)
-        if first != content and member in self.sealed_by:
+        is_excused = member in self._amnesiacs and subject != "post"
+        if first != content and member in self.sealed_by and not is_excused:
             raise BrokenPromise(
                 "no conflicting signatures", f"{member}: {subject} twice at {place}"
             )

@@ -12,20 +12,21 @@ from lightbin.protocol.charter.acts import Admit, Appoint, Back, Motion, Remove
 from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.peer import Peer
-from lightbin.testnet.netsim.byzantine import BEHAVIOURS
+from lightbin.protocol.turn import Start
+from lightbin.testnet.netsim.byzantine import BEHAVIOURS, Byzantine
 from lightbin.testnet.netsim.chronicle import Chronicle
 from lightbin.testnet.netsim.churn import Change
 from lightbin.testnet.netsim.disk import Disk
+from lightbin.testnet.netsim.health import HealthCheck
 from lightbin.testnet.netsim.host import Host, Surroundings
+from lightbin.testnet.netsim.losses import Losses
 from lightbin.testnet.netsim.network import Network
-from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan
+from lightbin.testnet.netsim.plan import ROUND_S, SETTLING_S, TWIN, Plan
 from lightbin.testnet.netsim.promises import BrokenPromise, Promises
 from lightbin.testnet.netsim.timeline import Timeline
 
 _DIAL_INTERVAL_S = 0.5
 _REMINDER_S = 10.0
-# Long enough for the storm's last frames to land, and for every link to exchange a status.
-_SETTLING_S = 40.0
 _PATIENCE_S = 3000.0
 _GRACE_ROUNDS = 20
 
@@ -66,11 +67,12 @@ class World:
         )
 
         joiner = plan.late_joiner[0] if plan.late_joiner else None
-        honest = [host for host in range(plan.hosts) if host not in plan.byzantine]
+        no_shows = {change.host for change in plan.changes if change.kind == "no-show"}
+        honest = [h for h in range(plan.hosts) if h not in plan.byzantine and h not in no_shows]
         self._victim = random.choice(honest)
         self.chronicle = Chronicle(self.group, host_with_key, honest, set(honest) - {joiner})
         self.network = Network(plan, timeline, random)
-        self._calm_s = plan.storm_s + _SETTLING_S if plan.storm_s else 0.0
+        self._calm_s = plan.storm_s + SETTLING_S if plan.storm_s else 0.0
         surroundings = Surroundings(
             plan,
             timeline,
@@ -82,14 +84,19 @@ class World:
             on_event,
         )
         twins = [m + plan.hosts for m, behaviour in plan.byzantine.items() if behaviour == TWIN]
-        self.hosts = [Host(i, self._booter(i), surroundings) for i in [*range(plan.hosts), *twins]]
+        old_homes = [loss.member + plan.hosts for loss in plan.losses if loss.kind == "revival"]
+        ids = [*range(plan.hosts), *twins, *old_homes]
+        self.hosts = [Host(i, self._booter(i), surroundings) for i in ids]
         self.network.hosts.extend(self.hosts)
+        self._honest = [self.hosts[host] for host in honest]
+        self._losses = Losses(surroundings, {host.id: host for host in self.hosts}, self._honest)
+        self._health = HealthCheck(surroundings, self._honest, self._calm_s)
 
         for host in self.hosts:
-            timeline.after(self._calm_s + ROUND_S if host.member == joiner else 0, host.start)
+            if host.id not in (*no_shows, *old_homes):
+                timeline.after(self._calm_s + ROUND_S if host.member == joiner else 0, host.start)
         for crash in plan.crashes:
-            host = self.hosts[crash.member]
-            timeline.after(crash.at_s, host.crash, crash.down_s, crash.loses_store)
+            timeline.after(crash.at_s, self.hosts[crash.member].crash, crash.down_s)
         for change in plan.changes:
             timeline.after(change.at_s, self._push, change)
         timeline.after(self._calm_s, self._begin_calm)
@@ -105,6 +112,11 @@ class World:
             self._run_epochs()
         else:
             self._run_rounds(timely_rounds)
+        while owed := self._losses.outstanding():
+            if not self._step():
+                raise owed
+        if self.plan.outage:
+            self._health.try_an_outage()
 
     def _run_rounds(self, timely_rounds: int) -> None:
         """Until each honest peer has sealed that many rounds in the calm, and nothing is owed."""
@@ -146,6 +158,7 @@ class World:
 
     def _tend_links(self) -> None:
         self.network.tend_links()
+        self._health.check_quiet()
         self.timeline.after(_DIAL_INTERVAL_S, self._tend_links)
 
     def _push(self, change: Change) -> None:
@@ -163,7 +176,7 @@ class World:
     def _motion(self, change: Change) -> Motion:
         first, second = self._identities[change.host]
         match change.kind:
-            case "admit":
+            case "admit" | "no-show":
                 return Admit(str(change.host), first.public_key, change.role)
             case "remove" | "leave":
                 return Remove(change.host)
@@ -179,11 +192,12 @@ class World:
             return member is None and change.kind in ("remove", "leave")
         if change.kind == "rekey":
             return member.key == self._identities[change.host][1].public_key
-        return member.role is change.role
+        return member.role is change.role or change.kind == "no-show"
 
     def _booter(self, host_id: int) -> Callable[[Disk], Peer]:
         plan, member = self.plan, host_id % self.plan.hosts
-        behaviour = BEHAVIOURS.get(plan.byzantine.get(member, ""))
+        name = plan.byzantine.get(member, "")
+        behaviour = Byzantine if name == TWIN else BEHAVIOURS.get(name)
         waits = [Wait(ROUND_S)] * plan.rounds_per_epoch
 
         def new_replica(
@@ -201,7 +215,10 @@ class World:
 
         def boot(disk: Disk) -> Peer:
             is_rekeyed = any((c.kind, c.host) == ("rekey", member) for c in plan.changes)
-            memory, identities = disk.recall(self.group), self._identities[member][: 1 + is_rekeyed]
-            return Peer(self.group, identities, lambda _: waits, memory, new_replica=new_replica)
+            identities = self._identities[member][: 1 + is_rekeyed]
+            memory = disk.recall(self.group, lambda _: waits)
+            # Wall clocks are far apart, and jump at each start.
+            start = Start(1 + self._random.getrandbits(51), self._random.getrandbits(40))
+            return Peer(self.group, identities, lambda _: waits, memory, start, new_replica)
 
         return boot

@@ -103,7 +103,7 @@ class GatedNode(Node):
 
     def refusals(self) -> Counter[tuple[int, str]]:
         counts: Counter[tuple[int, str]] = Counter()
-        for (key, why), count in self._board.peer.refusals.items():
+        for (key, why), count in self._board.peer.router.refusals.items():
             counts[self._sky.player_with(key), why] += count
         for (key, why), count in self._board.violations.items():
             # Without the particulars, which would make each one a kind of its own.

@@ -1,0 +1,137 @@
+"""Flooding a roll call, and the sealers' answers.
+
+A heartbeat counts only if its number is the highest yet seen from its key, so none can be
+replayed. Whoever sends an older one is told the latest, and so a sealer whose clock has gone back
+learns where to go on counting.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping
+from typing import NamedTuple
+
+from lightbin.crypto.keys import Identity, is_signed_by
+from lightbin.protocol.board.clock import Clock
+from lightbin.protocol.group import statement
+from lightbin.protocol.limits import MAX_MEMBERS
+from lightbin.protocol.link.door import Door
+from lightbin.protocol.link.frames import MAX_HOPS, Heartbeat, Heartbeats, RollCall
+
+# A peer passes on one roll call in this many gossip delays, and so many heartbeats of each key.
+_REST_DELAYS = 2
+_MOST_BEATS_IN_A_REST = 8
+
+
+class Condition(NamedTuple):
+    """What a sealer says of itself."""
+
+    votes: bool
+    ready: bytes | None
+
+
+class Heard(NamedTuple):
+    beat: Heartbeat
+    at: float
+
+
+class Attendance:
+    def __init__(self, group_id: bytes, door: Door, first_number: int) -> None:
+        self.heard: dict[bytes, Heard] = {}
+        """The latest from each sealer, and each that is to be one."""
+        self.called_at = -math.inf
+        self._group_id = group_id
+        self._door = door
+        self._number = first_number
+        self._said: dict[bytes, Condition] = {}
+        self._calls: dict[bytes | None, int] = {}
+        """The hops left, by the link that a call came on."""
+        self._unread: defaultdict[bytes, dict[bytes, Heartbeat]] = defaultdict(dict)
+        self._checks: Counter[bytes] = Counter()
+        self._checks_since = -math.inf
+        self._told_at: dict[bytes, float] = {}
+
+    @property
+    def is_calling(self) -> bool:
+        return bool(self._calls)
+
+    def call(self) -> None:
+        self._calls[None] = MAX_HOPS
+
+    def take(self, source: bytes, frame: RollCall | Heartbeats) -> None:
+        """They are read in the next turn, since a block just ahead may have named their keys."""
+        if isinstance(frame, RollCall):
+            self._calls[source] = frame.hops
+        elif len(unread := self._unread[source]) <= MAX_MEMBERS:
+            unread.update((beat.key, beat) for beat in frame.beats)
+
+    def run(
+        self, clock: Clock, sealers: Container[bytes], own: Mapping[Identity, Condition]
+    ) -> None:
+        now, rest_s = clock.now, _REST_DELAYS * clock.base_delay_s
+        if now >= self._checks_since + rest_s:
+            self._checks_since, self._checks = now, Counter()
+        news, replies = self._read(now, sealers)
+        calls, self._calls = self._calls, {}
+        if is_called := bool(calls) and now >= self.called_at + rest_s:
+            self.called_at = now
+            if hops := max(calls.values()):
+                self._door.tell_all(RollCall(hops - 1), but=calls)
+        for source in calls:
+            # It may have linked since the answers to the last call went by.
+            if source and now >= self._told_at.get(source, -math.inf) + rest_s:
+                self._told_at[source] = now
+                replies[source] += [h.beat for h in self.heard.values() if h.at >= now - rest_s]
+        for identity, condition in own.items():
+            unchanged = self._said.get(identity.public_key, Condition(condition.votes, None))
+            if is_called or condition != unchanged or identity.public_key in news:
+                news[identity.public_key] = (self._beat(identity, condition, now), None)
+        for key in self._door.readers() if news or replies else ():
+            beats = [beat for beat, source in news.values() if source != key]
+            self._send(key, [*replies[key], *beats])
+
+    def keep_only(self, sealers: Container[bytes]) -> None:
+        self.heard = {key: heard for key, heard in self.heard.items() if key in sealers}
+        self._told_at.clear()
+
+    def _read(
+        self, now: float, sealers: Container[bytes]
+    ) -> tuple[dict[bytes, tuple[Heartbeat, bytes | None]], defaultdict[bytes, list[Heartbeat]]]:
+        """Those to pass on, each with its source; and what to tell those who are out of date."""
+        news: dict[bytes, tuple[Heartbeat, bytes | None]] = {}
+        replies: defaultdict[bytes, list[Heartbeat]] = defaultdict(list)
+        unread, self._unread = self._unread, defaultdict(dict)
+        for source, beats in unread.items():
+            for key, beat in beats.items():
+                latest = self.heard[key].beat if key in self.heard else None
+                if latest and beat.number <= latest.number:
+                    replies[source] += [latest] * (beat.number < latest.number)
+                elif key in sealers and self._is_genuine(beat, source):
+                    self.heard[key], news[key] = Heard(beat, now), (beat, source)
+        return news, replies
+
+    def _is_genuine(self, beat: Heartbeat, source: bytes) -> bool:
+        # Counted by link, or forgeries could use up an honest sealer's share.
+        self._checks[source + beat.key] += 1
+        signed = self._statement(beat.number, Condition(beat.votes, beat.ready))
+        return self._checks[source + beat.key] <= _MOST_BEATS_IN_A_REST and is_signed_by(
+            beat.key, signed, beat.signature
+        )
+
+    def _beat(self, identity: Identity, condition: Condition, now: float) -> Heartbeat:
+        key = identity.public_key
+        self._number = 1 + max(
+            self._number, self.heard[key].beat.number if key in self.heard else 0
+        )
+        signature = identity.sign(self._statement(self._number, condition))
+        beat = Heartbeat(key, self._number, *condition, signature)
+        self.heard[key], self._said[key] = Heard(beat, now), condition
+        return beat
+
+    def _send(self, key: bytes, beats: Iterable[Heartbeat]) -> None:
+        if latest := {beat.key: beat for beat in beats}:
+            self._door.send(key, Heartbeats(tuple(latest.values())))
+
+    def _statement(self, number: int, condition: Condition) -> bytes:
+        payload = number.to_bytes(8) + bytes([condition.votes]) + (condition.ready or b"")
+        # A sealer that is an epoch behind is still there.
+        return statement(self._group_id, 0, "heartbeat", payload)

@@ -1,0 +1,69 @@
+"""Stores that are lost or put back, and old homes that run on."""
+
+from collections.abc import Mapping, Sequence
+
+from lightbin.protocol.recovery.incarnation import Incarnation
+from lightbin.testnet.netsim.disk import Disk
+from lightbin.testnet.netsim.host import Host, Surroundings
+from lightbin.testnet.netsim.plan import Loss
+from lightbin.testnet.netsim.promises import BrokenPromise
+
+_DOWN_S = 1.0
+_LONGEST_REVIVAL_S = 20.0
+_GLANCE_S = 0.03
+
+
+class Losses:
+    def __init__(
+        self, world: Surroundings, hosts: Mapping[int, Host], honest: Sequence[Host]
+    ) -> None:
+        self._world = world
+        self._hosts = hosts
+        self._honest = honest
+        self._copies: dict[Loss, Disk] = {}
+        self._to_come = set(world.plan.losses)
+        for loss in world.plan.losses:
+            world.timeline.after(loss.copied_at_s, self._copy, loss)
+            world.timeline.after(loss.at_s, self._lose, loss)
+
+    def outstanding(self) -> BrokenPromise | None:
+        """What must come about if the run goes on, but has not yet."""
+        world = self._world
+        for loss in world.plan.losses:
+            peer, old = (
+                self._hosts[loss.member].peer,
+                self._hosts.get(loss.member + world.plan.hosts),
+            )
+            if not world.chronicle.is_member(loss.member):
+                continue
+            if loss in self._to_come or not peer or peer.guard.hindrance or peer.unsealed_count:
+                return BrokenPromise("progress", f"{loss.member} never got over its {loss.kind}")
+            if old and not old.is_fenced:
+                return BrokenPromise("the newest home goes on", f"{loss.member}'s old one does too")
+        return None
+
+    def _copy(self, loss: Loss) -> None:
+        self._copies[loss] = self._hosts[loss.member].disk.copy()
+
+    def _lose(self, loss: Loss) -> None:
+        world, host = self._world, self._hosts[loss.member]
+        if loss.kind == "quiet rollback" and not self._is_quiet():
+            world.timeline.after(_GLANCE_S, self._lose, loss)
+            return
+        host.stop()
+        if loss.kind == "revival":
+            old = self._hosts[loss.member + world.plan.hosts]
+            old.disk, old.displaces, host.displaces = host.disk, True, True
+            world.timeline.after(world.random.uniform(0, _LONGEST_REVIVAL_S), old.start)
+        restored = Disk(Incarnation(1 + world.random.getrandbits(51), made_at_ms=1))
+        host.disk = restored if loss.kind in ("restore", "revival") else self._copies[loss]
+        world.chronicle.lost_store(loss)
+        self._to_come.remove(loss)
+        world.timeline.after(_DOWN_S, host.start)
+
+    def _is_quiet(self) -> bool:
+        peers = [host.peer for host in self._honest if self._world.chronicle.is_member(host.id)]
+        return len({peer and peer.position for peer in peers}) == 1 and not any(
+            not peer or peer.replica.tree.candidates or peer.replica.simplex.tallies
+            for peer in peers
+        )

@@ -1,0 +1,37 @@
+"""The promise that members change only as a quorum, or the member itself, has said."""
+
+from collections import defaultdict
+from collections.abc import Container
+
+from lightbin.protocol.charter.acts import Admit, Back, Motion, Rekey, Remove, Revoke, Ticket
+from lightbin.protocol.charter.charter import SealedDeed
+from lightbin.protocol.group import Group
+from lightbin.testnet.netsim.promises import BrokenPromise
+
+
+class Motions:
+    def __init__(self) -> None:
+        self._backers: defaultdict[Motion, set[int]] = defaultdict(set)
+        self._warranted: set[str] = set()
+        """The names of those about whom a motion has passed."""
+
+    def note(self, group: Group, sealed: SealedDeed) -> None:
+        author, act = sealed.author, sealed.deed.act
+        if not isinstance(act, Back) or isinstance(motion := act.motion, Ticket | Revoke):
+            return
+        self._backers[motion].add(author.serial)
+        against = sum(group.members[s].serial not in self._backers[motion] for s in group.sealers)
+        is_own = isinstance(motion, Remove | Rekey) and motion.serial == author.serial
+        if is_own or 3 * against < len(group.sealers):
+            if isinstance(motion, Admit):
+                self._warranted.add(motion.name)
+            else:
+                self._warranted.update(m.name for m in group.members if m.serial == motion.serial)
+
+    def check(self, before: Group, after: Group, honest: Container[str]) -> None:
+        """A dishonest member may also have been expelled."""
+        staying = {member.name for member in after.members}
+        for member in set(before.members) ^ set(after.members):
+            may_be_expelled = member.name not in honest and member.name not in staying
+            if member.name not in self._warranted and not may_be_expelled:
+                raise BrokenPromise("only a quorum changes members", f"{member.name} was changed")
