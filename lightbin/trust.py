@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from unicodedata import normalize
 
 import numpy as np
 
@@ -29,6 +30,7 @@ MAX_PATHS = 100
 @runtime_checkable
 class NetworkxGraph(Protocol):
     def adjacency(self) -> Iterable[tuple[Any, Mapping[Any, Any]]]: ...
+    def is_directed(self) -> bool: ...
     def is_multigraph(self) -> bool: ...
 
 
@@ -49,8 +51,8 @@ class Ranking(dict[Key, float]):
 class TrustNetwork(Generic[Peer]):
     """A graph that keeps its work, so that further viewers and changed reports cost little.
 
-    `graph` is a networkx graph, or tuples of source, target and perhaps weight. It is copied.
-    `settings` are `restart`, `alpha`, `walks` and `seed`.
+    `graph` is a networkx graph or its `edges`, or tuples of source, target and perhaps weight.
+    It is copied. `settings` are `restart`, `alpha`, `walks` and `seed`.
     """
 
     def __init__(
@@ -140,8 +142,10 @@ class TrustNetwork(Generic[Peer]):
 
     def _number(self, peer: Peer) -> int:
         if peer not in self._numbers:
-            alike = next((other for other in self._peers if str(other) == str(peer)), None)
-            hint = "" if alike is None else f"; there is a {alike!r}"
+            # To networkx and to a dict, two normal forms are two peers; so they are here.
+            text = normalize("NFC", str(peer))
+            alike = next((p for p in self._peers if normalize("NFC", str(p)) == text), None)
+            hint = "" if alike is None else f"; there is a {alike!a}"
             raise InputError(f"there is no peer {peer!r} in the graph{hint}")
         return self._numbers[peer]
 
@@ -171,13 +175,29 @@ def _ranked(keys: list[Key], scores: Floats) -> Ranking[Key]:
 def _listed(graph: NetworkxGraph | Iterable[tuple[Any, ...]], weight: str | None) -> EdgeList[Any]:
     if isinstance(graph, NetworkxGraph):
         return _from_networkx(graph, weight)
-    edges = list(graph) if isinstance(graph, Iterable) else [graph]
+    # networkx has no public way from `G.edges`, or from `G.edges(...)`, back to `G`.
+    if isinstance(whole := getattr(graph, "_graph", None), NetworkxGraph):
+        return _from_networkx(whole, weight)
+    if isinstance(whole := getattr(getattr(graph, "_viewer", None), "_graph", None), NetworkxGraph):
+        graph = _from_edge_view(graph, whole, weight)
+    is_listed = isinstance(graph, Iterable) and not isinstance(graph, Mapping)
+    edges: list[Any] = list(graph) if is_listed else [graph]
     if not all(isinstance(edge, tuple | list) and len(edge) in (2, 3) for edge in edges):
         raise InputError("a graph is a networkx graph, or tuples of source, target and weight")
     numbers: dict[Any, int] = {}
     ends = [numbers.setdefault(peer, len(numbers)) for edge in edges for peer in edge[:2]]
     weights = _weights(edge[2] if weight and len(edge) == 3 else 1 for edge in edges)
     return EdgeList(list(numbers), np.column_stack([np.reshape(ends, (-1, 2)), weights]))
+
+
+def _from_edge_view(view: Any, whole: NetworkxGraph, weight: str | None) -> list[tuple[Any, ...]]:
+    """Its tuples may have a multigraph's keys, and have an undirected edge just one way."""
+    edges = []
+    for source, target, *rest in view:
+        data = rest[getattr(view, "keys", False) :] or [1]
+        value = data[0].get(weight, 1) if isinstance(data[0], Mapping) else data[0]
+        edges.append((source, target, value))
+    return edges if whole.is_directed() else edges + [(b, a, value) for a, b, value in edges]
 
 
 def _from_networkx(graph: NetworkxGraph, weight: str | None) -> EdgeList[Any]:

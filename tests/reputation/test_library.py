@@ -40,9 +40,28 @@ def test_every_kind_of_networkx_graph_goes_in_and_the_best_peer_comes_out_first(
     assert (scores.error, reputation(directed, 1, "hitting-time", walks=100).error) == (0, 0.1)
 
 
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
+def test_a_view_of_the_edges_gives_what_its_graph_does(kind):
+    graph = kind([(a, b, {"weight": weight}) for a, b, weight in DIAMOND * 2])
+    views = [graph.edges, graph.edges(data=True), graph.edges(data="weight")]
+    if graph.is_multigraph():
+        views.append(graph.edges(keys=True, data=True))
+        unweighted = reputation(graph, "bob", "max-flow", weight=None)
+        assert reputation(graph.edges(list(graph), keys=True), "bob", "max-flow") == unweighted
+    for view in views:
+        assert reputation(view, "bob", "max-flow") == reputation(graph, "bob", "max-flow")
+
+
+def test_peers_are_the_callers_own_keys_in_whatever_normal_form():
+    assert list(reputation([("\xe9", "e\u0301")], "\xe9")) == ["\xe9", "e\u0301"]
+    with pytest.raises(InputError, match=r"there is a 'e\\u0301'"):
+        reputation([("a", "e\u0301")], "\xe9")
+
+
 @pytest.mark.parametrize(
     ("graph", "options", "complaint"),
     [
+        ({(1, 2): 5}, {}, "a graph is a networkx graph"),
         (nx.DiGraph(), {}, "the graph is empty"),
         ([("a", "b")], {}, "there is no peer 1 in"),
         ([("1", "b")], {}, "there is a '1'"),
