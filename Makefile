@@ -22,7 +22,8 @@ lint: .venv/.installed-dev
 	@echo "Installing lightbin into .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(INSTALL) --only-binary :all: --editable .
-	@$(INSTALL) --editable '.[libp2p]' > .venv/libp2p.log 2>&1 || sh scripts/why-no-libp2p.sh .venv/libp2p.log
+	@$(INSTALL) --editable '.[libp2p]' > .venv/libp2p.log 2>&1 && $(BIN)/pip show --quiet libp2p 2> /dev/null \
+		|| sh scripts/why-no-libp2p.sh .venv/libp2p.log $(BIN)/python
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed

@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import trio
+from libp2p import create_yamux_muxer_option, new_swarm
+from libp2p.crypto import ed25519, x25519
+from libp2p.host.basic_host import BasicHost
+from libp2p.network.config import ConnectionConfig, RetryConfig
 from libp2p.pubsub.gossipsub import PROTOCOL_ID, GossipSub
 from libp2p.pubsub.pubsub import Pubsub
+from libp2p.security.noise import transport as noise
 from libp2p.tools.anyio_service import background_trio_service
 from msgspec import structs
 
@@ -17,8 +22,8 @@ from lightbin import Home
 from lightbin.crypto.keys import SIGNATURE_BYTES, is_signed_by
 from lightbin.crypto.stream import RandomStream
 from lightbin.node.board import Board
-from lightbin.node.transports import Address, bind
-from lightbin.node.transports.libp2p import multiaddr, new_noise_host, peer_id
+from lightbin.node.transports import HANDSHAKE_TIMEOUT_S, Address, bind
+from lightbin.node.transports.libp2p.lent import multiaddr, peer_id
 from lightbin.node.transports.tls import _contexts
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.schedule import Wait
@@ -131,6 +136,24 @@ async def run_flood(launcher, job, home, group, me):
         await follow_orders(launcher, job, next_order, play_round)
 
 
+def new_noise_host(identity):
+    keys = ed25519.create_new_key_pair(identity.private_bytes)
+    security = noise.Transport(keys, x25519.create_new_key_pair().private_key)
+    swarm = new_swarm(
+        keys,
+        sec_opt={noise.PROTOCOL_ID: security},
+        muxer_opt=create_yamux_muxer_option(),
+        retry_config=RetryConfig(max_retries=0),
+        connection_config=ConnectionConfig(
+            min_connections=0,
+            low_watermark=0,
+            inbound_upgrade_timeout=HANDSHAKE_TIMEOUT_S,
+            outbound_upgrade_timeout=HANDSHAKE_TIMEOUT_S,
+        ),
+    )
+    return BasicHost(swarm, disable_identify_address_discovery=True)
+
+
 async def run_gossipsub(launcher, job, home, group, me):
     authors = defaultdict(set)
     complete = defaultdict(trio.Event)
@@ -152,7 +175,7 @@ async def run_gossipsub(launcher, job, home, group, me):
 
     linked = Group(encode(structs.replace(group.terms, rings=LINK_RINGS[job.system])))
     neighbours = Overlay(linked, me).neighbours(me)
-    host = new_noise_host(home.identity(), {})
+    host = new_noise_host(home.identity())
     # The usual mesh sizes and heartbeat. Spam protection would drop posts silently.
     router = GossipSub(
         [PROTOCOL_ID],

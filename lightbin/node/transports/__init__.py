@@ -1,11 +1,14 @@
 """Encrypted byte streams between peers, with each end bound to its key.
 
-A transport knows nothing of members, frames or gossip. Every failure of a stream is an `OSError`.
+A transport knows nothing of members, frames or gossip. Every failure of a stream is an `OSError`,
+and whatever the far end does costs it no more than its own connection.
 """
 
+import asyncio
 import socket
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, NamedTuple, Protocol, Self
@@ -17,6 +20,9 @@ TransportName = Literal["libp2p", "tls"]
 
 HANDSHAKE_TIMEOUT_S = 30
 READ_BYTES = 256 * 1024
+
+# It pins a coincurve that does not build there. The marker in pyproject.toml says the same.
+_FIRST_PYTHON_WITHOUT_LIBP2P = (3, 14)
 
 
 class Address(NamedTuple):
@@ -58,6 +64,12 @@ class Transport(Protocol):
     async def dial(self, peer: bytes, address: Address) -> Stream:
         """To whoever answers. That need not be `peer`, who may have changed its key."""
 
+    async def failure(self) -> BaseException:
+        """The cause, once the transport has died. It never returns otherwise, even on closing.
+
+        Leaving a dead transport raises nothing, and its owner may then listen anew.
+        """
+
 
 Accept = Callable[[Stream], None]
 Listen = Callable[[bytes, Identity, Address | None, Accept], AbstractAsyncContextManager[Transport]]
@@ -80,23 +92,41 @@ def default_transport() -> TransportName:
 
 
 def check_installed(name: TransportName) -> None:
-    if name == "libp2p" and not find_spec("libp2p"):
-        raise InputError("py-libp2p is not installed: add lightbin's libp2p extra, or use tls")
+    if name != "libp2p" or find_spec("libp2p"):
+        return
+    if sys.version_info >= _FIRST_PYTHON_WITHOUT_LIBP2P:
+        raise InputError(
+            "py-libp2p does not install on Python 3.14 or later: use tls, or an earlier Python"
+        )
+    raise InputError("py-libp2p is not installed: add lightbin's libp2p extra, or use tls")
 
 
 def load_transport(name: TransportName) -> Listen:
+    """It imports nothing yet. Listening does, on a thread, since py-libp2p takes a second."""
     check_installed(name)
-    listen: Listen = import_module(f"{__name__}.{name}").listen
+
+    @asynccontextmanager
+    async def listen(
+        group_id: bytes, identity: Identity, address: Address | None, accept: Accept
+    ) -> AsyncIterator[Transport]:
+        module = await asyncio.to_thread(import_module, f"{__name__}.{name}")
+        async with module.listen(group_id, identity, address, accept) as transport:
+            yield transport
+
     return listen
 
 
-def bind(address: Address) -> socket.socket:
+def bind(address: Address, *, listening: bool = False) -> socket.socket:
     """A socket that has the address to itself."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-    bound = socket.socket(family)
+    # asyncio turns Nagle's delay off only on sockets that name their protocol.
+    bound = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         bound.bind(address)
+        if listening:
+            bound.listen(socket.SOMAXCONN)
+            bound.setblocking(False)
     except (OSError, TypeError) as error:
         bound.close()
         why = getattr(error, "strerror", error)

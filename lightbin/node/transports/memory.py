@@ -37,6 +37,9 @@ class _Line:
         far._accept(_End(self._key, there, back))
         return _End(far._key, back, there)
 
+    async def failure(self) -> BaseException:
+        return await asyncio.Future[BaseException]()
+
 
 class Switchboard:
     has_key = False

@@ -1,5 +1,6 @@
 """A host with no network, on which a node only reads what its home holds."""
 
+import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from lightbin.node.transports import Address, Stream, Transport
@@ -14,3 +15,6 @@ class Offline:
 
     async def dial(self, peer: bytes, address: Address) -> Stream:
         raise OSError("this node is offline")
+
+    async def failure(self) -> BaseException:
+        return await asyncio.Future[BaseException]()

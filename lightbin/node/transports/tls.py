@@ -19,17 +19,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
-from lightbin.node.transports import (
-    HANDSHAKE_TIMEOUT_S,
-    READ_BYTES,
-    Accept,
-    Address,
-    Transport,
-    bind,
-)
-from lightbin.protocol.limits import MAX_HANDSHAKES
-
-_ACCEPT_RETRY_S = 0.1
+from lightbin.node.transports import HANDSHAKE_TIMEOUT_S, READ_BYTES, Accept, Address, Transport
+from lightbin.node.transports.sockets import connect
+from lightbin.node.transports.supervisor import Supervisor
 
 
 class TlsStream:
@@ -55,66 +47,38 @@ class TlsStream:
             await self._writer.wait_closed()
 
 
-class TlsTransport:
-    def __init__(self, group_id: bytes, identity: Identity) -> None:
+class TlsTransport(Supervisor):
+    def __init__(self, group_id: bytes, identity: Identity, accept: Accept) -> None:
+        super().__init__(accept)
         self.address: Address | None = None
         self._client, self._server = _contexts(group_id, identity)
 
     async def dial(self, peer: bytes, address: Address) -> TlsStream:
         async with asyncio.timeout(HANDSHAKE_TIMEOUT_S):
-            ends = await asyncio.open_connection(*address, ssl=self._client, limit=READ_BYTES)
+            ends = await asyncio.open_connection(
+                sock=await connect(address), ssl=self._client, server_hostname="", limit=READ_BYTES
+            )
         return TlsStream(*ends)
 
-    async def serve(self, listener: socket, accept: Accept) -> None:
-        loop = asyncio.get_running_loop()
-        handshakes: dict[asyncio.Task[None], None] = {}
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                try:
-                    connection, _ = await loop.sock_accept(listener)
-                except OSError:
-                    await asyncio.sleep(_ACCEPT_RETRY_S)
-                    continue
-                # The oldest gives way, or idle strangers could keep members out.
-                if len(handshakes) >= MAX_HANDSHAKES:
-                    next(iter(handshakes)).cancel()
-                task = tasks.create_task(self._greet(connection, accept))
-                handshakes[task] = None
-                task.add_done_callback(handshakes.pop)
-                await asyncio.sleep(0)
-
-    async def _greet(self, connection: socket, accept: Accept) -> None:
+    async def greet(self, connection: socket) -> None:
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(READ_BYTES)
-        with suppress(OSError):
-            transport, protocol = await loop.connect_accepted_socket(
-                lambda: asyncio.StreamReaderProtocol(reader),
-                connection,
-                ssl=self._server,
-                ssl_handshake_timeout=HANDSHAKE_TIMEOUT_S,
-            )
-            writer = asyncio.StreamWriter(transport, protocol, reader, loop)
-            accept(TlsStream(reader, writer))
+        transport, protocol = await loop.connect_accepted_socket(
+            lambda: asyncio.StreamReaderProtocol(reader),
+            connection,
+            ssl=self._server,
+            ssl_handshake_timeout=HANDSHAKE_TIMEOUT_S,
+        )
+        self.hand_over(TlsStream(reader, asyncio.StreamWriter(transport, protocol, reader, loop)))
 
 
 @asynccontextmanager
 async def listen(
     group_id: bytes, identity: Identity, address: Address | None, accept: Accept
 ) -> AsyncIterator[Transport]:
-    transport = TlsTransport(group_id, identity)
-    if address is None:
+    transport = TlsTransport(group_id, identity, accept)
+    async with transport.accepting(address, transport.greet) as transport.address:
         yield transport
-        return
-    with bind(address) as listener:
-        listener.listen(MAX_HANDSHAKES)
-        listener.setblocking(False)
-        transport.address = Address(*listener.getsockname()[:2])
-        serving = asyncio.create_task(transport.serve(listener, accept))
-        try:
-            yield transport
-        finally:
-            serving.cancel()
-            await asyncio.wait([serving])
 
 
 def _key_behind(session: ssl.SSLObject | None) -> bytes | None:

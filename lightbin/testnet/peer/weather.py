@@ -72,6 +72,9 @@ class _Transport:
         self._sky.check_reachable(self._sky.player_with(peer))
         return self._sky.wrap(await self._inner.dial(peer, address))
 
+    async def failure(self) -> BaseException:
+        return await self._inner.failure()
+
 
 class _Lane:
     """Hands bytes over in order, each when it is due."""
