@@ -20,6 +20,7 @@ _FIRST_REDIAL_S = 0.1
 _LAST_REDIAL_DELAYS = 4
 _SILENCE_DELAYS = 64
 _BAN_DELAYS = 16
+_MOST_BANS = 4096
 
 
 class Receiver(Protocol):
@@ -95,6 +96,7 @@ class Links:
         receiver: Receiver,
         book: AddressBook,
         tasks: asyncio.TaskGroup,
+        is_member: Callable[[bytes], bool] = lambda _: False,
     ) -> None:
         self.transport: Transport | None = None
         self._me = me
@@ -102,6 +104,7 @@ class Links:
         self._receiver = receiver
         self._book = book
         self._tasks = tasks
+        self._is_member = is_member
         self._links: dict[bytes, Link] = {}
         self._keepers: dict[bytes, asyncio.Task[None]] = {}
         self._serving: set[asyncio.Task[None]] = set()
@@ -129,10 +132,7 @@ class Links:
             return
         link.send(frame)
         if link.backlog_bytes > MAX_QUEUED_BYTES // len(self._links):
-            live = [other for other in self._links.values() if not other.ended.is_set()]
-            if sum(other.backlog_bytes for other in live) > MAX_QUEUED_BYTES:
-                # The slowest reader goes. It can catch up by repair on a new link.
-                max(live, key=lambda other: other.backlog_bytes).ended.set()
+            self._shed_slow_readers()
 
     def hang_up(self, peer: bytes) -> None:
         if link := self._links.get(peer):
@@ -148,6 +148,18 @@ class Links:
         await self._end_once_flushed(list(self._links.values()))
         if self._serving:
             await asyncio.wait(self._serving)
+
+    def _shed_slow_readers(self) -> None:
+        """Members go last, and the slowest first. They can catch up by repair on a new link."""
+        behind = [
+            link for link in self._links.values() if link.backlog_bytes and not link.ended.is_set()
+        ]
+        excess_bytes = sum(link.backlog_bytes for link in behind) - MAX_QUEUED_BYTES
+        while excess_bytes > 0:
+            link = max(behind, key=lambda o: (not self._is_member(o.stream.peer), o.backlog_bytes))
+            behind.remove(link)
+            excess_bytes -= link.backlog_bytes
+            link.ended.set()
 
     async def _end_once_flushed(self, links: list[Link]) -> None:
         """Others may still need the last certificate, so give what is queued a moment to leave."""
@@ -187,6 +199,13 @@ class Links:
             self._book.found_instead(peer, stream.peer, address)
         self._adopt(Link(stream, dialler=self._me))
 
+    def _ban(self, peer: bytes) -> None:
+        """Keys are free, so strangers can earn any number of bans. The oldest lapses early."""
+        self._banned_until.pop(peer, None)
+        self._banned_until[peer] = _now() + _BAN_DELAYS * self._delay_s
+        if len(self._banned_until) > _MOST_BANS:
+            del self._banned_until[next(iter(self._banned_until))]
+
     def _is_banned(self, peer: bytes) -> bool:
         return _now() < self._banned_until.get(peer, 0)
 
@@ -220,8 +239,7 @@ class Links:
                 writing.cancel()
         except* Violation as errors:
             receiver.dropped(peer, cast("Violation", errors.exceptions[0]))
-            self._banned_until = {p: t for p, t in self._banned_until.items() if t > _now()}
-            self._banned_until[peer] = _now() + _BAN_DELAYS * self._delay_s
+            self._ban(peer)
         except* OSError as errors:
             log.debug("lost %s: %r", peer.hex(), errors.exceptions[0])
         finally:
