@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from lightbin.errors import InputError, LightbinError
 
 if TYPE_CHECKING:
-    from lightbin.node import events
+    from lightbin import events
     from lightbin.node.admission import Applicant
     from lightbin.node.backups import back_up, restore
     from lightbin.node.founding import new_group
@@ -62,13 +62,13 @@ _MODULE_OF = {
     "successor": "node.succession",
 }
 
-_SUBMODULES = {"events": "node.events", "testing": "testing"}
+_SUBMODULES = ("events", "testing")
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
-            return import_module(f"lightbin.{_SUBMODULES[name]}")
+            return import_module(f"lightbin.{name}")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'lightbin' has no attribute {name!r}")
         return getattr(import_module(f"lightbin.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,23 @@
+"""What `node.events()` yields."""
+
+from lightbin.node.events import (
+    EpochBegan,
+    Event,
+    Events,
+    MotionBacked,
+    ObjectsAdded,
+    ObjectsRetired,
+    Posted,
+    RoundSealed,
+)
+
+__all__ = [
+    "EpochBegan",
+    "Event",
+    "Events",
+    "MotionBacked",
+    "ObjectsAdded",
+    "ObjectsRetired",
+    "Posted",
+    "RoundSealed",
+]

@@ -1,0 +1,30 @@
+"""Whatever the docs name can be imported, in either of Python's two ways."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import get_args
+
+import lightbin.events
+
+ROOT = Path(__file__).parents[1]
+DOCS = "\n".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+
+
+def test_every_import_and_dotted_name_in_the_docs_exists():
+    statements = re.findall(r"^ *((?:from|import) lightbin\b.*)", DOCS, re.MULTILINE)
+    names = set(re.findall(r"(?<![\w/.-])lightbin(?:\.\w+)+", DOCS))
+    assert statements
+    assert "lightbin.events" in names
+    for statement in statements:
+        exec(statement, {})
+    for name in names - (set() if find_spec("libp2p") else {"lightbin.LentHost"}):
+        found = resolve_name(name)
+        if hasattr(found, "__file__"):
+            exec(f"import {name}", {})
+
+
+def test_every_event_is_in_the_public_module():
+    for event in get_args(lightbin.events.Event):
+        assert getattr(lightbin.events, event.__name__) is event
