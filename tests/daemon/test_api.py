@@ -1,8 +1,11 @@
 """The API as a program in another language meets it."""
 
+import gzip
 import json
 import re
+import socket
 import threading
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -12,8 +15,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from lightbin import InputError, Node
+from lightbin.node.http import client, group
+from lightbin.node.http.messages import Request
 from lightbin.node.http.openapi import ENDPOINTS
 from lightbin.node.http.server import MAX_BODY_BYTES, serve
+from lightbin.node.transports import Address
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "http-api.md").read_text()
 
@@ -88,6 +94,50 @@ def test_bad_requests_get_a_clear_error(api):
         assert response.status == status, path
         assert re.search(why, json.loads(response.text)["error"])
     assert api("/v1/objects/add", b"", Content_Length=str(MAX_BODY_BYTES + 1)).status == 413
+
+
+def connect(url):
+    return socket.create_connection(Address.parse(urlsplit(url).netloc), timeout=60)
+
+
+def test_a_body_that_cannot_be_read_is_the_callers_fault(api, caplog):
+    for body in (b"not gzip", gzip.compress(b" " * 100_000)):
+        assert api("/v1/objects/add", body, Content_Encoding="gzip").status == 400
+    assert api("/v1/objects/add", iter([bytes(MAX_BODY_BYTES + 1)])).status == 413
+    head = f"POST /v1/objects/add HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {api.token}"
+    for rest in ("Content-Length: 9\r\n\r\n{", "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\nx\r\n"):
+        with connect(api.url) as caller:
+            caller.sendall(f"{head}\r\n{rest}".encode())
+            assert api("/v1/status").status == 200
+    assert api("/v1/status").status == 200
+    assert not caplog.records
+
+
+def test_nothing_from_a_stranger_fails_the_server_or_fills_its_log(api, caplog):
+    for request in [
+        b"GET /proof?nonce=\xff%ff%ed%a0%80 HTTP/1.1\r\nHost: localhost",
+        b"GET /\xff%00 HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer \xff",
+        b"GET / HTTP/1.1\r\nHost: \xff:x\r\nOrigin: \xff",
+        b"GET / HTTP/1.0",
+        b"OPTIONS * HTTP/1.1\r\nHost: localhost",
+        b"\x16\x03\x01",
+    ]:
+        with connect(api.url) as stranger:
+            stranger.sendall(request + b"\r\n\r\n")
+            assert int(stranger.recv(64).split()[1]) < 500, request
+    assert not caplog.records
+
+
+def test_idle_strangers_give_way_and_a_caller_with_the_token_does_not(ann, served, monkeypatch):
+    monkeypatch.setattr("lightbin.node.http.strangers.MAX_STRANGERS", 4)
+    monkeypatch.setattr("lightbin.node.transports.sockets._LEAST_STAY_S", 0.1)
+    with served(ann) as url, client.connect(ann.home) as caller, ExitStack() as stack:
+        caller.call(group.status, Request())
+        idlers = [stack.enter_context(connect(url)) for _ in range(12)]
+        for idler in idlers[:8]:
+            assert idler.recv(1) == b""
+        assert caller.call(group.status, Request()).name == "ann"
+        assert "running, with its API" in ann("status").output
 
 
 def test_100_000_scores_come_in_pages(api):

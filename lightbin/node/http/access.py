@@ -1,4 +1,4 @@
-"""The two files in a home by which a client finds the API and is let in."""
+"""The files in a home by which a client finds the API and is let in."""
 
 import hmac
 import secrets
@@ -9,6 +9,7 @@ from lightbin.node.files import read_private, write_private
 
 URL_FILE = "api-url"
 TOKEN_FILE = "api-token"
+PID_FILE = "api-pid"
 
 _TOKEN_BYTES = 32
 _SHORTEST_TOKEN_CHARS = 16
@@ -30,4 +31,5 @@ def proof_of(token: str, nonce: str, port: int) -> str:
 
     It covers the port, so a stranger who took over an old one cannot relay the real proof.
     """
-    return hmac.new(token.encode(), f"{port} {nonce}".encode(), "sha256").hexdigest()
+    challenge = f"{port} {nonce}".encode(errors="replace")
+    return hmac.new(token.encode(), challenge, "sha256").hexdigest()

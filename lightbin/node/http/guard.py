@@ -2,7 +2,7 @@
 
 import hmac
 import logging
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -36,14 +36,21 @@ def json_response(body: object, status: int = HTTPStatus.OK) -> web.Response:
     return web.Response(body=content, status=status, content_type="application/json")
 
 
-def guard(own_host: str, token: str | None, public_paths: Container[str]) -> Middleware:
+def guard(
+    own_host: str,
+    token: str | None,
+    public_paths: Container[str],
+    note_let_in: Callable[[web.Request], None],
+) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         response: web.StreamResponse
         try:
             _check_origin(request, own_host)
-            if token and request.path not in public_paths:
-                _check_token(request, token)
+            if request.path not in public_paths:
+                if token:
+                    _check_token(request, token)
+                note_let_in(request)
             response = await handler(request)
         except web.HTTPException as refusal:
             response = json_response(Failure(refusal.text or refusal.reason), refusal.status)
@@ -65,9 +72,11 @@ def guard(own_host: str, token: str | None, public_paths: Container[str]) -> Mid
 
 
 def _check_origin(request: web.Request, own_host: str) -> None:
-    if not _is_own(request.host, own_host):
+    # With no such header, `request.host` may look this machine's name up, and block.
+    host = request.headers.get("Host", "localhost")
+    if not _is_own(host, own_host):
         raise web.HTTPForbidden(text="this node does not go by that host name")
-    if request.headers.get("Origin") not in (None, f"http://{request.host}"):
+    if request.headers.get("Origin") not in (None, f"http://{host}"):
         raise web.HTTPForbidden(text="pages from elsewhere may not call this API")
 
 

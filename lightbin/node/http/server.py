@@ -1,26 +1,29 @@
 """Serving the API, the page and the metrics for a node that is open."""
 
 import logging
+import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from lightbin.errors import InputError
 from lightbin.node.files import write_private
 from lightbin.node.http import group, openapi
-from lightbin.node.http.access import URL_FILE, proof_of, token_of
+from lightbin.node.http.access import PID_FILE, URL_FILE, proof_of, token_of
 from lightbin.node.http.endpoints import Endpoint, Q, R, Service
 from lightbin.node.http.guard import guard, json_response
 from lightbin.node.http.messages import Request
 from lightbin.node.http.metrics import Snapshot
 from lightbin.node.http.questions import Questions
+from lightbin.node.http.strangers import Strangers
 from lightbin.node.transports import Address, bind
 from lightbin.protocol.limits import MIB
 
@@ -54,25 +57,33 @@ async def serve(
     """Yields the URL. Meanwhile, commands that are given the node's home act through it."""
     home, wanted = node.home.path, Address.parse(listen)
     async with AsyncExitStack() as stack:
-        socket = stack.enter_context(bind(wanted))
+        socket = stack.enter_context(bind(wanted, listening=True))
         host, port = socket.getsockname()[:2]
         if not (needs_token or ip_address(host).is_loopback):
             raise InputError("only on loopback can the API do without a token")
         token = token_of(home)
-        app = web.Application(
-            middlewares=[guard(wanted.host, token if needs_token else None, _PUBLIC_PATHS)],
-            client_max_size=MAX_BODY_BYTES,
+        strangers = Strangers()
+        checks = guard(
+            wanted.host, token if needs_token else None, _PUBLIC_PATHS, strangers.note_let_in
         )
+        app = web.Application(middlewares=[checks], client_max_size=MAX_BODY_BYTES)
         app.add_routes(_routes(Service(node, questions), token, port))
         runner = web.AppRunner(
-            app, access_log=None, logger=_SILENCE, shutdown_timeout=_SHUTDOWN_GRACE_S
+            app,
+            access_log=None,
+            logger=_SILENCE,
+            shutdown_timeout=_SHUTDOWN_GRACE_S,
+            # aiohttp would inflate a stranger's body a thousandfold before asking for the token.
+            auto_decompress=False,
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        await web.SockSite(runner, socket).start()
+        assert runner.server is not None
+        await stack.enter_async_context(strangers.accepting(socket, runner.server))
         url = f"http://{Address(_LOOPBACK_FOR.get(host, host), port)}"
-        write_private(home / URL_FILE, f"{url}\n".encode())
-        stack.callback((home / URL_FILE).unlink, missing_ok=True)
+        for name, text in ((PID_FILE, os.getpid()), (URL_FILE, url)):
+            write_private(home / name, f"{text}\n".encode())
+            stack.callback((home / name).unlink, missing_ok=True)
         yield url
 
 
@@ -85,8 +96,11 @@ def _routes(service: Service, token: str, port: int) -> list[web.RouteDef]:
     async def proof(request: web.Request) -> web.Response:
         return web.Response(text=proof_of(token, request.query.get("nonce", ""), port))
 
+    # Anybody may ask for it, and it is dear to make.
+    describe = cache(openapi.document)
+
     async def document(_: web.Request) -> web.Response:
-        return json_response(openapi.document())
+        return json_response(describe())
 
     return [
         web.get("/metrics", metrics),
@@ -104,13 +118,22 @@ async def _part_of_page(name: str, kind: str, _: web.Request) -> web.Response:
 
 async def _operate(service: Service, endpoint: Endpoint[Q, R], http: web.Request) -> web.Response:
     if endpoint.method == "POST":
-        if (http.content_length or 0) > MAX_BODY_BYTES:
-            why = f"a request has at most {MAX_BODY_BYTES // MIB} MiB: send less at once"
-            raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, text=why)
-        request = endpoint.decode(await http.read())
+        request = endpoint.decode(await _body_of(http))
     else:
         try:
             request = msgspec.convert(dict(http.query), endpoint.request, strict=False)
         except msgspec.ValidationError as error:
             raise InputError(str(error)) from None
     return json_response(await endpoint.operation(service, request))
+
+
+async def _body_of(http: web.Request) -> bytes:
+    if http.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise InputError("send the body as it is, with no Content-Encoding")
+    if (size := http.content_length or 0) > MAX_BODY_BYTES:
+        why = f"a request has at most {MAX_BODY_BYTES // MIB} MiB: send less at once"
+        raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size, text=why)
+    try:
+        return await http.read()
+    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+        raise InputError("the body is malformed or cut short") from None
