@@ -50,7 +50,7 @@ def in_turn(home: Path, attempt: Callable[[Client | None], T]) -> T:
             if time.monotonic() > deadline:
                 raise HomeInUseError(f"{error}, and it serves no API") from None
             if not has_said:
-                complain(f"{error}; waiting for it...")
+                _remark(f"{error}; waiting for it...")
             has_said = True
         time.sleep(_RETRY_S)
 
@@ -70,7 +70,7 @@ def visit(home: Path, endpoint: Endpoint[Q, R], request: Q, *, offline: bool) ->
 
 @contextmanager
 def saying_if_slow(doing: str) -> Iterator[None]:
-    timer = threading.Timer(_LONGEST_SILENCE_S, complain, [f"{doing}..."])
+    timer = threading.Timer(_LONGEST_SILENCE_S, _remark, [f"{doing}..."])
     timer.start()
     try:
         yield
@@ -83,6 +83,12 @@ async def _catch_up(node: "Node") -> None:
         await asyncio.wait_for(node.sync(), _CATCH_UP_S)
     others = (member for member in node.group.members() if member.name != node.name)
     if refusal := node.status().refusal:
-        complain(f"another peer turned this one away: {refusal}")
+        _remark(f"another peer turned this one away: {refusal}")
     elif not node.traffic().bytes_received and any(member.role == "sealer" for member in others):
-        complain("no member answered, so this home may be behind its group")
+        _remark("no member answered, so this home may be behind its group")
+
+
+def _remark(text: str) -> None:
+    """The command goes on even if nobody can hear this."""
+    with suppress(OSError):
+        complain(text)

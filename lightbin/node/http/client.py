@@ -3,19 +3,21 @@
 import hmac
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
+from multiprocessing.connection import wait
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from lightbin.errors import InputError, LightbinError
-from lightbin.node.http.access import URL_FILE, proof_of, token_of
+from lightbin.errors import HomeInUseError, InputError, LightbinError
+from lightbin.node.http.access import PID_FILE, URL_FILE, proof_of, token_of
 from lightbin.node.http.endpoints import Endpoint, Q, R
 from lightbin.node.http.messages import Failure
 
+_USUAL_PROOF_S = 0.5
 _PROOF_TIMEOUT_S = 10
 _MOST_PROOF_BYTES = 1024
 _BAD_INPUT = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
@@ -62,19 +64,48 @@ def connect(home: Path) -> Iterator[Client | None]:
         return
     with closing(connection):
         token = token_of(home)
-        yield Client(url, token, connection) if _proves_itself(connection, token) else None
+        yield Client(url, token, connection) if _proves_itself(connection, token, home) else None
 
 
-def _proves_itself(connection: HTTPConnection, token: str) -> bool:
+def _proves_itself(connection: HTTPConnection, token: str, home: Path) -> bool:
     nonce = secrets.token_hex(16)
     try:
         connection.connect()
         # The proof holds for this connection alone, and a change may take long to be sealed.
         connection.auto_open = False
         connection.request("GET", f"/proof?nonce={nonce}")
+        if not wait([connection.sock], _USUAL_PROOF_S):
+            _check_not_suspended(home)
         proof = connection.getresponse().read(_MOST_PROOF_BYTES)
+    except TimeoutError:
+        if _is_in_use(home):
+            raise LightbinError(
+                f"the daemon on {home} has not answered for {_PROOF_TIMEOUT_S} s: "
+                "it may be overloaded, frozen or stuck"
+            ) from None
+        return False
     except (OSError, HTTPException):
         return False
     if connection.sock:
         connection.sock.settimeout(None)
     return hmac.compare_digest(proof, proof_of(token, nonce, connection.port).encode())
+
+
+def _check_not_suspended(home: Path) -> None:
+    """The system takes connections for a suspended process, which then never answers."""
+    import psutil
+
+    with suppress(OSError, ValueError, psutil.Error):
+        pid = int((home / PID_FILE).read_text())
+        if psutil.Process(pid).status() == psutil.STATUS_STOPPED and _is_in_use(home):
+            raise LightbinError(
+                f"the daemon on {home} is suspended: resume it with `fg` or `kill -CONT {pid}`"
+            )
+
+
+def _is_in_use(home: Path) -> bool:
+    from lightbin.node.home import Home
+
+    with suppress(HomeInUseError), Home(home).locked():
+        return False
+    return True
