@@ -10,6 +10,7 @@ from lightbin.protocol.reputation import flow_search
 from lightbin.protocol.reputation.arrays import Floats, Ints, Sparse, row_of_entries, sums
 from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
+from lightbin.protocol.reputation.jit import jit
 
 # Up to here, the search is over before numba would have been imported.
 _MOST_INTERPRETED_PEERS = 128
@@ -90,13 +91,8 @@ def _search(
 
 @cache
 def _compiled() -> Callable[..., None]:
-    from numba import njit
     from numba.extending import register_jitable
 
     for helper in flow_search.HELPERS:
         register_jitable(helper)
-    try:
-        return njit(cache=True, nogil=True)(flow_search.fill_flows)
-    except RuntimeError:
-        # There is no folder in which numba may keep what it compiles.
-        return njit(nogil=True)(flow_search.fill_flows)
+    return jit(flow_search.fill_flows)
