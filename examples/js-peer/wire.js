@@ -1,9 +1,11 @@
 // Hashes, signatures and the genesis, as docs/wire-format.md defines them.
 import { createCipheriv, createHash, createPublicKey, sign, verify } from 'node:crypto'
 import { decode, encode } from '@msgpack/msgpack'
+import { ed25519 } from '@noble/curves/ed25519.js'
 
 export const EPOCH = 0 // An exposed member never sees a later one.
 export const SIGNATURE_BYTES = 64
+const POINT_BYTES = 32
 
 export const pack = (value) => Buffer.from(encode(value))
 export const hex = (bytes) => Buffer.from(bytes).toString('hex')
@@ -42,6 +44,14 @@ export function stream (...labelAndParts) {
   }
 }
 
+function isWeakPoint (bytes) {
+  try {
+    return ed25519.Point.fromBytes(bytes).isSmallOrder()
+  } catch {
+    return true // It is not on the curve, or not in canonical form.
+  }
+}
+
 export class Group {
   constructor (genesis) {
     const [version, , members, objects, , paper, timing, rings] = decode(genesis)
@@ -72,6 +82,8 @@ export class Group {
   }
 
   isSignedBy (member, kind, payload, signature) {
+    // OpenSSL takes such points and libsodium does not, so peers would disagree about a post.
+    if (isWeakPoint(member.key) || isWeakPoint(signature.subarray(0, POINT_BYTES))) return false
     const x = Buffer.from(member.key).toString('base64url')
     const publicKey = createPublicKey({ format: 'jwk', key: { kty: 'OKP', crv: 'Ed25519', x } })
     return verify(null, this.#signedBytes(kind, payload), publicKey, signature)

@@ -1,5 +1,6 @@
 """The JavaScript example knows only the docs, so these fail when the wire drifts from them."""
 
+import hashlib
 import importlib.util
 import json
 import shlex
@@ -9,6 +10,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from nacl.bindings import crypto_scalarmult_ed25519_base_noclamp
+
+from lightbin.crypto.hashing import digest
+from lightbin.crypto.keys import is_signed_by
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "js-peer"
@@ -111,3 +116,42 @@ def test_it_seals_a_finalized_block() -> None:
 )
 def test_it_refuses_a_false_finalization(tamper: str) -> None:
     assert follow_first_round(tamper) == "a finalization without a quorum"
+
+
+CHECK_SIGNATURES = """
+import { readFileSync } from 'node:fs'
+import { Group } from './wire.js'
+
+const group = new Group(Buffer.from(JSON.parse(readFileSync(process.argv[1])).genesis, 'hex'))
+for (const text of process.argv.slice(2)) {
+  const bytes = Buffer.from(text, 'hex')
+  const member = { key: bytes.subarray(0, 32) }
+  console.log(group.isSignedBy(member, 'post', Buffer.alloc(0), bytes.subarray(32)))
+}
+"""
+
+
+def test_it_judges_odd_signatures_as_libsodium_does() -> None:
+    order = 2**252 + 27742317777372353535851937790883648493
+    neutral, secret = (1).to_bytes(32, "little"), 7
+    group_id = digest("group", bytes.fromhex(json.loads(VECTORS.read_text())["genesis"]))
+    message = b"lightbin/1 post\0" + group_id + bytes(8)
+
+    def point(scalar: int) -> bytes:
+        return crypto_scalarmult_ed25519_base_noclamp(scalar.to_bytes(32, "little"))
+
+    def signed(key: bytes, secret: int, r: bytes, nonce: int, excess: int = 0) -> bytes:
+        challenge = int.from_bytes(hashlib.sha512(r + key + message).digest(), "little")
+        return key + r + ((nonce + challenge * secret) % order + excess).to_bytes(32, "little")
+
+    cases = [
+        signed(point(secret), secret, point(5), 5),
+        signed(point(secret), secret, neutral, 0),
+        signed(neutral, 0, point(5), 5),
+        signed((2**255 - 18).to_bytes(32, "little"), 0, point(5), 5),
+        signed(point(secret), secret, point(5), 5, excess=order),
+    ]
+    script = ("node", "--input-type=module", "--eval", CHECK_SIGNATURES, VECTORS)
+    verdicts = map(json.loads, run(*script, *map(bytes.hex, cases), folder=EXAMPLE).split())
+    expected = [is_signed_by(case[:32], message, case[32:]) for case in cases]
+    assert list(verdicts) == expected == [True, False, False, False, False]
