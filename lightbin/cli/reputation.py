@@ -9,6 +9,7 @@ from lightbin.cli.columns import ROWS_ON_A_TERMINAL, print_csv, say_how_many_mor
 from lightbin.cli.options.tables import edge_layout, table_layout
 from lightbin.cli.tables import read_table
 from lightbin.cli.tables.edges import read_edges
+from lightbin.cli.tables.names import normal_form, spelling_in
 from lightbin.cli.terminal import EXIT_OK, complain, say
 from lightbin.protocol.reputation.audit import Audit
 from lightbin.protocol.reputation.mechanisms import NAMES, Settings, mechanism_named
@@ -23,7 +24,7 @@ _AUDIT_HEADER = (
 
 
 def reputation(options: Namespace) -> int:
-    network = _network(options, [options.mechanism])
+    network, _ = _network(options, [options.mechanism])
     if options.explain is not None:
         count = options.top or _USUAL_PATHS
         paths = network.explain(options.viewer, options.explain, options.mechanism, count)
@@ -38,10 +39,13 @@ def reputation(options: Namespace) -> int:
 
 
 def recommend(options: Namespace) -> int:
-    network = _network(options, [options.mechanism])
+    network, peers = _network(options, [options.mechanism])
     table = read_table(options.votes, table_layout(options))
+    spellings = {normal_form(peer): peer for peer in peers}
+    voters = [spellings.get(normal_form(player), player) for player in table.players]
+    options.viewer = spelling_in(voters, options.viewer)
     votes = (
-        (table.players[player], table.objects[item], table.cells[player, item] / TOP_GRADE)
+        (voters[player], table.objects[item], table.cells[player, item] / TOP_GRADE)
         for player, item in zip(*table.cells.nonzero(), strict=True)
     )
     advice = network.recommend(options.viewer, votes, options.mechanism)
@@ -53,7 +57,7 @@ def recommend(options: Namespace) -> int:
 
 def audit(options: Namespace) -> int:
     names = options.mechanism or NAMES
-    network = _network(options, names)
+    network, _ = _network(options, names)
     rows = []
     for name in names:
         found = network.audit(options.viewer, options.attacker, name, options.sybils)
@@ -69,13 +73,18 @@ def audit(options: Namespace) -> int:
     return EXIT_OK
 
 
-def _network(options: Namespace, mechanisms: Iterable[str]) -> TrustNetwork[str]:
+def _network(options: Namespace, mechanisms: Iterable[str]) -> tuple[TrustNetwork[str], list[str]]:
+    """With its peers. Those in `options` are respelt as the file has them."""
     settings = {name: getattr(options, name) for name in ("restart", "alpha", "walks", "seed")}
     # Before the file, which may take a while.
     for name in mechanisms:
         mechanism_named(name, Settings(**settings))
-    edges = read_edges(options.edges, edge_layout(options))
-    return TrustNetwork(edges, pretrusted=options.pretrusted, **settings)
+    edges = read_edges(options.edges, edge_layout(options), options.viewer)
+    for option in ("viewer", "explain", "attacker"):
+        if peer := getattr(options, option, None):
+            setattr(options, option, spelling_in(edges.peers, peer))
+    pretrusted = [spelling_in(edges.peers, peer) for peer in options.pretrusted]
+    return TrustNetwork(edges, pretrusted=pretrusted, **settings), edges.peers
 
 
 def _tell(name: str, guarantee: str, found: Audit) -> None:

@@ -1,6 +1,7 @@
 """True opinions: a row for each player and a column for each object."""
 
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -27,9 +28,10 @@ class Table:
             if not 1 <= who <= len(self.players):
                 raise InputError(f"there is no peer {who}: they run from 1 to {len(self.players)}")
             return who - 1
-        if who not in self.players:
+        players, name = [normalize("NFC", name) for name in self.players], normalize("NFC", who)
+        if name not in players:
             raise InputError(f"there is no peer {who!r}; {suggestion(who, self.players)}")
-        return self.players.index(who)
+        return players.index(name)
 
 
 def check_size(players: int, objects: int) -> None:

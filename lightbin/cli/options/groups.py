@@ -4,6 +4,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
+from lightbin.cli.options.tables import add_text_options
 from lightbin.cli.options.values import Commands, at_least
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -50,7 +51,7 @@ def add_object_file(parser: ArgumentParser, option: str) -> None:
     add = parser.add_argument
     add(option, dest="file", type=Path, metavar="FILE", help="a list or table of objects")
     add("--object-column", metavar="COLUMN", help="of a table (default: `object`)")
-    add("--separator", metavar="S", help="between cells (default: as the file shows)")
+    add_text_options(parser)
 
 
 def add_commands(commands: Commands) -> None:

@@ -37,7 +37,7 @@ def add_commands(commands: Commands) -> None:
     _add_top_option(recommend)
     _add_graph_options(recommend)
     add("votes", type=Path, metavar="VOTES", help="a table of opinions")
-    add_table_options(recommend, separator=False)
+    add_table_options(recommend, text=False)
     recommend.set_defaults(command=("reputation", "recommend"))
 
 
@@ -48,7 +48,7 @@ def _add_top_option(parser: ArgumentParser) -> None:
 
 def _add_graph_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("edges", type=Path, metavar="EDGES", help="a row an edge: source, target, weight")
+    add("edges", type=Path, metavar="EDGES", help="a table of edges, or a graph file")
     add("--from", dest="viewer", required=True, metavar="ID", help="whose view to take")
     add("--restart", type=float, default=0.15, metavar="P", help="a walk's chance (default: 0.15)")
     add(

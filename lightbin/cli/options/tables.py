@@ -3,7 +3,7 @@
 A column is given by its name in the header, or else by its number from 1.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -12,13 +12,14 @@ Column = str | int
 Code = str | int | float | bool
 
 
-class _Layout(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
+class TextLayout(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
     """In TOML, its keys are the options' names."""
 
     separator: str | None = None
+    comments: bool | None = None
 
 
-class TableLayout(_Layout, frozen=True, kw_only=True):
+class TableLayout(TextLayout, frozen=True, kw_only=True):
     long: bool = False
     player_column: Column | None = None
     object_column: Column | None = None
@@ -32,7 +33,8 @@ class TableLayout(_Layout, frozen=True, kw_only=True):
     scale: tuple[float, float] | None = None
 
 
-class EdgeLayout(_Layout, frozen=True, kw_only=True):
+class EdgeLayout(TextLayout, frozen=True, kw_only=True):
+    header: bool | None = None
     source_column: Column | None = None
     target_column: Column | None = None
     weight_column: Column | None = None
@@ -40,14 +42,21 @@ class EdgeLayout(_Layout, frozen=True, kw_only=True):
     undirected: bool = False
 
 
-Layout = TypeVar("Layout", bound=_Layout)
+Layout = TypeVar("Layout", bound=TextLayout)
 
 
-def add_table_options(parser: ArgumentParser, *, separator: bool = True) -> None:
-    """`separator` is false where the parser has that option already."""
+def add_text_options(parser: ArgumentParser) -> None:
+    help_text = "between cells: a character, ::, tab or space (default: as the file shows)"
+    parser.add_argument("--separator", metavar="S", help=help_text)
+    help_text = "whether lines that start with `# ` are comments, where they could be rows"
+    parser.add_argument("--comments", action=BooleanOptionalAction, help=help_text)
+
+
+def add_table_options(parser: ArgumentParser, *, text: bool = True) -> None:
+    """`text` is false where the parser has those options already."""
     add = parser.add_argument_group("the table's layout; a COLUMN is a name or number").add_argument
-    if separator:
-        _add_separator(parser)
+    if text:
+        add_text_options(parser)
     add("--long", action="store_true", help="a row for each opinion: player, object, value")
     add("--player-column", metavar="COLUMN", help="default: `player`, or the first")
     add("--object-column", metavar="COLUMN", help="of a long table")
@@ -68,7 +77,8 @@ def add_table_options(parser: ArgumentParser, *, separator: bool = True) -> None
 
 def add_edge_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the edges' layout; a COLUMN is a name or number").add_argument
-    _add_separator(parser)
+    add_text_options(parser)
+    add("--header", action=BooleanOptionalAction, help="whether the first row is one")
     add("--source-column", metavar="COLUMN", help="who trusts (default: the first)")
     add("--target-column", metavar="COLUMN", help="who is trusted (default: the second)")
     add("--weight-column", metavar="COLUMN", help="how much (default: the third, if any)")
@@ -84,12 +94,15 @@ def edge_layout(options: Namespace) -> EdgeLayout:
     return _filled(EdgeLayout, options)
 
 
-def _add_separator(parser: ArgumentParser) -> None:
-    help_text = "between cells: a character, tab or space (default: as the file shows)"
-    parser.add_argument("--separator", metavar="S", help=help_text)
+def text_layout(options: Namespace) -> TextLayout:
+    return _filled(TextLayout, options)
 
 
 def _filled(kind: type[Layout], options: Namespace) -> Layout:
     given = {name: getattr(options, name) for name in kind.__struct_fields__}
-    fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in given.items() if v}
+    fields: dict[str, Any] = {
+        name: tuple(value) if type(value) is list else value
+        for name, value in given.items()
+        if value not in (None, "")
+    }
     return kind(**fields)

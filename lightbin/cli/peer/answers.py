@@ -8,6 +8,7 @@ from msgspec import structs
 from lightbin.cli.options.tables import TableLayout, table_layout
 from lightbin.cli.tables import read_table
 from lightbin.cli.tables.coding import Coding
+from lightbin.cli.tables.names import spelling_in
 from lightbin.errors import InputError
 from lightbin.node.http.messages import Opinion, Scale
 from lightbin.protocol import scale as grading
@@ -31,7 +32,7 @@ def opinions_in_table(options: Namespace, own_name: str, scale: Scale) -> dict[s
         raise InputError(f"--scale is not the group's, whose opinions are {choices(scale)}")
     table = read_table(options.table, structs.replace(layout, scale=scale), owner=own_name)
     player = options.player or (table.players[0] if len(table.players) == 1 else own_name)
-    if player not in table.players:
+    if (player := spelling_in(table.players, player)) not in table.players:
         found = listing(table.players)
         raise InputError(f"{options.table} has no row {player!r}: give --player one of {found}")
     grades = table.cells[table.players.index(player)].tolist()

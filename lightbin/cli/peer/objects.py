@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from lightbin.cli.columns import show
+from lightbin.cli.options.tables import text_layout
 from lightbin.cli.peer.calling import call
 from lightbin.cli.peer.telling import counted, tell_json, tell_receipt
 from lightbin.cli.terminal import EXIT_OK
@@ -39,7 +40,7 @@ def objects_in_file(options: Namespace) -> list[str]:
         return []
     from lightbin.cli.tables import read_objects
 
-    return read_objects(options.file, options.object_column, options.separator)
+    return read_objects(options.file, options.object_column, text_layout(options))
 
 
 def _named(options: Namespace) -> list[str]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lightbin.cli.peer.answers import opinion_in
+from lightbin.cli.tables.names import normal_form
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.http.messages import Opinion, Scale
 
@@ -78,15 +79,18 @@ class TableProbe:
         self._path = path
         self._read = read
         self._changed_at = path.stat().st_mtime_ns
-        self._opinions = read()
+        self._opinions = self._by_normal_form()
 
     def probe(self, name: str) -> Opinion:
         try:
             if (changed_at := self._path.stat().st_mtime_ns) != self._changed_at:
-                self._opinions, self._changed_at = self._read(), changed_at
+                self._opinions, self._changed_at = self._by_normal_form(), changed_at
         except (OSError, InputError) as error:
             raise ProbeError(str(error)) from None
-        return self._opinions.get(name)
+        return self._opinions.get(normal_form(name))
+
+    def _by_normal_form(self) -> dict[str, Opinion]:
+        return {normal_form(name): opinion for name, opinion in self._read().items()}
 
 
 async def _converse(process: Process, name: str) -> tuple[int, bytes]:

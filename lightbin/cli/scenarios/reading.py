@@ -64,7 +64,8 @@ def _settings(options: Namespace) -> Iterator[Setting]:
     if options.data:
         yield "data.file", str(options.data)
     for name in given.keys() & Data.__struct_fields__:
-        if given[name] is not False:
+        # A switch that is absent is false, but `--no-comments` says so on purpose.
+        if given[name] is not False or name == "comments":
             yield f"data.{name.replace('_', '-')}", given[name]
     if options.byzantine:
         yield "adversaries", [{"name": name, "count": count} for name, count in options.byzantine]

@@ -3,7 +3,8 @@
 import math
 
 from lightbin.cli.options.tables import Code, TableLayout
-from lightbin.cli.tables.rows import number_in
+from lightbin.cli.tables.cells import number_in
+from lightbin.cli.tables.names import normal_form
 from lightbin.errors import InputError
 from lightbin.protocol.scale import NO_OPINION, TOP_GRADE, Scale, grade_of
 
@@ -49,9 +50,10 @@ class Coding(dict[str, int | None]):
         self[cell] = self._grades.get(_ALL_ELSE) if grade is None else grade
         return self[cell]
 
-    def names(self, cell: str) -> bool:
-        """Whether the cell is a code in its own right, and not one of all that are left."""
-        return _plain(cell) in self._grades
+    def is_value(self, cell: str) -> bool:
+        """Whether the cell is a number or a code in its own right, not one of all that are left."""
+        code = _plain(cell)
+        return isinstance(code, float) or code in self._grades
 
     def refusal(self, line: int, column: str, cell: str, hint: str = "") -> InputError:
         if self.scale:
@@ -69,4 +71,6 @@ class Coding(dict[str, int | None]):
 
 def _plain(code: Code) -> str | float:
     number = number_in(str(code))
-    return str(code).strip().casefold() if number is None or math.isnan(number) else number
+    if number is None or math.isnan(number):
+        return normal_form(str(code).strip()).casefold()
+    return number

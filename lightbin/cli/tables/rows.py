@@ -1,181 +1,123 @@
-"""The rows of a text table, less its titles, comments and blank lines."""
+"""The rows of a text table, less its titles and comments. Every reader of tables starts here."""
 
-import csv
-import gzip
-import io
 import re
-import zlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 
-from lightbin.cli.options.tables import Column
+from lightbin.cli.options.tables import TextLayout
+from lightbin.cli.tables.cells import count_filled, is_usual, number_in
+from lightbin.cli.tables.files import lines_of
+from lightbin.cli.tables.parsing import MarkedLine, Row, is_marked, parse
+from lightbin.cli.tables.separators import checked_separator, list_separator, table_separator
 from lightbin.errors import InputError
 
-MAX_FILE_BYTES = 2**30
+SAMPLE_ROWS = 50
 
-# A row's line number, and its cells. They may have spaces around them.
-Row = tuple[int, list[str]]
-IsHeader = Callable[[list[str]], bool]
-
-_SEPARATORS = ",;\t|"
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_SAMPLE_LINES = 50
-_COMMENT = re.compile(r"[#%]+(?: |$)")
-_SPACED_NUMBERS = re.compile(r" *(?:[^\s,]+ +){2}[-+\d,.]+\s*$")
-_QUOTATION_THEN_TEXT = re.compile(r'"[^"]*" *[^"\s]')
-_GZIP_MAGIC = b"\x1f\x8b"
-_CHUNK_BYTES = 2**24
+_MOST_OPENING_COMMENTS = 10_000
+_DECLARED_SEPARATOR = re.compile(r"sep=(.)\n")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
+_OTHER_FORMATS = {
+    "XML or HTML": rb"<(\?xml|!--|!doctype|html|graphml|gexf)",
+    "JSON": rb'(\[\s*)?\{\s*"|\[\s*"[^"]*"\s*[,\]]\s*("|$)',
+    "Markdown": rb"```|\|.*\|\s+\| ?:?---",
+    "RTF": rb"\{\\rtf",
+    "Matrix Market": rb"%%?MatrixMarket",
+}
 
 
-@contextmanager
-def open_rows(
-    path: Path, separator: str | None = None, *, list_unless: IsHeader | None = None
-) -> Iterator[Iterator[Row]]:
-    """Errors inside the block name the file.
+@dataclass(frozen=True)
+class Expected:
+    """What a reader knows of its kind of table, by which a row is told from other text."""
 
-    With `list_unless`, the file may be a list of whole lines, unless that finds a header in it.
-    """
-    try:
-        lines = _lines(path)
-        start = _start(lines)
-        separator = _checked(separator) if separator else _separator(start, list_unless)
-        yield _without_titles(_rows(chain(start, lines), separator))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
-    except (InputError, csv.Error, gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {error}") from None
+    is_header: Callable[[list[str]], bool]
+    """Whether the cells are, beyond doubt, the names of its columns."""
+    is_value: Callable[[str], bool]
+    may_be_a_list: bool = False
+
+    def has_value(self, cells: list[str]) -> bool:
+        return any(cell.strip() and self.is_value(cell) for cell in cells[1:])
 
 
-def names_in(cells: list[str]) -> list[str]:
-    """Stripped, and without the empty cells that spreadsheets leave at the end."""
-    names = [cell.strip() for cell in cells]
-    while names and not names[-1]:
-        names.pop()
-    return names
+@dataclass(frozen=True)
+class Rows:
+    start: list[Row]
+    """Enough rows to judge the table by."""
+    rest: Iterator[Row]
+    comments: list[str]
+    """Those above the table."""
+
+    def after(self, count: int) -> Iterator[Row]:
+        return chain(self.start[count:], self.rest)
 
 
-def number_in(cell: str) -> float | None:
-    """A comma is a decimal one, unless it could as well part thousands."""
-    text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-        return None
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return None
+def format_of(content: bytes) -> str | None:
+    """Its name, if the content is no table at all."""
+    opening = content[:1024].lstrip()
+    return next((name for name, p in _OTHER_FORMATS.items() if re.match(p, opening, re.I)), None)
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
+def read_rows(content: bytes, layout: TextLayout, expected: Expected) -> Rows:
+    if other := format_of(content):
+        raise InputError(f"it is {other}, not a table: save it as CSV")
+    lines = lines_of(content)
+    sample = _sample(lines)
+    separator = _separator(sample, layout, expected)
+    comments = _Comments(expected, is_settled=bool(layout.comments) or separator == " ")
+    rows = parse(
+        chain(sample, lines), separator, None if layout.comments is False else comments.add
+    )
+    start = list(islice(rows, SAMPLE_ROWS))
+    remarks = []
+    while len(start) > 1 and _is_remark(start[0][1], start[1:], separator):
+        remarks.append(" ".join(start.pop(0)[1]).lstrip("#%"))
+    del start[: _count_titles(start, expected)]
+    comments.judge_by(start)
+    if header := comments.header():
+        start.insert(0, header)
+    return Rows(start, rows, remarks + [line.text for line in comments.opening])
 
 
-def find_column(names: Sequence[str], usual: Iterable[str]) -> int | None:
-    """The column with the first of these names that any has, in any case and punctuation."""
-    plain = list(map(plain_name, names))
-    return next((plain.index(name) for name in usual if name in plain), None)
+def check_is_no_total(line: int, cells: list[str]) -> None:
+    """For a table's last row, which a spreadsheet's sums would be."""
+    if is_usual(cells[0], _TOTALS) and any(number_in(cell) is not None for cell in cells[1:]):
+        raise InputError(f"line {line} may be a row of totals: delete it, or else move it up")
 
 
-def is_named(column: Column | None) -> bool:
-    return isinstance(column, str) and not column.isdecimal()
-
-
-def given_column(names: Sequence[str], column: Column, option: str, *, is_header: bool) -> int:
-    if is_header and isinstance(column, str):
-        for spelling in (str.strip, str.casefold):
-            matches = [i for i, name in enumerate(names) if spelling(name) == spelling(column)]
-            if len(matches) > 1:
-                raise InputError(f"{option}: {column!r} names two columns; give its number")
-            if matches:
-                return matches[0]
-    if not is_named(column) and 1 <= int(column) <= len(names):
-        return int(column) - 1
-    shown = ", ".join(name[:40] for name in names[:12]) + (", ..." if len(names) > 12 else "")
-    raise InputError(f"{option}: there is no column {column!r} among {shown}")
-
-
-def _lines(path: Path) -> Iterator[str]:
-    too_large = InputError(f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise too_large
-    content = io.BytesIO()
-    with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-        while content.write(stream.read(_CHUNK_BYTES)):
-            if content.tell() > MAX_FILE_BYTES:
-                raise too_large
-    content.seek(0)
-    return io.TextIOWrapper(content, encoding="utf-8-sig")
-
-
-def _start(lines: Iterator[str]) -> list[str]:
-    """Enough lines to judge the file by, however long its opening comments."""
-    start, left = [], _SAMPLE_LINES
-    for line in lines:
-        start.append(line)
-        if not (left := left - _has_cells(line)):
+def _sample(lines: Iterator[str]) -> list[str]:
+    sample, left = [], SAMPLE_ROWS
+    for line in islice(lines, _MOST_OPENING_COMMENTS):
+        sample.append(line)
+        if not (left := left - (not line.isspace() and not is_marked(line))):
             break
-    return start
+    return sample
 
 
-def _has_cells(line: str) -> bool:
-    return not (line.isspace() or _COMMENT.match(line))
+def _separator(sample: list[str], layout: TextLayout, expected: Expected) -> str:
+    """Blanks the line in which Excel declares it."""
+    if declared := _DECLARED_SEPARATOR.fullmatch(sample[0] if sample else ""):
+        sample[0] = "\n"
+    if given := layout.separator or (declared and declared[1]):
+        return checked_separator(given)
+    if expected.may_be_a_list:
+        return list_separator(sample, expected.is_header)
+    return table_separator(sample)
 
 
-def _checked(separator: str) -> str:
-    separator = _NAMED_SEPARATORS.get(separator, separator)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise InputError(f"--separator needs one character, tab or space, not {separator!r}")
-    return separator
+def _is_remark(cells: list[str], below: list[Row], separator: str) -> bool:
+    """With no space after it, a mark may start a name or a heading, in a row like the rest."""
+    if not cells[0].startswith(("#", "%")):
+        return False
+    unmarked = [row for _, row in below if not row[0].startswith(("#", "%"))]
+    if unmarked and all(len(row) != len(cells) for row in unmarked):
+        return True
+    is_numbered = bool(unmarked) and all(row[0].isdecimal() for row in unmarked)
+    return separator == " " and is_numbered and cells[-1].isdecimal()
 
 
-def _separator(start: list[str], list_unless: IsHeader | None) -> str:
-    """The one that gives the most rows one width. Names have spaces, so those come last."""
-    lines = list(filter(_has_cells, start))
-    if lines and (declared := re.fullmatch(r"sep=(.)\n", lines[0])):
-        return _checked(declared[1])
-
-    def commonest_width(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for _, row in _rows(lines, separator) if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-    best = max(_SEPARATORS, key=commonest_width)
-    rows_split = commonest_width(best)[0]
-    if list_unless:
-        is_headed = any(len(row) > 1 and list_unless(row) for _, row in _rows(lines, best))
-        return best if is_headed or 2 * rows_split > len(lines) else "\t"
-    has_decimal_commas = best == "," and any(map(_SPACED_NUMBERS.match, lines[-2:]))
-    return " " if has_decimal_commas or 2 * rows_split <= commonest_width(" ")[0] else best
-
-
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    # A comment becomes a blank line, which keeps the count of lines.
-    lines = ("\n" if line[0] in "#%" and _COMMENT.match(line) else line for line in lines)
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    if separator == "\t":
-        lines = map(_with_its_quotation_marks, lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if row and (row[0].strip() or any(map(str.strip, row))):
-            yield reader.line_num, row
-
-
-def _with_its_quotation_marks(line: str) -> str:
-    """`"Heroes" by Bowie` is no quoted cell, but `csv` would take its marks away."""
-    if "\t" not in line and _QUOTATION_THEN_TEXT.match(line):
-        return '"' + line.rstrip("\n").replace('"', '""') + '"\n'
-    return line
-
-
-def _without_titles(rows: Iterator[Row]) -> Iterator[Row]:
+def _count_titles(start: list[Row], expected: Expected) -> int:
     """A title has one cell filled where later rows have more, or a gap parts it from wider ones."""
-    start = list(islice(rows, _SAMPLE_LINES))
-    widths = [len(names_in(cells)) for _, cells in start]
-    if start and start[0][1][0] == "sep=":
-        del start[0], widths[0]
+    widths = [count_filled(cells) for _, cells in start]
     titles = 0
     for index, width in enumerate(widths[:-1]):
         has_gap = start[index + 1][0] > start[index][0] + 1
@@ -184,4 +126,95 @@ def _without_titles(rows: Iterator[Row]) -> Iterator[Row]:
             titles = index + 1
         elif width == max(widths):
             break
-    return chain(start[titles:], rows)
+    if titles and not _has_header(start[titles:], expected):
+        for line, cells in start[:titles]:
+            # A row with another separator than the rest is one cell too.
+            is_a_row = expected.has_value(re.split(r"[,;\t|]", cells[0])[: widths[titles]])
+            if is_a_row or count_filled(cells) > 1:
+                raise InputError(
+                    f"line {line} may be a title, or a row that lacks cells: "
+                    "delete it, or give it as many as those below"
+                )
+    return titles
+
+
+def _has_header(start: list[Row], expected: Expected) -> bool:
+    """It has the usual names, or words where the rows below have values."""
+    first, *below = (cells for _, cells in start)
+    return expected.is_header(first) or (
+        not expected.has_value(first) and bool(below) and all(map(expected.has_value, below))
+    )
+
+
+class _Comments:
+    """Refuses a marked line that could as well be a row, whose first name starts with the mark."""
+
+    def __init__(self, expected: Expected, *, is_settled: bool) -> None:
+        self.opening: list[MarkedLine] = []
+        self._expected = expected
+        self._is_settled = is_settled
+        self._waiting: list[MarkedLine] | None = []
+        self._start: list[Row] = []
+        self._rows_have_values = self._has_header = self._has_comments = False
+
+    def add(self, line: MarkedLine) -> None:
+        if self._waiting is None:
+            self._judge_among_rows(line)
+        elif len(self._waiting) < _MOST_OPENING_COMMENTS:
+            self._waiting.append(line)
+        else:
+            self._refuse(line)
+
+    def judge_by(self, start: list[Row]) -> None:
+        """Judges the lines so far, now that the table's first rows are known."""
+        waiting, self._waiting, self._start = self._waiting or [], None, start
+        if start:
+            has_values = [self._expected.has_value(cells) for _, cells in start]
+            self._has_header = not has_values[0] and _has_header(start, self._expected)
+            self._rows_have_values = all(has_values[self._has_header :] or [False])
+        for line in waiting:
+            if start and line.number > start[0][0]:
+                self._judge_among_rows(line)
+            else:
+                self._judge_above_rows(line)
+
+    def header(self) -> Row | None:
+        """numpy and SNAP write it as the last comment."""
+        if self.opening and self._could_head_the_rows(last := self.opening[-1]):
+            return (last.number, last.cells) if self._expected.is_header(last.cells) else None
+        return None
+
+    def _judge_above_rows(self, line: MarkedLine) -> None:
+        is_header = self._expected.is_header(line.cells) and not self._expected.has_value(
+            line.cells
+        )
+        if self._could_head_the_rows(line) and self._is_like_a_row(line) and not is_header:
+            self._refuse(line)
+        if not self._start and self._expected.has_value(line.cells):
+            self._refuse(line)
+        self.opening.append(line)
+        self._has_comments = True
+
+    def _judge_among_rows(self, line: MarkedLine) -> None:
+        # In a list any line could be a name. Comments there open the file, or a paragraph.
+        is_a_name = self._expected.may_be_a_list and line.follows_a_row and not self._has_comments
+        if (is_a_name and line.text) or self._is_like_a_row(line):
+            self._refuse(line)
+        self._has_comments = True
+
+    def _could_head_the_rows(self, line: MarkedLine) -> bool:
+        if self._has_header or not self._start:
+            return False
+        return 1 < len(line.cells) == len(self._start[0][1])
+
+    def _is_like_a_row(self, line: MarkedLine) -> bool:
+        if not 1 < count_filled(line.cells) <= len(self._start[0][1]):
+            return False
+        return self._expected.has_value(line.cells) or not self._rows_have_values
+
+    def _refuse(self, line: MarkedLine) -> None:
+        if not self._is_settled:
+            raise InputError(
+                f"line {line.number} may be a comment or a row: give --comments to skip such "
+                "lines, or --no-comments to read them"
+            )

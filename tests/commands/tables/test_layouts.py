@@ -6,23 +6,14 @@ import tomllib
 import msgspec
 import pytest
 
-from lightbin.cli.options.tables import EdgeLayout, TableLayout
-from lightbin.cli.tables import read_objects, read_table, rows
+from lightbin.cli.options.tables import TableLayout
+from lightbin.cli.tables import files, read_objects, read_table
 from lightbin.cli.tables.edges import read_edges
 from lightbin.errors import InputError
 
 CLEAN = "player,a,b,c\nann,1,0,\nbob,0,0,1\n"
 WITH_PASSES = "participant,n-votes,0,1,2\nann,2,1,0,1\nbob,3,-1,1,0\n"
 ROLL_CALLS = "congress,roll,icpsr,code\n117,1,ann,2\n117,1,bob,6\n117,2,ann,9\n117,2,bob,1\n"
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        (tmp_path / "file").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / "file"
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -152,15 +143,10 @@ def test_what_is_in_doubt_is_refused_with_its_option(lightbin, saved, text, opti
 
 
 def test_gzip_is_unpacked_but_only_up_to_the_limit(saved, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
     assert read_table(saved(gzip.compress(CLEAN.encode()))).players == ["ann", "bob"]
     with pytest.raises(InputError, match="over the limit"):
         read_table(saved(gzip.compress(CLEAN.encode() + b"\n" * 1000)))
-
-
-def named_edges(path, **layout):
-    listed = read_edges(path, EdgeLayout(**layout))
-    return [(listed.peers[int(a)], listed.peers[int(b)], w) for a, b, w in listed.edges]
 
 
 @pytest.mark.parametrize(
@@ -179,20 +165,20 @@ def named_edges(path, **layout):
     ],
     ids=range(9),
 )
-def test_edges_read_the_same_however_they_were_saved(saved, text):
-    assert named_edges(saved(text)) == [("1", "2", 0.5), ("2", "3", -2)]
+def test_edges_read_the_same_however_they_were_saved(edges_in, text):
+    assert edges_in(text) == [("1", "2", 0.5), ("2", "3", -2)]
 
 
-def test_edges_need_no_weights_and_their_columns_can_be_named(saved):
-    assert named_edges(saved("Ann Lee,Bob Ray\n")) == [("Ann Lee", "Bob Ray", 1)]
-    assert named_edges(saved("a b 9\n"), unweighted=True, undirected=True) == [
+def test_edges_need_no_weights_and_their_columns_can_be_named(edges_in):
+    assert edges_in("Ann Lee,Bob Ray\n") == [("Ann Lee", "Bob Ray", 1)]
+    assert edges_in("a b 9\n", unweighted=True, undirected=True) == [
         ("a", "b", 1),
         ("b", "a", 1),
     ]
-    assert named_edges(saved("follower,followee\nann,bob\n")) == [("ann", "bob", 1)]
-    assert named_edges(saved("ann bob 1,5\n")) == [("ann", "bob", 1.5)]
+    assert edges_in("follower,followee\nann,bob\n") == [("ann", "bob", 1)]
+    assert edges_in("ann bob 1,5\n") == [("ann", "bob", 1.5)]
     columns = {"source_column": "y", "target_column": "x", "weight_column": "4"}
-    assert named_edges(saved("x,y,t,n\na,b,9,2\n"), **columns) == [("b", "a", 2)]
+    assert edges_in("x,y,t,n\na,b,9,2\n", **columns) == [("b", "a", 2)]
 
 
 @pytest.mark.parametrize(
