@@ -14,6 +14,10 @@ settings.load_profile("seeded")
 needs_libp2p = pytest.mark.skipif(not find_spec("libp2p"), reason="py-libp2p is not installed")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--hang-after", type=float, default=240, help="seconds for an async test")
+
+
 @pytest.fixture(params=["tls", pytest.param("libp2p", marks=needs_libp2p)])
 def transport(request):
     return request.param
@@ -33,7 +37,8 @@ def pytest_pyfunc_call(pyfuncitem):
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: unhandled.append(context)
         )
-        await asyncio.wait_for(pyfuncitem.obj(**arguments), timeout=240)
+        async with asyncio.timeout(pyfuncitem.config.getoption("--hang-after")):
+            await pyfuncitem.obj(**arguments)
 
     asyncio.run(run())
     assert unhandled == []

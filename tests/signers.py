@@ -9,6 +9,7 @@ from lightbin.protocol.board.replica import Footing, Replica
 from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
 from lightbin.protocol.group import Group, Member, Timing
+from lightbin.protocol.versions import VERSION
 
 DELAY_S = 1
 ROUND_S = 30
@@ -31,7 +32,9 @@ class Signers:
     def posts(self, authors=None):
         return [self.post(author) for author in authors or range(len(self.keys))]
 
-    def block(self, posts=(), slot=1, parent=None, closes=False, forks=(), notes=()):
+    def block(
+        self, posts=(), slot=1, parent=None, closes=False, forks=(), notes=(), version=VERSION
+    ):
         before = parent.block if parent else None
         block = Block(
             0,
@@ -43,6 +46,7 @@ class Signers:
             tuple(post.hash for post in posts),
             tuple((first.hash, second.hash) for first, second in forks),
             tuple(notes),
+            version,
         )
         return sign_block(self.group, self.keys[self.group.proposer(slot)], block)
 
@@ -83,6 +87,12 @@ class Subject:
         self.hear(Status(0, 0, (0,) * len(group.members), ()))
 
     def hear(self, *items):
+        """Its own posts count as published, or it would take itself for an old copy."""
+        for post in (i for i in items if isinstance(i, Post) and i.entry.author == 0):
+            self.replica._take_post(post, source=None)
+        self.hear_from_a_link(*items)
+
+    def hear_from_a_link(self, *items):
         messages = [
             i.raw if isinstance(i, Post) else i.proposal if isinstance(i, SignedBlock) else i
             for i in items

@@ -12,7 +12,7 @@ import { multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p } from 'libp2p'
 import { Board } from './board.js'
 import { Player } from './player.js'
-import { EPOCH, Group, digest, hex, pack, u32 } from './wire.js'
+import { EPOCH, Group, VERSION, digest, hex, pack, u32 } from './wire.js'
 
 // js-libp2p needs this, and Node.js has it only from version 22.
 Promise.withResolvers ??= () => {
@@ -33,6 +33,7 @@ const board = new Board(group)
 const player = new Player(group, me)
 const firstSeedRound = player.stages + 1
 const forkRound = firstSeedRound + 3
+const branch = group.id.subarray(0, 8) // The first epoch is anchored at the group id.
 const feed = [] // one post a round, and then the fork
 const links = new Set()
 
@@ -70,7 +71,7 @@ function sync (link) {
   const firstUnsealed = Math.min(board.nextRounds[me.id], forkRound)
   const unsealed = board.exposed.has(me.id) ? [] : feed.slice(firstUnsealed)
   // This peer relays nothing, so it calls a flood to have the others route around it.
-  send(link, ['board', EPOCH, pack([board.status(), ['flood', board.round], ...unsealed])])
+  send(link, ['board', EPOCH, branch, pack([board.status(), ['flood', board.round], ...unsealed])])
 }
 
 function receiveFrame (link, frame) {
@@ -108,9 +109,10 @@ async function serveLink (member) {
     if (hex(connection.remotePeer.publicKey.raw) !== hex(member.key)) throw new Error('another key')
     link = await connection.newStream(`/lightbin/1/${hex(group.id)}`)
     links.add(link)
+    send(link, ['hello', VERSION])
     sync(link)
     for await (const [kind, ...fields] of records(link)) {
-      if (kind === 'board' && fields[0] === EPOCH) receiveFrame(link, fields[1])
+      if (kind === 'board' && fields[0] === EPOCH) receiveFrame(link, fields[2])
       else if (kind === 'ping') send(link, ['pong', EPOCH, board.height])
       else if (kind === 'refusal') return fields[0]
     }

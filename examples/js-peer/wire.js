@@ -4,6 +4,7 @@ import { decode, encode } from '@msgpack/msgpack'
 import { ed25519 } from '@noble/curves/ed25519.js'
 
 export const EPOCH = 0 // An exposed member never sees a later one.
+export const VERSION = 2
 export const SIGNATURE_BYTES = 64
 const POINT_BYTES = 32
 
@@ -55,8 +56,8 @@ function isWeakPoint (bytes) {
 export class Group {
   constructor (genesis) {
     const [version, , members, objects, , paper, timing, rings] = decode(genesis)
-    if (version !== 1 || paper !== null) {
-      throw new Error('this peer knows only wire format 1 and the adaptive strategy')
+    if (version !== VERSION || paper !== null) {
+      throw new Error('this peer knows only version 2 and the adaptive strategy')
     }
     this.id = digest('group', genesis)
     this.members = members.map(([name, key, role], id) => ({ id, name, key, role }))

@@ -9,8 +9,9 @@ from lightbin.cli.columns import ROWS_ON_A_TERMINAL, print_csv, say_how_many_mor
 from lightbin.cli.options.tables import edge_layout, table_layout
 from lightbin.cli.tables import read_table
 from lightbin.cli.tables.edges import read_edges
-from lightbin.cli.tables.names import normal_form, spelling_in
+from lightbin.cli.tables.names import spelling_in
 from lightbin.cli.terminal import EXIT_OK, complain, say
+from lightbin.protocol.names import canonical
 from lightbin.protocol.reputation.audit import Audit
 from lightbin.protocol.reputation.mechanisms import NAMES, Settings, mechanism_named
 from lightbin.protocol.scale import TOP_GRADE
@@ -41,8 +42,8 @@ def reputation(options: Namespace) -> int:
 def recommend(options: Namespace) -> int:
     network, peers = _network(options, [options.mechanism])
     table = read_table(options.votes, table_layout(options))
-    spellings = {normal_form(peer): peer for peer in peers}
-    voters = [spellings.get(normal_form(player), player) for player in table.players]
+    spellings = {canonical(peer): peer for peer in peers}
+    voters = [spellings.get(canonical(player), player) for player in table.players]
     options.viewer = spelling_in(voters, options.viewer)
     votes = (
         (voters[player], table.objects[item], table.cells[player, item] / TOP_GRADE)

@@ -273,6 +273,9 @@ class Board:
         # These may have come while the store was being cleared.
         self.peer.outbox.add(peer.outbox.take_unstored())
 
+    def _is_member(self, key: bytes) -> bool:
+        return key in self.peer.door.member_keys
+
     def _adopt_next_key(self) -> None:
         if self._key != self.peer.identities[0].public_key:
             self.home.adopt_next_key()
@@ -282,7 +285,9 @@ class Board:
         identity, network = self.peer.link_identity, self._network
         self._adopt_next_key()
         self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
-        self._links = Links(identity.public_key, self.delay_s, self, self.contacts, self._tasks)
+        self._links = Links(
+            identity.public_key, self.delay_s, self, self.contacts, self._tasks, self._is_member
+        )
         self._links.transport = transport = await self._start_listening(stack)
         stack.push_async_callback(self._links.close)
         self._transport_failure = self._tasks.create_task(transport.failure())

@@ -91,12 +91,11 @@ def _own_problems(peer: Peer) -> Iterator[str]:
 
 
 def _fork(peer: Peer) -> str:
-    rival, sealer = peer.forks.record.rival, peer.group.sole_sealer
-    assert rival
+    sealer = peer.group.sole_sealer
     remedy = f"{sealer.name} must run `lightbin group mend`" if sealer else f"see {_RECOVER}"
     return (
-        f"the group has forked: two different logs were sealed in epoch {rival.epoch}, as when "
-        f"a sealer goes on from an old copy of its home. Nothing more is sealed: {remedy}"
+        "the group has forked: two different logs were sealed, as when a sealer goes on "
+        f"from an old copy of its home. Nothing more is sealed: {remedy}"
     )
 
 

@@ -96,7 +96,7 @@ class Links:
         receiver: Receiver,
         book: AddressBook,
         tasks: asyncio.TaskGroup,
-        is_member: Callable[[bytes], bool] = lambda _: False,
+        is_member: Callable[[bytes], bool],
     ) -> None:
         self.transport: Transport | None = None
         self._me = me

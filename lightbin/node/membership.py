@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from lightbin.crypto.hashing import digest
@@ -26,13 +27,14 @@ from lightbin.protocol.limits import (
 )
 from lightbin.protocol.names import check_names
 from lightbin.protocol.peer import Peer
-from lightbin.protocol.recovery.forks import sign_mend
+from lightbin.protocol.recovery.forks import Rival, sign_mend
 from lightbin.protocol.wire import encode
 
 RoleName = Literal["sealer", "member", "guest", "observer"]
 
 _MOST_CONTACTS = 4
 _ID_CHARS = 12
+_TRACING_DELAYS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +184,14 @@ class Membership:
         board = self._board
         await catch_up(board)
         peer = self._peer
+
+        def differs_from(rival: Rival | None) -> bool:
+            return peer.forks.record.rival != rival
+
+        # The peers may still be tracing the fork back to where it began.
+        tracing_s = _TRACING_DELAYS * board.delay_s
+        while await board.until(partial(differs_from, peer.forks.record.rival), tracing_s):
+            pass
         if not (rival := peer.forks.record.rival):
             raise InputError("this node has seen no fork: it must first be linked to both branches")
         if peer.group.sealers != (peer.replica.me,):

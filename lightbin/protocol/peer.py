@@ -196,7 +196,7 @@ class Peer:
             incarnation=Incarnation(self.guard.new_number(), made_at_ms, floor=fork),
             forks=ForkRecord(None, (*self.forks.record.mends, mend)),
             carried=[
-                *gather(epochs, fork, me, queued),
+                *gather(epochs, me, queued, is_sealer=is_sealer),
                 *self.carryover.waiting.values(),
             ],
         )
@@ -329,6 +329,9 @@ class Peer:
         if inquiry := forks.judge(group, shown, held):
             caller.is_under_inquiry = True
             self.door.send(key, inquiry)
+        elif False in held and not is_void:
+            # It proves nothing here, but may at the other end.
+            self.router.inquire(key)
         if forks.record.rival and forks.record.rival != rival:
             self.door.tell_all(forks.record.rival.as_frame())
 

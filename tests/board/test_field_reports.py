@@ -6,7 +6,7 @@ from signers import DELAY_S
 
 from lightbin.protocol.board.messages import Status
 from lightbin.protocol.board.votes import Kind, Vote
-from lightbin.testnet.netsim.plan import Crash, Plan
+from lightbin.testnet.netsim.plan import Crash, Loss, Plan
 from lightbin.testnet.netsim.world import World
 
 FOUR = Plan(seed=1, members=4, sealers=(0, 1, 2, 3))
@@ -72,16 +72,20 @@ def test_everyone_restarts_at_once():
 def test_a_key_restored_without_its_store_neither_forks_nor_votes(signers, subject):
     before = subject.publish(0, b"before")
     subject.disk.clear()
-    subject.restart(incarnation=2**40, may_vote=False)
+    subject.restart(feed=2**30)
     after = subject.publish(0, b"after")
-    subject.hear(before, signers.block())
+    subject.hear_from_a_link(before, signers.block())
     assert after.position != before.position
     assert subject.replica.pool.forks == {}
+
+    subject.disk.clear()
+    subject.restart()
+    subject.hear_from_a_link(before, signers.block())
     assert subject.votes(Kind.NOTARIZE) == []
 
 
 def test_a_restored_member_is_back_in_the_rounds_after_it_syncs():
-    world = World(replace(FOUR, storm_s=10, crashes=(Crash(5, 2, down_s=1, loses_store=True),)))
+    world = World(replace(FOUR, storm_s=10, losses=(Loss(5, 2, "restore"),)))
     world.run(timely_rounds=5)
     last = world.promises.log[-1]
     assert {entry.author for entry in last.entries if entry.round == last.number} == {0, 1, 2, 3}

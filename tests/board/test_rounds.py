@@ -185,7 +185,7 @@ def reserve():
 def test_a_sealer_beyond_the_quorum_votes_only_once_there_is_a_flood(reserve):
     posts = reserve.signers.posts()
     block = reserve.signers.block(posts, closes=True)
-    reserve.hear(block, Contents(tuple(post.raw for post in posts)))
+    reserve.hear(posts[0], block, Contents(tuple(post.raw for post in posts)))
     assert reserve.votes(Kind.NOTARIZE) == []
     reserve.wait(HOLD_DELAYS * DELAY_S)
     assert reserve.votes(Kind.NOTARIZE) == [(1, block.hash)]

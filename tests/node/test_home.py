@@ -107,7 +107,4 @@ async def test_a_home_made_again_from_its_key_casts_no_vote(tmp_path):
     again = Home.create(tmp_path / "again", private_key=first.identity().private_bytes)
     again.join(first.group().genesis, transport="tls")
     async with Node(first) as whole, Node(again) as remade:
-        assert (whole._board.replica.sealer is None, remade._board.replica.sealer is None) == (
-            False,
-            True,
-        )
+        assert (whole.status().lacks_its_vote, remade.status().lacks_its_vote) == (False, True)

@@ -13,13 +13,17 @@ from lightbin.node.transports import Address, load_transport
 from lightbin.protocol.board.messages import Flood, Status, write_frames
 from lightbin.protocol.board.schedule import Wait
 from lightbin.protocol.limits import MAX_FRAME_MESSAGES, MAX_POST_BYTES
-from lightbin.protocol.link.frames import Envelope
+from lightbin.protocol.link.frames import Envelope, Hello
+from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import encode
 
 
+def behind_its_length(frame):
+    return len(encode(frame)).to_bytes(4) + encode(frame)
+
+
 def framed(*messages):
-    frames = (encode(Envelope(0, frame)) for frame in write_frames(messages))
-    return b"".join(len(frame).to_bytes(4) + frame for frame in frames)
+    return b"".join(behind_its_length(Envelope(0, b"", frame)) for frame in write_frames(messages))
 
 
 @pytest.fixture
@@ -43,6 +47,7 @@ def siege(tmp_path, transport):
                 homes[0].public_key, boards[0].address
             )
             stack.push_async_callback(stream.close)
+            await stream.write(behind_its_length(Hello(VERSION)))
             yield boards, stream
 
     return open_siege

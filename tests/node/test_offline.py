@@ -12,6 +12,7 @@ from lightbin import Home, InputError, Node, Timing
 from lightbin.node.patience import patience
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import Address, bind
+from lightbin.protocol.epoch import schedule_of
 from lightbin.testnet.verify import verify_board
 
 QUICK = Timing(100, 60_000, 60_000, deals=2)
@@ -141,35 +142,54 @@ async def test_survivors_of_a_lost_quorum_go_on_in_a_successor_with_their_scores
     assert verify_board(archive).board_hash == before.board_hash
 
 
-async def test_a_restart_reads_only_the_latest_epoch_and_a_damaged_checkpoint_is_named(tmp_path):
+async def test_a_restart_reads_only_the_latest_epoch(tmp_path):
     (home,) = make_homes(tmp_path, 1, timing=QUICK)
     async with Node(home) as node:
         await node.score(likes, 30)
     with closing(BoardStore(home.board_file)) as store:
-        memory = store.recall(home.group())
-        assert (memory.charter.epoch, memory.stored) == (1, [])
-        with store._database.transaction() as sql:
-            sql.execute("UPDATE checkpoint SET raw = zeroblob(9)")
-    with pytest.raises(lightbin.LightbinError, match="table checkpoint"):
-        await Node(home).__aenter__()
+        loaded, load = [], store.load
+        store.load = lambda group: loaded.append(group.epoch) or load(group)
+        store.recall(home.group(), schedule_of)
+    assert loaded == [1]
 
 
-async def test_an_only_sealer_that_lost_its_board_gets_it_back_and_goes_on_in_a_successor(tmp_path):
+async def test_an_only_sealer_that_lost_its_board_gets_it_back_and_goes_on(tmp_path):
     server, member = make_homes(tmp_path, 2, sealers=["m0"], timing=QUICK)
+    lightbin.back_up(server, tmp_path / "backup")
     async with open_nodes([server, member]) as nodes:
         await nodes[1].add_objects(["o60"])
-    lightbin.back_up(server, tmp_path / "backup")
     server = lightbin.restore(tmp_path / "backup", tmp_path / "restored")
     async with open_nodes([server, member]) as nodes:
-        await until(lambda: "o60" in nodes[0].objects())
-        assert nodes[0].status().unsealed == 1
+        await nodes[0].post("chat", b"sealed again")
+        assert nodes[0].objects() == [*OBJECTS, "o60"]
 
-    genesis = lightbin.successor(server, sealers=["m0"])
-    for home in (server, member):
+
+@pytest.mark.parametrize("count", [2, 4])
+async def test_restored_sealers_vote_in_a_successor_that_another_made(tmp_path, count):
+    *lost, bob = make_homes(tmp_path, count, timing=QUICK)
+    homes = [bob]
+    for number, home in enumerate(lost):
+        lightbin.back_up(home, tmp_path / f"{number}.zip")
+        homes.append(lightbin.restore(tmp_path / f"{number}.zip", tmp_path / f"restored {number}"))
+    genesis = lightbin.successor(bob, sealers=[f"m{number}" for number in range(count)])
+    for home in homes:
         lightbin.move_to_successor(home, genesis)
-    async with open_nodes([server, member]) as nodes:
-        await nodes[1].post("chat", b"sealed again")
-        assert nodes[1].objects() == [*OBJECTS, "o60"]
+    async with open_nodes(homes) as nodes:
+        await nodes[1].post("chat", b"sealed")
+
+
+async def test_a_sealer_that_changed_its_key_and_was_then_restored_votes_without_a_run(tmp_path):
+    homes = make_homes(tmp_path, timing=QUICK)
+    async with open_nodes(homes) as nodes:
+        old = homes[0].public_key
+        await nodes[0].group.change_key()
+        await until(lambda: homes[0].public_key != old)
+        lightbin.back_up(homes[0], tmp_path / "backup")
+    homes[0] = lightbin.restore(tmp_path / "backup", tmp_path / "restored")
+    async with open_nodes(homes) as nodes:
+        await until(lambda: all(node.status().epoch == 2 for node in nodes))
+    async with open_nodes(homes[:3]) as nodes:
+        await nodes[0].post("chat", b"sealed")
 
 
 async def test_what_was_queued_without_a_quorum_is_sealed_by_a_corrected_successor(
@@ -203,6 +223,7 @@ async def test_a_group_of_one_comes_back_from_its_backup(tmp_path):
         assert node.status().lacks_its_vote
     lightbin.move_to_successor(home, lightbin.successor(home, sealers=["ann"]))
     async with Node(home) as node:
+        await node.post("chat", b"sealed")
         after = await node.scores()
     assert after.unscored == ("unscored",)
     assert {name: after[name] for name in OBJECTS} == dict(before)

@@ -37,7 +37,9 @@ def test_a_torn_last_write_is_dropped_whole(tmp_path):
     with closing(BoardStore(live / "board.db")) as store:
         store.save(Changes(0, [first]))
         store.save(Changes(0, [second, third]))
-        shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
+        shutil.copytree(
+            live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm", "*-mark")
+        )
     log = tmp_path / "crashed" / "board.db-wal"
     log.write_bytes(log.read_bytes()[:-100])
     with closing(BoardStore(tmp_path / "crashed" / "board.db")) as store:
@@ -48,8 +50,9 @@ def test_a_torn_last_write_is_dropped_whole(tmp_path):
     ("damage", "complaint"),
     [
         ("UPDATE posts SET raw = zeroblob(90) WHERE round = 7", "post by m0 in round 7 is damaged"),
-        ("DELETE FROM posts WHERE round = 7", r"block 8 \(round 7\): post \w+ is missing"),
-        ("DELETE FROM blocks WHERE slot = 5", "from block 4 to slot 5"),
+        ("DELETE FROM posts WHERE round = 7", "table posts is damaged: it has lost"),
+        ("DELETE FROM blocks WHERE slot = 5", "table blocks is damaged: it has lost"),
+        ("DELETE FROM finalizations WHERE slot = 9", "table finalizations is damaged"),
         ("UPDATE finalizations SET raw = zeroblob(9) WHERE slot = 5", "slot 5 is damaged"),
     ],
 )
@@ -65,8 +68,8 @@ async def test_damage_in_the_middle_is_refused_by_name(tmp_path, damage, complai
 
 def test_a_store_from_a_later_version_is_refused(tmp_path):
     BoardStore(tmp_path / "board.db").close()
-    execute(tmp_path / "board.db", "PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="has format 2"):
+    execute(tmp_path / "board.db", "PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="has format 3"):
         BoardStore(tmp_path / "board.db")
 
 
@@ -84,15 +87,15 @@ def test_damage_in_the_middle_of_the_write_ahead_log_is_refused(tmp_path):
     with closing(BoardStore(live / "board.db")) as store:
         for slot in range(1, 30):
             store.save(Changes(0, [SIGNERS.vote(0, Kind.NULLIFY, slot)]))
-        store.check_nothing_is_lost()
         shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
     log = tmp_path / "crashed" / "board.db-wal"
     content = bytearray(log.read_bytes())
     content[len(content) // 2] ^= 1
     log.write_bytes(content)
-    store = BoardStore(tmp_path / "crashed" / "board.db")
-    with closing(store), pytest.raises(LightbinError, match=r"has lost its last \d+ saves"):
-        store.check_nothing_is_lost()
+    with pytest.raises(LightbinError, match=r"has lost its last \d+ saves"):
+        BoardStore(tmp_path / "crashed" / "board.db")
+    with closing(BoardStore(tmp_path / "crashed" / "board.db")) as store:
+        assert store.lost_saves
 
 
 def test_a_peer_that_holds_a_finalization_beyond_an_epochs_end_is_given_the_last(tmp_path):

@@ -17,18 +17,21 @@ from lightbin.protocol.group import Role
 from lightbin.protocol.link.frames import (
     Addresses,
     Envelope,
+    Hello,
     Knock,
     Ping,
+    Pong,
     Refusal,
     Whereabouts,
     read_link_frame,
 )
 from lightbin.protocol.peer import Peer
-from lightbin.protocol.turn import Memory
+from lightbin.protocol.turn import Memory, Start
+from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import Violation, encode
 
 STRANGER = Identity(bytes(32))
-EMPTY_STATUS = Envelope(0, next(write_frames([Status(0, 0, (0, 0, 0), ())])))
+EMPTY_STATUS = Envelope(0, b"", next(write_frames([Status(0, 0, (0, 0, 0), ())])))
 
 
 class OnlySealer:
@@ -37,8 +40,16 @@ class OnlySealer:
     def __init__(self):
         self.signers = Signers(3, sealers=[0])
         group, self.link = self.signers.group, self.signers.keys[1].public_key
-        self.peer = Peer(group, self.signers.keys[:1], schedule_of, Memory(Charter.found(group)))
-        self.peer.link_up(self.link, dialled=False, now=0)
+        memory = Memory(Charter.found(group))
+        self.peer = Peer(group, self.signers.keys[:1], schedule_of, memory, Start())
+        for other in self.signers.keys[:0:-1]:
+            self.links(other.public_key)
+            self.gets(other.public_key, Pong(0, 0))
+        self.peer.router.link_down(self.signers.keys[2].public_key)
+
+    def links(self, key, dialled=False):
+        self.peer.link_up(key, dialled=dialled, now=0)
+        return self.gets(key, Hello(VERSION))
 
     def says(self, author, *acts, key=None):
         group, usages = self.peer.group, self.peer.replica.ledger.tip.usages
@@ -48,11 +59,11 @@ class OnlySealer:
 
     def hears(self, *messages, epoch=None):
         epoch = self.peer.group.epoch if epoch is None else epoch
-        return self.gets(self.link, Envelope(epoch, next(write_frames(messages))))
+        return self.gets(self.link, Envelope(epoch, b"", next(write_frames(messages))))
 
     def gets(self, key, frame, now=0):
         """Returns what the peer sends back."""
-        self.peer.receive(key, encode(frame), now)
+        self.peer.router.receive(key, encode(frame), now)
         self.turn = self.peer.poll(now)
         return [read_link_frame(sent) for to, sent in self.turn.frames if to == key]
 
@@ -99,11 +110,13 @@ def test_a_proposer_cannot_forge_a_note():
 
 
 def test_a_member_cannot_stop_all_runs_by_changing_its_key_for_ever(sealer):
-    second, third = Identity.generate(), Identity.generate()
-    sealer.says(2, Back(own_rekey(sealer.peer.group.id, 2, second)))
-    assert sealer.peer.group.epoch == 1
-    sealer.says(2, Back(own_rekey(sealer.peer.group.id, 2, third)), key=second)
-    assert sealer.peer.position == (1, 1)
+    key = None
+    for _ in range(limits.MAX_EARLY_ENDS_PER_MEMBER + 1):
+        sealer.says(
+            2, Back(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
+        )
+        key = new
+    assert sealer.peer.position == (limits.MAX_EARLY_ENDS_PER_MEMBER, 1)
 
 
 def test_a_member_cannot_claim_the_key_that_another_is_changing_to(sealer):
@@ -149,15 +162,15 @@ def test_a_pass_is_good_only_for_the_name_and_key_that_it_was_made_out_to(sealer
 )
 def test_a_stranger_learns_nothing(sealer, frame):
     sealer.says(1, Add(("secret",)))
-    sealer.peer.link_up(STRANGER.public_key, dialled=False, now=0)
-    assert sealer.peer.frame_limit(STRANGER.public_key) == limits.MAX_STRANGER_FRAME_BYTES
+    assert sealer.links(STRANGER.public_key) == [Hello(VERSION)]
+    assert sealer.peer.router.frame_limit(STRANGER.public_key) == limits.MAX_STRANGER_FRAME_BYTES
     assert [type(sent) for sent in sealer.gets(STRANGER.public_key, frame)] == [Refusal]
     assert sealer.turn.hang_ups == [STRANGER.public_key]
 
 
 def test_an_unknown_key_at_a_dialled_address_is_told_nothing_but_a_status(sealer):
     sealer.says(1, Add(("secret",)))
-    sealer.peer.link_up(STRANGER.public_key, dialled=True, now=0)
+    sealer.links(STRANGER.public_key, dialled=True)
     sent = sealer.gets(STRANGER.public_key, EMPTY_STATUS)
     envelopes = [frame for frame in sent if isinstance(frame, Envelope)]
     assert {type(message) for e in envelopes for message in read_frame(e.frame)} == {Status}

@@ -79,12 +79,15 @@ def saying_if_slow(doing: str) -> Iterator[None]:
 
 
 async def _catch_up(node: "Node") -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(node.sync(), _CATCH_UP_S)
-    others = (member for member in node.group.members() if member.name != node.name)
+    sealers = [member.name for member in node.group.members() if member.role == "sealer"]
+    status = node.status()
+    # A sole sealer's board is the group's. Before it seals more, it makes sure of that by itself.
+    if sealers != [node.name] or status.unsealed or status.lacks_its_vote:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(node.sync(), _CATCH_UP_S)
     if refusal := node.status().refusal:
         _remark(f"another peer turned this one away: {refusal}")
-    elif not node.traffic().bytes_received and any(member.role == "sealer" for member in others):
+    elif not node.traffic().bytes_received and sealers != [node.name]:
         _remark("no member answered, so this home may be behind its group")
 
 

@@ -12,6 +12,7 @@ from lightbin.errors import InputError, LightbinError
 from lightbin.node.http import group, scoring
 from lightbin.node.http.messages import Answer, Opinion, Opinions, Paged, QuestionPage, Request
 from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.testnet.wording import listing
 
 
 def questions(options: Namespace) -> int:
@@ -46,8 +47,13 @@ def load(options: Namespace) -> int:
 
 
 def _record(options: Namespace, opinions: dict[str, Opinion]) -> int:
-    call(options, scoring.set_opinions, Opinions(opinions))
+    unmatched = call(options, scoring.set_opinions, Opinions(opinions)).unmatched
     say(f"recorded {counted(len(opinions), 'opinion')}")
+    if unmatched:
+        complain(
+            f"{len(unmatched):,} of them matched no object of the group, and will count only if "
+            f"one of that name is added: {listing(unmatched)}"
+        )
     return EXIT_OK
 
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from lightbin.cli.peer.answers import opinion_in
-from lightbin.cli.tables.names import normal_form
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.http.messages import Opinion, Scale
+from lightbin.protocol.names import canonical
 
 _MOST_OUTPUT_BYTES = 1024
 _REAPING_S = 2
@@ -87,10 +87,10 @@ class TableProbe:
                 self._opinions, self._changed_at = self._by_normal_form(), changed_at
         except (OSError, InputError) as error:
             raise ProbeError(str(error)) from None
-        return self._opinions.get(normal_form(name))
+        return self._opinions.get(canonical(name))
 
     def _by_normal_form(self) -> dict[str, Opinion]:
-        return {normal_form(name): opinion for name, opinion in self._read().items()}
+        return {canonical(name): opinion for name, opinion in self._read().items()}
 
 
 async def _converse(process: Process, name: str) -> tuple[int, bytes]:

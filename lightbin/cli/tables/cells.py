@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from lightbin.cli.options.tables import Column
-from lightbin.cli.tables.names import normal_form
 from lightbin.errors import InputError
+from lightbin.protocol.names import canonical
 
 _PUNCTUATION = re.compile(r"[\W_]")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -61,7 +61,7 @@ def is_named(column: Column | None) -> bool:
 
 def given_column(names: Sequence[str], column: Column, option: str, *, is_header: bool) -> int:
     if is_header and isinstance(column, str):
-        for spelling in (normal_form, _caseless):
+        for spelling in (canonical, _caseless):
             wanted = spelling(column.strip())
             matches = [i for i, name in enumerate(names) if spelling(name) == wanted]
             if len(matches) > 1:
@@ -81,4 +81,4 @@ def usual_column(names: Sequence[str], usual: Iterable[str], option: str) -> int
 
 
 def _caseless(name: str) -> str:
-    return normal_form(name).casefold()
+    return canonical(name).casefold()

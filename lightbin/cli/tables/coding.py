@@ -4,8 +4,8 @@ import math
 
 from lightbin.cli.options.tables import Code, TableLayout
 from lightbin.cli.tables.cells import number_in
-from lightbin.cli.tables.names import normal_form
 from lightbin.errors import InputError
+from lightbin.protocol.names import canonical
 from lightbin.protocol.scale import NO_OPINION, TOP_GRADE, Scale, grade_of
 
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "null")
@@ -72,5 +72,5 @@ class Coding(dict[str, int | None]):
 def _plain(code: Code) -> str | float:
     number = number_in(str(code))
     if number is None or math.isnan(number):
-        return normal_form(str(code).strip()).casefold()
+        return canonical(str(code).strip()).casefold()
     return number

@@ -19,11 +19,12 @@ from lightbin.cli.tables.cells import (
     number_in,
     usual_column,
 )
-from lightbin.cli.tables.names import EmptyNameError, Numbering, normal_form
+from lightbin.cli.tables.names import EmptyNameError, Numbering
 from lightbin.cli.tables.parsing import Row
 from lightbin.cli.tables.rows import Expected, Rows, read_rows
 from lightbin.cli.tables.weights import WEIGHT_HEADINGS, Weights, is_weight
 from lightbin.errors import InputError
+from lightbin.protocol.names import canonical
 from lightbin.protocol.reputation.arrays import Floats
 from lightbin.trust import EdgeList
 
@@ -206,7 +207,7 @@ def _is_first_row_in_doubt(
         return all(map(peers.has, ends)) and bool(_are_among(ends, peers, edges).all(1).any())
     if columns.weight is not None or len(rows.start) == 1 or any(map(is_weight, names)):
         return False
-    if not all(map(_WORDS.fullmatch, ends)) or normal_form(viewer) in map(normal_form, ends):
+    if not all(map(_WORDS.fullmatch, ends)) or canonical(viewer) in map(canonical, ends):
         return False
     shapes = {_DIGITS.sub("0", name) for name in ends}
     has_kin = any(_DIGITS.sub("0", name) in shapes for name in peers.names[2:100])

@@ -16,11 +16,12 @@ from lightbin.cli.tables.cells import given_column, usual_column
 from lightbin.cli.tables.files import check_length, lines_of
 from lightbin.cli.tables.graph_xml import survey
 from lightbin.cli.tables.matrix_market import read_matrix_market
-from lightbin.cli.tables.names import EmptyNameError, Numbering, normal_form
+from lightbin.cli.tables.names import EmptyNameError, Numbering
 from lightbin.cli.tables.parsing import is_marked
 from lightbin.cli.tables.rows import format_of
 from lightbin.cli.tables.weights import WEIGHT_HEADINGS, Weights, is_weight
 from lightbin.errors import InputError
+from lightbin.protocol.names import canonical
 from lightbin.trust import EdgeList
 
 # networkx holds all of a graph as Python objects.
@@ -141,11 +142,11 @@ def _listed(graph: Any, layout: EdgeLayout, viewer: str) -> EdgeList[str]:
 
 def _names(graph: Any, viewer: str) -> dict[str, str]:
     """The nodes' ids; or their labels if the viewer is among those, as in igraph's files."""
-    viewer = normal_form(viewer)
-    if viewer not in map(normal_form, graph):
+    viewer = canonical(viewer)
+    if viewer not in map(canonical, graph):
         for attribute in _NAME_ATTRIBUTES:
             labels = {node: str(label or node) for node, label in graph.nodes(data=attribute)}
-            distinct = {normal_form(label.strip()) for label in labels.values()}
+            distinct = {canonical(label.strip()) for label in labels.values()}
             if viewer in distinct and len(distinct) == len(labels):
                 return labels
     return {node: node for node in graph}

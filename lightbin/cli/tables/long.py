@@ -15,7 +15,7 @@ from lightbin.cli.tables.cells import (
     usual_column,
 )
 from lightbin.cli.tables.coding import Coding
-from lightbin.cli.tables.names import EmptyNameError, Numbering, normal_form
+from lightbin.cli.tables.names import EmptyNameError, Numbering
 from lightbin.cli.tables.objects import NAME_HEADINGS
 from lightbin.cli.tables.opinion_headings import (
     OBJECTS,
@@ -28,6 +28,7 @@ from lightbin.cli.tables.opinion_headings import (
 from lightbin.cli.tables.parsing import Row
 from lightbin.cli.tables.rows import Rows, check_is_no_total
 from lightbin.errors import InputError
+from lightbin.protocol.names import canonical
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.testnet.table import Table, check_size
 
@@ -73,7 +74,7 @@ def is_one_persons(start: list[Row], layout: TableLayout, coding: Coding, owner:
     if None in claimed or not (0 in claimed or is_usual(names[0], ("", "id"))):
         return False
     others = (cell for _, row in start for i, cell in enumerate(row) if i not in claimed)
-    return normal_form(owner) not in (normal_form(cell.strip()) for cell in others)
+    return canonical(owner) not in (canonical(cell.strip()) for cell in others)
 
 
 def read_long(

@@ -1,18 +1,12 @@
 """Names that differ only in Unicode normal form are one name, and its first spelling stands."""
 
 from collections.abc import Collection
-from unicodedata import normalize
 
-# Normalizing a run of accents takes quadratic time.
-_LONGEST_NORMALIZED_CHARS = 1024
+from lightbin.protocol.names import canonical
 
 
 class EmptyNameError(Exception):
     pass
-
-
-def normal_form(name: str) -> str:
-    return normalize("NFC", name) if len(name) <= _LONGEST_NORMALIZED_CHARS else name
 
 
 class Numbering(dict[str, int]):
@@ -26,19 +20,19 @@ class Numbering(dict[str, int]):
             raise EmptyNameError
         number = new = len(self.names)
         if name != cell or not name.isascii():
-            number = self.setdefault(normal_form(name), new)
+            number = self.setdefault(canonical(name), new)
         if number == new:
             self.names.append(name)
         self[cell] = number
         return number
 
     def has(self, name: str) -> bool:
-        return normal_form(name) in self
+        return canonical(name) in self
 
 
 def spelling_in(names: Collection[str], name: str) -> str:
     """As `names` spell it, or else unchanged."""
     if name in names:
         return name
-    wanted = normal_form(name)
-    return next((other for other in names if normal_form(other) == wanted), name)
+    wanted = canonical(name)
+    return next((other for other in names if canonical(other) == wanted), name)

@@ -15,11 +15,11 @@ from lightbin.cli.tables.cells import (
     usual_column,
 )
 from lightbin.cli.tables.files import content_of
-from lightbin.cli.tables.names import normal_form
 from lightbin.cli.tables.parsing import Row
 from lightbin.cli.tables.rows import Expected, check_is_no_total, read_rows
 from lightbin.errors import InputError
 from lightbin.protocol.limits import MAX_NAME_CHARS, MAX_OBJECTS
+from lightbin.protocol.names import canonical
 
 NAME_HEADINGS = ("name", "names", "title", "id", "url", "filename", "items", *headings("item"))
 
@@ -59,7 +59,7 @@ def read_objects(
                 raise InputError(f"line {line}: a name has 1 to {MAX_NAME_CHARS} characters")
             if "\n" in name:
                 raise InputError(f"line {line}: a name runs over several lines; is a quote open?")
-            objects.setdefault(name if name.isascii() else normal_form(name), name)
+            objects.setdefault(name if name.isascii() else canonical(name), name)
             if len(objects) > MAX_OBJECTS:
                 raise InputError(f"there are over {MAX_OBJECTS:,} objects")
         if not objects:

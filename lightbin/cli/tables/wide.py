@@ -7,10 +7,10 @@ import numpy as np
 from lightbin.cli.options.tables import TableLayout
 from lightbin.cli.tables.cells import given_column, is_usual, names_in, usual_column
 from lightbin.cli.tables.coding import Coding
-from lightbin.cli.tables.names import normal_form
 from lightbin.cli.tables.opinion_headings import OBJECTS, PLAYERS
 from lightbin.cli.tables.rows import Rows, check_is_no_total
 from lightbin.errors import InputError
+from lightbin.protocol.names import canonical
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.testnet.table import Table, check_size
 
@@ -31,9 +31,9 @@ def read_wide(rows: Rows, layout: TableLayout, coding: Coding, most: int | None)
             )
         if not (player := cells[player_column].strip()):
             raise InputError(f"line {line} names no player in column {player_column + 1}")
-        if normal_form(player) in seen:
+        if canonical(player) in seen:
             raise InputError(f"line {line} repeats player {player!r}; each has one row{_IF_LONG}")
-        seen.add(normal_form(player))
+        seen.add(canonical(player))
         grades = [coding[cells[column]] for column in columns]
         if None in grades:
             column = columns[grades.index(None)]
@@ -65,7 +65,7 @@ def _columns(line: int, names: list[str], layout: TableLayout) -> tuple[int, lis
     columns = [column for column in range(first, len(names)) if column not in ignored]
     if not columns:
         raise InputError("no column is left for the objects")
-    ((repeated, count),) = Counter(normal_form(names[column]) for column in columns).most_common(1)
+    ((repeated, count),) = Counter(canonical(names[column]) for column in columns).most_common(1)
     unnamed = next((column for column in columns if not names[column]), None)
     if unnamed is not None or count > 1:
         fault = (

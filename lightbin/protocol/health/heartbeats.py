@@ -7,7 +7,7 @@ learns where to go on counting.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from lightbin.crypto.keys import Identity, is_signed_by
@@ -20,6 +20,8 @@ from lightbin.protocol.link.frames import MAX_HOPS, Heartbeat, Heartbeats, RollC
 # A peer passes on one roll call in this many gossip delays, and so many heartbeats of each key.
 _REST_DELAYS = 2
 _MOST_BEATS_IN_A_REST = 8
+# Answers come in crowds, so they wait for company.
+_LINGER_DELAYS = 1 / 8
 
 
 class Condition(NamedTuple):
@@ -48,7 +50,9 @@ class Attendance:
         self._unread: defaultdict[bytes, dict[bytes, Heartbeat]] = defaultdict(dict)
         self._checks: Counter[bytes] = Counter()
         self._checks_since = -math.inf
-        self._told_at: dict[bytes, float] = {}
+        self._unsent: defaultdict[bytes, dict[bytes, None]] = defaultdict(dict)
+        """For each link: the keys whose heartbeats it is to get."""
+        self._flush_at = math.inf
 
     @property
     def is_calling(self) -> bool:
@@ -70,44 +74,60 @@ class Attendance:
         now, rest_s = clock.now, _REST_DELAYS * clock.base_delay_s
         if now >= self._checks_since + rest_s:
             self._checks_since, self._checks = now, Counter()
-        news, replies = self._read(now, sealers)
-        calls, self._calls = self._calls, {}
-        if is_called := bool(calls) and now >= self.called_at + rest_s:
-            self.called_at = now
-            if hops := max(calls.values()):
-                self._door.tell_all(RollCall(hops - 1), but=calls)
-        for source in calls:
-            # It may have linked since the answers to the last call went by.
-            if source and now >= self._told_at.get(source, -math.inf) + rest_s:
-                self._told_at[source] = now
-                replies[source] += [h.beat for h in self.heard.values() if h.at >= now - rest_s]
+        news = self._read(now, sealers)
+        is_called = self._pass_on_calls(now, rest_s)
         for identity, condition in own.items():
             unchanged = self._said.get(identity.public_key, Condition(condition.votes, None))
             if is_called or condition != unchanged or identity.public_key in news:
-                news[identity.public_key] = (self._beat(identity, condition, now), None)
-        for key in self._door.readers() if news or replies else ():
-            beats = [beat for beat, source in news.values() if source != key]
-            self._send(key, [*replies[key], *beats])
+                self._beat(identity, condition, now)
+        if self._unsent:
+            self._flush_at = min(self._flush_at, now + _LINGER_DELAYS * clock.base_delay_s)
+        if clock.reached(self._flush_at):
+            for link, keys in self._unsent.items():
+                beats = tuple(self.heard[key].beat for key in keys if key in self.heard)
+                if beats and link in self._door.callers:
+                    self._door.send(link, Heartbeats(beats))
+            self._unsent, self._flush_at = defaultdict(dict), math.inf
 
     def keep_only(self, sealers: Container[bytes]) -> None:
         self.heard = {key: heard for key, heard in self.heard.items() if key in sealers}
-        self._told_at.clear()
 
-    def _read(
-        self, now: float, sealers: Container[bytes]
-    ) -> tuple[dict[bytes, tuple[Heartbeat, bytes | None]], defaultdict[bytes, list[Heartbeat]]]:
-        """Those to pass on, each with its source; and what to tell those who are out of date."""
-        news: dict[bytes, tuple[Heartbeat, bytes | None]] = {}
-        replies: defaultdict[bytes, list[Heartbeat]] = defaultdict(list)
+    def _read(self, now: float, sealers: Container[bytes]) -> set[bytes]:
+        """Returns the keys of those that are news."""
+        news = set()
         unread, self._unread = self._unread, defaultdict(dict)
         for source, beats in unread.items():
             for key, beat in beats.items():
-                latest = self.heard[key].beat if key in self.heard else None
-                if latest and beat.number <= latest.number:
-                    replies[source] += [latest] * (beat.number < latest.number)
-                elif key in sealers and self._is_genuine(beat, source):
-                    self.heard[key], news[key] = Heard(beat, now), (beat, source)
-        return news, replies
+                latest = self.heard[key].beat.number if key in self.heard else -1
+                if beat.number > latest and key in sealers and self._is_genuine(beat, source):
+                    self._spread(beat, now)
+                    news.add(key)
+                if beat.number < latest:
+                    self._unsent[source][key] = None
+                elif source in self._unsent:
+                    self._unsent[source].pop(key, None)
+        return news
+
+    def _pass_on_calls(self, now: float, rest_s: float) -> bool:
+        """Returns whether it is time to answer."""
+        calls, self._calls = self._calls, {}
+        for source in calls:
+            # It may have linked since the answers to the last call went by.
+            if source and (caller := self._door.callers.get(source)) and not caller.has_heartbeats:
+                caller.has_heartbeats = True
+                fresh = (key for key, heard in self.heard.items() if heard.at >= now - rest_s)
+                self._unsent[source].update(dict.fromkeys(fresh))
+        if not calls or now < self.called_at + rest_s:
+            return False
+        self.called_at = now
+        if hops := max(calls.values()):
+            self._door.tell_all(RollCall(hops - 1), but=calls)
+        return True
+
+    def _spread(self, beat: Heartbeat, now: float) -> None:
+        self.heard[beat.key] = Heard(beat, now)
+        for link in self._door.readers():
+            self._unsent[link][beat.key] = None
 
     def _is_genuine(self, beat: Heartbeat, source: bytes) -> bool:
         # Counted by link, or forgeries could use up an honest sealer's share.
@@ -117,19 +137,12 @@ class Attendance:
             beat.key, signed, beat.signature
         )
 
-    def _beat(self, identity: Identity, condition: Condition, now: float) -> Heartbeat:
-        key = identity.public_key
-        self._number = 1 + max(
-            self._number, self.heard[key].beat.number if key in self.heard else 0
-        )
+    def _beat(self, identity: Identity, condition: Condition, now: float) -> None:
+        latest = self.heard.get(key := identity.public_key)
+        self._number = 1 + max(self._number, latest.beat.number if latest else 0)
         signature = identity.sign(self._statement(self._number, condition))
-        beat = Heartbeat(key, self._number, *condition, signature)
-        self.heard[key], self._said[key] = Heard(beat, now), condition
-        return beat
-
-    def _send(self, key: bytes, beats: Iterable[Heartbeat]) -> None:
-        if latest := {beat.key: beat for beat in beats}:
-            self._door.send(key, Heartbeats(tuple(latest.values())))
+        self._spread(Heartbeat(key, self._number, *condition, signature), now)
+        self._said[key] = condition
 
     def _statement(self, number: int, condition: Condition) -> bytes:
         payload = number.to_bytes(8) + bytes([condition.votes]) + (condition.ready or b"")

@@ -46,6 +46,7 @@ class Caller:
     has_shown_a_block: bool = False
     is_under_inquiry: bool = False
     has_addresses: bool = False
+    has_heartbeats: bool = False
     is_owed_a_pong: bool = False
 
     @property
@@ -136,7 +137,9 @@ class Door:
         """Apply a change of the charter. Returns those whom it lets in."""
         charter = self._charter
         self.member_keys = {m.key for m in (*charter.members, *charter.roster.members.values())}
-        revoked = {charter.members[member].key for member in charter.revoked()}
+        # A sealer's votes on blocks count until it has handed over.
+        replaced = (charter.members[member] for member in charter.revoked())
+        revoked = {member.key for member in replaced if member.role is not Role.SEALER}
         self.member_keys -= revoked
         let_in = []
         for key, caller in list(self.callers.items()):

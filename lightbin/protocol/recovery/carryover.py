@@ -27,7 +27,6 @@ from lightbin.protocol.charter.roster import Roster, is_own_affair
 from lightbin.protocol.group import Group, Role
 from lightbin.protocol.history import FoldedEpoch
 from lightbin.protocol.limits import MAX_NOTE_ACTS
-from lightbin.protocol.recovery.incarnation import Place
 
 
 class Carried(Struct, frozen=True, array_like=True):
@@ -37,36 +36,42 @@ class Carried(Struct, frozen=True, array_like=True):
 
 
 def gather(
-    epochs: Iterable[FoldedEpoch], fork: Place, me: int | None, queued: Iterable[Deed]
+    epochs: Iterable[FoldedEpoch], me: int | None, queued: Iterable[Deed], *, is_sealer: bool
 ) -> list[Carried]:
-    """What the member with this serial must say again, and then what it had yet to say."""
+    """What the member with this serial may have to say again, and then what it had yet to say.
+
+    It is taken from the whole log, so that nothing depends on where the fork is thought to be.
+    """
     names: dict[int, str] = {}
-    deeds: list[Deed] = []
+    deeds: dict[int, Deed] = {}
     for epoch in epochs:
         group = epoch.group
         names |= {
             m.serial: m.name for m in (*group.members, *epoch.charter.roster.members.values())
         }
-        is_sealer = any(group.members[sealer].serial == me for sealer in group.sealers)
-        for slot, sealed in epoch.deeds:
+        for _, sealed in epoch.deeds:
             is_mine = is_sealer if _is_for_the_sealer(group, sealed) else sealed.author.serial == me
             is_lasting = not isinstance(sealed.deed.act, Restored | Handover)
-            if (group.epoch, slot) >= fork and is_mine and is_lasting:
-                deeds.append(sealed.deed)
+            if is_mine and is_lasting:
+                deeds.setdefault(sealed.deed.nonce, sealed.deed)
     return [
         Carried(deed, None if (serial := _subject_of(deed.act)) is None else names.get(serial, ""))
-        for deed in (*deeds, *queued)
+        for deed in (*deeds.values(), *queued)
     ]
 
 
 class Carryover:
     def __init__(self, stored: Iterable[Carried]) -> None:
         self.waiting = {carried.deed.nonce: carried for carried in stored}
-        self.has_more = bool(self.waiting)
+        self._is_stuck = False
+
+    @property
+    def has_more(self) -> bool:
         """Whether any may be ready to be said."""
+        return bool(self.waiting) and not self._is_stuck
 
     def drop_sealed(self, deeds: Iterable[SealedDeed]) -> list[int]:
-        """Both branches may have sealed one act. Returns the nonces of such acts."""
+        """Those that the other branch has too. Returns the nonces of such acts."""
         held = ((self.waiting.get(deed.nonce), deed) for _, deed in deeds)
         return [self.waiting.pop(d.nonce).deed.nonce for c, d in held if c and c.deed == d]
 
@@ -82,7 +87,7 @@ class Carryover:
                 break
             if len(batch) == MAX_NOTE_ACTS:
                 break
-        self.has_more = bool(batch)
+        self._is_stuck = not batch
         for deed in batch:
             del self.waiting[deed.nonce]
         return batch

@@ -49,6 +49,7 @@ class Garbage(Byzantine):
 class Twin(Adversary):
     """Runs two nodes with one key, each linked to half of the peers."""
 
+    replica = Byzantine
     needs_network = True
     processes = 2
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Container, Iterable, Mapping
 
 from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post
-from lightbin.protocol.charter.acts import Handover, Restored
+from lightbin.protocol.charter.acts import Back, Handover, Rekey, Restored
 from lightbin.protocol.charter.charter import SealedDeed
 from lightbin.protocol.group import Group
 from lightbin.protocol.link.frames import Envelope, read_link_frame
@@ -73,8 +73,13 @@ class Chronicle:
             is_honest = self._host_with_key[deed.author.key] in self.reached
             if is_honest and not isinstance(deed.deed.act, Restored | Handover):
                 self._note_deed(host, changes.epoch, deed)
+            if isinstance(act := deed.deed.act, Back) and isinstance(act.motion, Rekey):
+                self.epochs[changes.epoch].changed_key(deed.author, act.motion)
         if changes.next_anchor:
             self._note_edge(host, group)
+
+    def expect_no_more_posts(self) -> None:
+        self.is_calm, self.epochs[-1].first_timely_round = False, None
 
     def crashed(self) -> None:
         for promises in self.epochs:

@@ -32,6 +32,7 @@ class HealthCheck:
         """Let the group fall idle, stop just too many sealers, and bring them back."""
         world, group = self._world, self._world.chronicle.group
         world.applications_are_done = True
+        world.chronicle.expect_no_more_posts()
         self._pass(world.random.uniform(_RECOVERY_S, _IDLE_S))
         seats = {group.members[sealer].name for sealer in group.sealers}
         sealers = [host for host in self._honest if str(host.id) in seats]

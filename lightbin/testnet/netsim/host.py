@@ -153,7 +153,7 @@ class Host:
 
     def _wake(self, delay_s: float = 0.0) -> None:
         timeline = self._world.timeline
-        if timeline.now + delay_s < self._alarm_s:
+        if self.peer and timeline.now + delay_s < self._alarm_s:
             self._alarm_s = timeline.now + delay_s
             timeline.after(delay_s, self._turn, self.peer, self._alarm_s)
 

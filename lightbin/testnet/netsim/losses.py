@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from lightbin.protocol.recovery.guard import Hindrance
 from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.testnet.netsim.disk import Disk
 from lightbin.testnet.netsim.host import Host, Surroundings
@@ -36,7 +37,10 @@ class Losses:
             )
             if not world.chronicle.is_member(loss.member):
                 continue
-            if loss in self._to_come or not peer or peer.guard.hindrance or peer.unsealed_count:
+            # A sealer sits out the rest of a run.
+            excuses = (None, Hindrance.EPOCH_MISSED if peer and peer.charter.run else None)
+            is_over_it = peer and peer.guard.is_claimed and peer.guard.hindrance in excuses
+            if loss in self._to_come or not is_over_it:
                 return BrokenPromise("progress", f"{loss.member} never got over its {loss.kind}")
             if old and not old.is_fenced:
                 return BrokenPromise("the newest home goes on", f"{loss.member}'s old one does too")

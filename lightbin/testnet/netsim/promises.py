@@ -12,7 +12,8 @@ from lightbin.protocol.board.ledger import SealedRound, Stored
 from lightbin.protocol.board.messages import Contents, Message, read_frame
 from lightbin.protocol.board.posts import NO_HASH, Position, Post, check_post, read_post
 from lightbin.protocol.board.votes import Certificate, Kind, Vote
-from lightbin.protocol.group import Group
+from lightbin.protocol.charter.acts import Rekey
+from lightbin.protocol.group import Group, Member
 from lightbin.protocol.wire import Violation
 from lightbin.testnet.netsim.plan import Loss
 
@@ -38,6 +39,7 @@ class Promises:
         self._in_circulation: dict[Position, bytes] = {}
         self._forked: set[Position] = set()
         self._sealed_positions: set[Position] = set()
+        self._restored: set[int] = set()
         self._amnesiacs: set[int] = set()
         """Rolled back in a storm. Until they find that out, their votes count as faults."""
         self._voteless: set[int] = set()
@@ -74,6 +76,10 @@ class Promises:
                 except Violation:
                     raise BrokenPromise("authenticity", f"{member} kept a forged post") from None
 
+    def changed_key(self, author: Member, rekey: Rekey) -> None:
+        if rekey.serial == author.serial:
+            self._punctual.discard(self.group.member_with_key[author.key])
+
     def crashed(self) -> None:
         # What a peer had only heard may be gone, and with it one half of a fork.
         self._in_circulation.clear()
@@ -84,6 +90,7 @@ class Promises:
         self.sealed_by[member] = 0
         self._acknowledged[member].clear()
         self._punctual.discard(member)
+        self._restored.add(member)
         if loss.kind == "rollback":
             self._amnesiacs.add(member)
         elif loss.kind == "restore" and self.group.tolerance:
@@ -102,7 +109,10 @@ class Promises:
         for message in read_frame(frame):
             if message not in self._seen:
                 self._seen.add(message)
-                is_own = member is not None and self._signer_of(message) == member
+                # One that has lost its store may pass on what it signed before.
+                is_own = (
+                    member not in (None, *self._restored) and self._signer_of(message) == member
+                )
                 if is_own and message not in on_disk:
                     raise BrokenPromise("durability", f"{member} sent what it had not stored")
                 self._inspect(message)
