@@ -121,7 +121,8 @@ class Peer:
 
     def resume(self, nonce: int) -> None:
         """The machine has slept, and may have woken from a snapshot."""
-        self._feed = self.replica.feed = nonce % _FEEDS
+        self._feed = nonce % _FEEDS
+        self.replica.start_a_new_feed(self._feed)
         self.guard.check_again()
         self.router.ask_how_far()
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from lightbin.protocol.board import blocks
 from lightbin.protocol.board import replica as replica_module
+from lightbin.protocol.board.blocks import SignedBlock
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.board.rounds import RoundKeeper
@@ -10,7 +12,12 @@ from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.votes import Vote
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Group
+from lightbin.protocol.health.monitor import Monitor
 from lightbin.protocol.peer import Peer
+from lightbin.protocol.recovery.guard import Guard, Hindrance
+from lightbin.protocol.recovery.startup import StartupCheck
+from lightbin.protocol.versions import LATEST_RULES
+from lightbin.testnet.netsim.fuzz import try_seed
 from lightbin.testnet.netsim.plan import draw_plan
 from lightbin.testnet.netsim.promises import BrokenPromise
 from lightbin.testnet.netsim.world import World
@@ -112,9 +119,9 @@ def test_an_act_that_is_not_taken_out_of_the_outbox_counts_twice(monkeypatch):
     absorb = Peer._absorb_blocks
 
     def forgetfully(peer, changes):
-        waiting, rounds = dict(peer.outbox.waiting), absorb(peer, changes)
+        waiting = dict(peer.outbox.waiting)
+        absorb(peer, changes)
         peer.outbox.waiting.update(waiting)
-        return rounds
 
     monkeypatch.setattr(Peer, "_absorb_blocks", forgetfully)
     confirm(monkeypatch, hunt("acts count once", churn=True))
@@ -126,8 +133,128 @@ def test_a_motion_that_counts_before_it_is_sealed_splits_the_roster(monkeypatch)
     def hastily(peer, now):
         for deed in peer.outbox.waiting.values():
             if peer.me:
-                Charter._apply(peer.charter, peer.group, peer.me, deed.act)
+                Charter._apply(peer.charter, peer.group, peer.me, deed.act, LATEST_RULES)
         return poll(peer, now)
 
     monkeypatch.setattr(Peer, "poll", hastily)
     confirm(monkeypatch, hunt("agreement", lambda plan: not plan.storm_s, churn=True))
+
+
+def without_rule_2(monkeypatch):
+    monkeypatch.setattr(Simplex, "may_extend", lambda *_: True)
+
+
+def one_sealer_passes_a_motion(monkeypatch):
+    def passes(charter, _, author, back, rules):
+        is_own = getattr(back.motion, "serial", None) == author.serial
+        return (is_own or author.role == "sealer") and not charter.roster.objection(back.motion)
+
+    monkeypatch.setattr(Charter, "_passes", passes)
+
+
+def a_restored_sealer_votes_at_once(monkeypatch):
+    find = Guard._find_hindrance
+    monkeypatch.setattr(
+        Guard, "_find_hindrance", lambda g: None if find(g) is Hindrance.EPOCH_MISSED else find(g)
+    )
+
+
+def notes_in_blocks_go_unchecked(monkeypatch):
+    monkeypatch.setattr(blocks, "check_note", lambda *_: None)
+
+
+def voters_skip_the_check_of_hearsay(monkeypatch):
+    def take_on_trust(replica, post, source):
+        replica.tree.unchecked[post.hash] = post
+        for candidate in replica.tree.awaiting(post):
+            candidate.supply(post)
+
+    monkeypatch.setattr(Replica, "_take_hearsay", take_on_trust)
+
+
+def unchecked_posts_are_never_checked(monkeypatch):
+    monkeypatch.setattr(Replica, "_check_hearsay", lambda _: None)
+
+
+def a_proposal_is_sent_before_it_is_stored(monkeypatch):
+    perform = Replica._perform
+
+    def lazily(replica, duty):
+        must_store = replica._must_store
+        perform(replica, duty)
+        if isinstance(duty, SignedBlock):
+            replica._must_store = must_store
+            replica._unstored.remove(duty)
+            replica.__dict__["late"] = duty
+
+    poll = Replica.poll
+
+    def and_store_later(replica, now):
+        replica._unstored += filter(None, [replica.__dict__.pop("late", None)])
+        return poll(replica, now)
+
+    monkeypatch.setattr(Replica, "_perform", lazily)
+    monkeypatch.setattr(Replica, "poll", and_store_later)
+
+
+def a_sealer_signs_before_it_has_caught_up(monkeypatch):
+    def hastily(check, *_, **__):
+        check.is_done = True
+        check.level.add(b"")
+
+    monkeypatch.setattr(StartupCheck, "run", hastily)
+    monkeypatch.setattr(Guard, "note_board_reaches", lambda *_: None)
+    monkeypatch.setattr(Replica, "note_forgotten", lambda *_: None)
+
+
+def an_old_home_is_never_fenced(monkeypatch):
+    note = Guard.note_claim
+
+    def only_its_own(guard, claim, slot):
+        if guard.incarnation.is_named_by(claim):
+            note(guard, claim, slot)
+
+    monkeypatch.setattr(Guard, "note_claim", only_its_own)
+
+
+def seats_change_unconfirmed(monkeypatch):
+    monkeypatch.setattr("lightbin.protocol.charter.charter.keep_seats", lambda _, wanted: wanted)
+
+
+def an_outage_goes_unsaid(monkeypatch):
+    monkeypatch.setattr(Monitor, "_missing", lambda *_: None)
+
+
+def sealers_never_answer_the_roll(monkeypatch):
+    monkeypatch.setattr(Peer, "_conditions", lambda _: {})
+
+
+def with_loss(kind):
+    return lambda plan: any(loss.kind == kind for loss in plan.losses)
+
+
+@pytest.mark.parametrize(
+    ("plant", "promise", "is_promising"),
+    [
+        (without_rule_2, "agreement", with_adversary("backtracker")),
+        (one_sealer_passes_a_motion, "only a quorum changes members", lambda plan: plan.changes),
+        (a_restored_sealer_votes_at_once, "no conflicting signatures", with_loss("restore")),
+        (notes_in_blocks_go_unchecked, "authenticity", with_adversary("impostor")),
+        (voters_skip_the_check_of_hearsay, "durability", bool),
+        (unchecked_posts_are_never_checked, "durability", lambda plan: len(plan.sealers) > 7),
+        (a_proposal_is_sent_before_it_is_stored, "durability", bool),
+        (a_sealer_signs_before_it_has_caught_up, "agreement", with_loss("quiet rollback")),
+        (an_old_home_is_never_fenced, "the newest home goes on", with_loss("revival")),
+        (seats_change_unconfirmed, "progress", lambda plan: plan.changes),
+        (an_outage_goes_unsaid, "health", lambda plan: plan.outage),
+        (sealers_never_answer_the_roll, "health", lambda plan: plan.outage),
+    ],
+    ids=lambda value: getattr(value, "__name__", value).strip("<>"),
+)
+def test_the_first_hundred_schedules_catch(monkeypatch, plant, promise, is_promising):
+    """That they pass without the bug is another test's to show."""
+    plant(monkeypatch)
+    monkeypatch.setattr("lightbin.testnet.netsim.world._PATIENCE_S", 200)
+    plans = sorted(filter(is_promising, map(draw_plan, range(100))), key=lambda plan: plan.members)
+    failures = (try_seed(plan.seed).failure or "" for plan in plans)
+    assert any(failure.startswith(promise) for failure in failures)

@@ -13,8 +13,7 @@ from lightbin.testnet.netsim.network import Network
 from lightbin.testnet.netsim.plan import ROUND_S, TWIN, Plan, draw_plan
 from lightbin.testnet.netsim.world import World
 
-# The last two have a member who leaves while it still posts, and a change of seats.
-SEEDS = [*range(100), 191, 218]
+SEEDS = range(100)
 
 
 @pytest.mark.parametrize("part", range(5))
@@ -27,7 +26,10 @@ def test_the_batch_has_every_behaviour_and_every_change_of_members():
     plans = list(map(draw_plan, SEEDS))
     assert {name for plan in plans for name in plan.byzantine.values()} == {*BEHAVIOURS, TWIN}
     kinds = {change.kind for plan in plans for change in plan.changes}
-    assert kinds == {"admit", "remove", "leave", "appoint", "rekey"}
+    assert kinds == {"admit", "remove", "leave", "appoint", "rekey", "no-show"}
+    losses = {loss.kind for plan in plans for loss in plan.losses}
+    assert losses == {"restore", "revival", "rollback", "quiet rollback"}
+    assert {plan.outage for plan in plans} == {None, "idle", "waiting"}
 
 
 def test_a_seed_replays_exactly_under_any_hash_seed():

@@ -14,6 +14,7 @@ import pytest
 from groups import OBJECTS, introduce, likes, make_homes, open_nodes, score_all, until
 
 import lightbin
+from lightbin.node.transports.tls import TlsTransport
 from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
 from lightbin.protocol.scoring.adaptive.survey import Survey
 
@@ -187,3 +188,21 @@ async def test_scoring_computes_off_the_event_loop(tmp_path, monkeypatch):
         await score_all(nodes)
     assert {name for name, _ in threads} == {"deal", "learn"}
     assert threading.main_thread() not in {thread for _, thread in threads}
+
+
+async def test_a_transport_that_dies_is_started_again_and_stops_the_node_if_it_keeps_dying(
+    tmp_path, monkeypatch
+):
+    deaths = asyncio.Queue()
+    (home,) = make_homes(tmp_path, 1)
+    monkeypatch.setattr(TlsTransport, "failure", lambda _: deaths.get())
+    async with lightbin.Node(home) as node:
+        address = node.address
+        deaths.put_nowait(OSError("first"))
+        await node.post("chat", b"one")
+        await node.post("chat", b"two")
+        assert node.address == address
+        deaths.put_nowait(OSError("second"))
+        await until(lambda: node.status().problems)
+        with pytest.raises(lightbin.LightbinError, match=r"its transport failed.*second"):
+            await node.post("chat", b"three")

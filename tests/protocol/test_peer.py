@@ -4,6 +4,7 @@ import pytest
 from signers import Signers
 
 from lightbin.crypto.keys import Identity
+from lightbin.node.health import problems_of
 from lightbin.protocol import limits
 from lightbin.protocol.board.messages import Status, read_frame, write_frames
 from lightbin.protocol.board.notes import sign_note
@@ -192,3 +193,34 @@ def test_nobody_can_announce_anothers_address(sealer):
     forged = Whereabouts(sealer.signers.keys[2].public_key, 1, "192.0.2.1:1", bytes(64))
     with pytest.raises(Violation, match="bad signature on an address"):
         sealer.gets(sealer.link, Addresses((forged,)))
+
+
+@pytest.mark.parametrize(("first", "version"), [(Ping(), 1), (Hello(3), 3)])
+def test_a_member_of_another_version_is_told_so_and_is_named(sealer, first, version):
+    key = sealer.signers.keys[2].public_key
+    sealer.peer.link_up(key, dialled=False, now=0)
+    assert f"version {VERSION} of lightbin's protocol" in sealer.gets(key, first)[-1].reason
+    assert f"and m2 version {version}: upgrade" in problems_of(sealer.peer)[0]
+    assert isinstance(sealer.links(key)[0], Refusal) == (version == 1)
+    assert problems_of(sealer.peer) == []
+
+
+def test_a_member_that_ends_epochs_cheaply_causes_few_checkpoints_of_a_large_charter(sealer):
+    for batch in range(2):
+        sealer.says(1, Add(tuple(f"{batch}{number:0200}" for number in range(1000))))
+    key, checkpoints = None, 0
+    for _ in range(limits.MAX_EARLY_ENDS_PER_MEMBER):
+        sealer.says(
+            2, Back(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
+        )
+        key, checkpoints = new, checkpoints + bool(sealer.turn.changes.checkpoint)
+    assert (sealer.peer.group.epoch, checkpoints) == (limits.MAX_EARLY_ENDS_PER_MEMBER, 1)
+
+
+def test_a_sealer_that_wakes_from_sleep_asks_around_before_it_signs(sealer):
+    sealer.peer.resume(nonce=5)
+    sealer.says(1, Add(("c",)))
+    assert sealer.peer.position == (0, 0)
+    sealer.gets(sealer.link, Pong(0, 0), now=6)
+    assert sealer.peer.position == (0, 1)
+    assert sealer.peer.replica.publish(0, b"", now=6).entry.incarnation == 5

@@ -88,13 +88,13 @@ class Replica:
         self.refusals: Counter[tuple[int, str]] = Counter()
         """Posts that were not taken, by the link that brought them and the reason."""
         self.may_vote = True
-        self.feed = footing.feed
         self.forgotten_slot: int | None = None
         """The first slot by which this key is seen to have signed something that is not here."""
         self.rival_sources: set[int] = set()
         """Links that have sent the finalization of a block that the ledger has passed over."""
         self._identity = identity
         self._void = footing.void
+        self.start_a_new_feed(footing.feed)
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
@@ -125,6 +125,7 @@ class Replica:
         self._unspread: list[tuple[Candidate, int | None]] = []
         self._early: dict[int, tuple[Post, int]] = {}
         self._rounds_delivered = 0
+        self._own_posts = {i.hash for i in stored if type(i) is Post and i.entry.author == self.me}
         self._recover(stored)
 
     def link_up(self, peer: int) -> None:
@@ -166,14 +167,21 @@ class Replica:
         self.clock.now = now
         if not self.is_member or round_number < self.pool.next_round_of(self.me):
             return None
-        if not self.pool.has_room(self.me, round_number):
+        last = self._last_published
+        if (last and round_number <= last.entry.round) or not self.pool.has_room(
+            self.me, round_number
+        ):
             return None
         post = sign_post(self.group, self._identity, self._next_entry(round_number, body))
         if len(post.raw) > MAX_POST_BYTES:
             raise InputError(f"a post of {len(post.raw):,} bytes is over {MAX_POST_BYTES:,}")
         self._take_post(post, source=None)
-        self._must_store = True
+        self._must_store, self._last_published = True, post
         return post
+
+    def start_a_new_feed(self, feed: int) -> None:
+        self._feed = feed
+        self._last_published: Post | None = None
 
     def room_for_note(self) -> int:
         """The most bytes that `say` would take now."""
@@ -228,10 +236,10 @@ class Replica:
     def _next_entry(self, round_number: int, body: bytes) -> Entry:
         epoch, head = self.group.epoch, self.pool.head(self.me)
         # A feed begun here is numbered by its first round, so no position is ever signed twice.
-        if head and 0 <= head.entry.incarnation - self.feed <= head.entry.round:
+        if head and head is self._last_published:
             feed, sequence, previous = head.entry.incarnation, head.entry.sequence + 1, head.hash
         else:
-            feed, sequence, previous = self.feed + round_number, 0, NO_HASH
+            feed, sequence, previous = self._feed + round_number, 0, NO_HASH
         return Entry(epoch, self.me, feed, sequence, previous, round_number, body)
 
     def _take_post(self, post: Post, source: int | None) -> None:
@@ -249,8 +257,10 @@ class Replica:
                     self.repair.saw_gap(source)
             return
         check_post(self.group, post)
-        if source is not None and post.entry.author == self.me:
-            self.note_forgotten(self.simplex.slot)
+        if post.entry.author == self.me and post.hash not in self._own_posts:
+            self._own_posts.add(post.hash)
+            if source is not None:
+                self.note_forgotten(self.simplex.slot)
         self.tree.unchecked.pop(post.hash, None)
         self._keep(post)
         for candidate in awaiting:

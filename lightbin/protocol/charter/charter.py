@@ -117,11 +117,13 @@ class Charter(Struct, array_like=True, dict=True):
         if size := sum(note.size for note in block.notes if note.author not in group.guests):
             self.load += max(size, _LEAST_LOAD_OF_A_BLOCK)
 
-        if self.confirmed == self.roster.seats.digest and self.run is None:
+        # A later act of the block may have chosen other sealers.
+        self.confirmed = self.confirmed if self.confirmed == self.roster.seats.digest else None
+        if self.confirmed:
             ends = True
         elif block.closes and block.round == 0:
             self.run, self.early_ends = self.objects.take_run(len(self.members), rules), {}
-            self.confirmed, ends = None, not self.run or round_count == 1
+            ends = not self.run or round_count == 1
         elif self.run is not None:
             ends = block.closes and block.round == round_count - 1
         else:

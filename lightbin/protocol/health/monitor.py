@@ -22,7 +22,7 @@ class _Ages(NamedTuple):
 
 
 _IDLE = _Ages(call=60, stall=70)
-_WAITING = _Ages(call=3, stall=9)
+_WAITING = _Ages(call=3, stall=7.5)
 _FIRST_CALL_DELAYS = 8
 _REPEAT_DELAYS = 2.5
 _STALLED_REPEAT_DELAYS = 6

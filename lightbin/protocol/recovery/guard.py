@@ -16,6 +16,7 @@ from lightbin.protocol.charter.acts import Deed, Restored
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.charter.seats import Seats
 from lightbin.protocol.link.door import Door
+from lightbin.protocol.link.frames import Ping
 from lightbin.protocol.recovery.forks import ForkWatch
 from lightbin.protocol.recovery.incarnation import FOUNDING_NUMBER, Incarnation, Place
 from lightbin.protocol.recovery.startup import StartupCheck
@@ -48,6 +49,7 @@ class Guard:
         self._door = door
         self._forks = forks
         self._numbers_taken = 0
+        self._ask_again_at = -math.inf
         self.check_again()
 
     @property
@@ -143,6 +145,9 @@ class Guard:
             awaited = {group.members[m].key for m in replica.overlay.neighbours(replica.me)} or None
         position = (group.epoch, replica.ledger.tip.height)
         self._check.run(replica.clock, position, self._door.callers, awaited, can_fork=can_fork)
+        if not self._check.level and replica.clock.reached(self._ask_again_at):
+            self._ask_again_at = replica.clock.now + _CLAIM_DELAYS * replica.clock.base_delay_s
+            self._door.tell_all(Ping())
         is_asking = can_fork and not self._check.is_done
         self.links = frozenset(islice(sorted(awaited or ()), _MOST_DIALLED * is_asking))
 

@@ -46,13 +46,16 @@ class Chronicle:
     def is_member(self, host: int) -> bool:
         return host in self._ids[-1]
 
-    def wrote(self, host: int, changes: Changes) -> None:
-        self.epochs[changes.epoch].stored(self._ids[changes.epoch].get(host), changes.stored)
+    def wrote(self, host: int, changes: Changes, on_disk: Container[bytes]) -> None:
+        member = self._ids[changes.epoch].get(host)
+        self.epochs[changes.epoch].stored(member, changes.stored, on_disk)
         self._done.update(deed.nonce for deed in changes.done)
 
     def sent(self, host: int, frames: Iterable[bytes], on_disk: Container[Message]) -> None:
         for frame in frames:
-            if isinstance(envelope := read_link_frame(frame), Envelope):
+            # An old home may be the first to reach an epoch, and does not report that.
+            envelope = read_link_frame(frame)
+            if isinstance(envelope, Envelope) and envelope.epoch < len(self.epochs):
                 member = self._ids[envelope.epoch].get(host)
                 self.epochs[envelope.epoch].sent(member, envelope.frame, on_disk)
 

@@ -21,7 +21,7 @@ def draw_changes(
     random: Random, members: int, sealers: Sequence[int], faulty: set[int], until_s: float
 ) -> tuple[Change, ...]:
     """Newcomers are the hosts from `members` on. Each host is the subject of one change at most."""
-    if faulty.isdisjoint(sealers) and random.random() < (0.5 if len(sealers) < 3 else 0.1):
+    if faulty.isdisjoint(sealers) and random.random() < (0.6 if len(sealers) < 3 else 0.2):
         return (Change(random.uniform(0, until_s), "no-show", members, Role.SEALER),)
     changes: list[Change] = []
     newcomer, seats = members, len(sealers)

@@ -26,6 +26,7 @@ class Disk:
         """By epoch."""
         self.messages: set[Message] = set()
         """All of that, as it travels."""
+        self.post_hashes: set[bytes] = set()
         self._incarnation = incarnation or Incarnation()
         self._outbox: dict[int, Deed] = {}
         self._anchors: dict[int, bytes] = {}
@@ -36,12 +37,13 @@ class Disk:
         disk = copy(self)
         disk.stored = defaultdict(list, {epoch: [*items] for epoch, items in self.stored.items()})
         disk.messages, disk._outbox = set(self.messages), dict(self._outbox)
-        disk._anchors = dict(self._anchors)
+        disk.post_hashes, disk._anchors = set(self.post_hashes), dict(self._anchors)
         return disk
 
     def save(self, changes: Changes) -> None:
         self.stored[changes.epoch] += changes.stored
         self.messages.update(map(_as_message, changes.stored))
+        self.post_hashes.update(item.hash for item in changes.stored if isinstance(item, Post))
         for certificate in _finalizations_among(changes.stored):
             self._latest = Finalizations.of(changes.epoch, certificate)
         self._outbox.update((deed.nonce, deed) for deed in changes.done)

@@ -23,7 +23,7 @@ class HealthCheck:
         is_troubled = plan.byzantine or plan.losses or plan.late_joiner or plan.changes
         for host in self._honest if world.timeline.now >= self._expects_quiet_from_s else ():
             peer = host.peer
-            if not (peer and peer.monitor.stall and world.chronicle.is_member(host.id)):
+            if not (peer and peer.me and peer.monitor.stall and world.chronicle.is_member(host.id)):
                 continue
             if not (is_troubled and peer.replica.rounds.needs_a_block(peer.replica.ledger.tip)):
                 raise BrokenPromise("health", f"{host.id} has a false alarm")

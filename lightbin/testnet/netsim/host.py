@@ -79,8 +79,7 @@ class Host:
         self.key, rounds = peer.link_identity.public_key, len(peer.replica.ledger.rounds)
         self._unacknowledged, self._alarm_s, self._is_writing = [], math.inf, False
         if self._chronicle and not self._is_old_home:
-            posts = {i.hash for i in self.disk.stored[peer.group.epoch] if isinstance(i, Post)}
-            self._chronicle.recovered(self.member, peer.group, rounds, posts)
+            self._chronicle.recovered(self.member, peer.group, rounds, self.disk.post_hashes)
         self._think(rounds)
         self._wake()
 
@@ -177,8 +176,8 @@ class Host:
         crash = random.choice(["before", "between", "after"]) if self._is_crash_due() else None
         if crash != "before":
             self.disk.save(turn.changes)
-            if self._chronicle:
-                self._chronicle.wrote(self.member, turn.changes)
+            if self._chronicle and turn.changes.epoch < len(self._chronicle.epochs):
+                self._chronicle.wrote(self.member, turn.changes, self.disk.post_hashes)
         if crash not in ("before", "between"):
             self._is_writing, self._alarm_s = False, math.inf
             self._carry_out(peer, turn, posts)

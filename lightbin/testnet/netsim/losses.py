@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from lightbin.protocol.charter.acts import Add
 from lightbin.protocol.recovery.guard import Hindrance
 from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.testnet.netsim.disk import Disk
@@ -51,6 +52,10 @@ class Losses:
 
     def _lose(self, loss: Loss) -> None:
         world, host = self._world, self._hosts[loss.member]
+        if loss.kind == "quiet rollback" and sum(map(self._is_a_member, self._honest)) < 2:
+            # Nobody could be relied on to give the board back.
+            self._to_come.remove(loss)
+            return
         if loss.kind == "quiet rollback" and not self._is_quiet():
             world.timeline.after(_GLANCE_S, self._lose, loss)
             return
@@ -63,10 +68,17 @@ class Losses:
         host.disk = restored if loss.kind in ("restore", "revival") else self._copies[loss]
         world.chronicle.lost_store(loss)
         self._to_come.remove(loss)
-        world.timeline.after(_DOWN_S, host.start)
+        world.timeline.after(_DOWN_S, self._start_with_a_change, host)
+
+    def _start_with_a_change(self, host: Host) -> None:
+        host.start()
+        host.act(Add((f"after the loss of {host.id}",)))
+
+    def _is_a_member(self, host: Host) -> bool:
+        return self._world.chronicle.is_member(host.id)
 
     def _is_quiet(self) -> bool:
-        peers = [host.peer for host in self._honest if self._world.chronicle.is_member(host.id)]
+        peers = [host.peer for host in filter(self._is_a_member, self._honest)]
         return len({peer and peer.position for peer in peers}) == 1 and not any(
             not peer or peer.replica.tree.candidates or peer.replica.simplex.tallies
             for peer in peers

@@ -3,7 +3,16 @@
 from collections import defaultdict
 from collections.abc import Container
 
-from lightbin.protocol.charter.acts import Admit, Back, Motion, Rekey, Remove, Revoke, Ticket
+from lightbin.protocol.charter.acts import (
+    Admit,
+    Back,
+    Handover,
+    Motion,
+    Rekey,
+    Remove,
+    Revoke,
+    Ticket,
+)
 from lightbin.protocol.charter.charter import SealedDeed
 from lightbin.protocol.group import Group
 from lightbin.testnet.netsim.promises import BrokenPromise
@@ -14,9 +23,13 @@ class Motions:
         self._backers: defaultdict[Motion, set[int]] = defaultdict(set)
         self._warranted: set[str] = set()
         """The names of those about whom a motion has passed."""
+        self._ready: defaultdict[int, set[int]] = defaultdict(set)
+        """By epoch: the serials of those whose word a handover has brought."""
 
     def note(self, group: Group, sealed: SealedDeed) -> None:
         author, act = sealed.author, sealed.deed.act
+        if isinstance(act, Handover):
+            self._ready[group.epoch].update(serial for serial, _ in act.signatures)
         if not isinstance(act, Back) or isinstance(motion := act.motion, Ticket | Revoke):
             return
         self._backers[motion].add(author.serial)
@@ -30,6 +43,10 @@ class Motions:
 
     def check(self, before: Group, after: Group, honest: Container[str]) -> None:
         """A dishonest member may also have been expelled."""
+        old, new = ({group.members[s] for s in group.sealers} for group in (before, after))
+        unready = sum(member.serial not in self._ready[before.epoch] for member in new)
+        if old != new and 3 * unready >= len(new):
+            raise BrokenPromise("progress", "sealers took over who had not shown themselves")
         staying = {member.name for member in after.members}
         for member in set(before.members) ^ set(after.members):
             may_be_expelled = member.name not in honest and member.name not in staying

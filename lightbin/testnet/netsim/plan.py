@@ -15,6 +15,7 @@ TWIN = "twin"
 # Long enough for the storm's last frames to land, and for every link to exchange a status.
 SETTLING_S = 40.0
 
+_BEHAVIOURS = [*BEHAVIOURS, TWIN]
 _STORMY_LOSSES: list[Literal["restore", "revival", "rollback"]] = ["restore", "revival", "rollback"]
 # Small groups are quick, and there one fault is all that the quorum has to spare.
 _SIZES = [4] * 14 + [5] * 4 + [6] * 5 + [7] * 8 + [8, 9, 10, 10, 11, 12, 13, 14, 15, 16]
@@ -99,27 +100,32 @@ def draw_plan(seed: int, members: int | None = None) -> Plan:
 def _draw_faults(seed: int, members: int | None) -> Plan:
     random = Random(f"plan {seed}")
     members = members or random.choice(_SIZES)
-    seats = members if random.random() < 0.7 else random.randint(1, members)
+    seats = random.choices([members, random.randint(1, members), 1], [7, 2, 1])[0]
     sealers = tuple(sorted(random.sample(range(members), seats)))
     tolerance = (seats - 1) // 3
 
     # Late joiners and lost stores do no harm on purpose, but they use up the tolerance too.
     others = [member for member in range(members) if member not in sealers]
-    faulty = random.sample(sealers, random.choice([tolerance, random.randint(0, tolerance)]))
+    faulty = random.sample(
+        sealers, random.choice([tolerance, tolerance, random.randint(0, tolerance)])
+    )
     faulty += random.sample(others, random.randint(0, len(others)))
     random.shuffle(faulty)
     sound = [member for member in range(members) if member not in faulty]
     storm_s = random.choice([0, 5, 15, 30, 45]) * 1.0
     late_joiner = (faulty.pop(), random.choice(sound)) if faulty and random.random() < 0.1 else None
     crashes, losses = [], []
-    if faulty and storm_s and random.random() < 0.4:
+    if faulty and storm_s and random.random() < 0.35:
         at_s, kind = random.uniform(0, storm_s), random.choice(_STORMY_LOSSES)
         losses.append(Loss(at_s, faulty.pop(), kind, random.uniform(0, at_s)))
     elif not (tolerance or late_joiner) and random.random() < 0.7:
         at_s = storm_s + SETTLING_S * bool(storm_s) + random.uniform(1, 4)
         losses.append(Loss(at_s, random.choice(sealers), "quiet rollback", random.uniform(0, at_s)))
-    repertoire = random.sample([*BEHAVIOURS, TWIN, TWIN], random.choice([1, 3]))
-    byzantine = {member: random.choice(repertoire) for member in sorted(faulty)}
+    # The first goes by turns, so that any stretch of seeds has each behaviour in a sealer's seat.
+    repertoire = [_BEHAVIOURS[seed % len(_BEHAVIOURS)], *random.sample(_BEHAVIOURS, 2)]
+    del repertoire[random.choice([1, 3]) :]
+    faulty.sort(key=lambda member: member not in sealers)
+    byzantine = {member: repertoire[i % len(repertoire)] for i, member in enumerate(faulty)}
     plan = Plan(seed, members, sealers, byzantine, losses=tuple(losses), late_joiner=late_joiner)
     if not storm_s:
         return plan

@@ -64,12 +64,15 @@ class Promises:
     def acknowledged(self, member: int, post: Post) -> None:
         self._acknowledged[member].append(post)
 
-    def stored(self, member: int | None, items: Iterable[Stored]) -> None:
+    def stored(
+        self, member: int | None, items: Iterable[Stored], on_disk: Container[bytes]
+    ) -> None:
+        """`on_disk` has the hashes of all the posts that it has stored."""
         for item in items:
             if isinstance(item, SignedBlock):
                 self._blocks[item.hash] = item.block
             elif isinstance(item, Vote):
-                self._check_vote(item)
+                self._check_vote(item, on_disk)
             elif isinstance(item, Post) and item.raw not in self._seen:
                 try:
                     check_post(self.group, item)
@@ -138,13 +141,15 @@ class Promises:
                 return message.sealer
         return None
 
-    def _check_vote(self, vote: Vote) -> None:
+    def _check_vote(self, vote: Vote, on_disk: Container[bytes]) -> None:
         """One that an honest sealer has just cast."""
         if vote.sealer in self._voteless:
             raise BrokenPromise("no conflicting signatures", f"{vote.sealer} voted once restored")
         self._voters[vote.kind, vote.slot, vote.block].add(vote.sealer)
         if vote.kind is not Kind.NOTARIZE or not (block := self._blocks.get(vote.block)):
             return
+        if not all(name in on_disk for name in block.named_posts):
+            raise BrokenPromise("durability", f"{vote.sealer} voted for posts that it had not kept")
         parent = self._blocks.get(block.parent)
         for slot in range(parent.slot + 1 if parent else 1, block.slot):
             if not self._could_be_nullified(slot):
