@@ -94,7 +94,8 @@ class Replica:
         """Links that have sent the finalization of a block that the ledger has passed over."""
         self._identity = identity
         self._void = footing.void
-        self.start_a_new_feed(footing.feed)
+        self._feed = footing.feed
+        self._last_published: Post | None = None
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
@@ -180,8 +181,7 @@ class Replica:
         return post
 
     def start_a_new_feed(self, feed: int) -> None:
-        self._feed = feed
-        self._last_published: Post | None = None
+        self._feed, self._last_published = feed, None
 
     def room_for_note(self) -> int:
         """The most bytes that `say` would take now."""
