@@ -14,6 +14,7 @@ from lightbin.protocol.election.election import Election, stage_count
 from lightbin.protocol.group import Group
 from lightbin.protocol.moves import Join, Move, Present, Reveal, read_move
 from lightbin.protocol.reputation.mechanisms import Mechanism
+from lightbin.protocol.scoring.adaptive.allowance import Allowance, LegacyAllowance
 from lightbin.protocol.scoring.adaptive.past import NO_PAST, Past, hand_down, inherit
 from lightbin.protocol.scoring.adaptive.player import Adaptive, adaptive_phases
 from lightbin.protocol.scoring.adaptive.survey import Survey
@@ -51,9 +52,11 @@ class PublicState:
         past: Past = NO_PAST,
         *,
         observed: bool = False,
+        legacy_dealing: bool = False,
     ) -> None:
         """`objects` are the new ones, by default those of the genesis. If `observed`, there is
-        room for one more guest, who never posts.
+        room for one more guest, who never posts. `legacy_dealing` is for runs that were stored
+        under `LegacyAllowance`.
         """
         self.group = group
         self.objects = (*past.objects, *(group.terms.objects if objects is None else objects))
@@ -63,7 +66,10 @@ class PublicState:
         self.phases = phases_of(group)
         self.election = Election(_electorate(group))
         self.beacon = Beacon()
-        self.strategy: Strategy = _paper(group) if group.paper else self._adaptive(past, observed)
+        allowance = LegacyAllowance if legacy_dealing else Allowance
+        self.strategy: Strategy = (
+            _paper(group) if group.paper else self._adaptive(past, observed, allowance)
+        )
         self._first_scoring_round = len(self.phases) - len(self.strategy.phases)
         self._present: set[int] = set()
         self._seed_anchors: dict[int, bytes] = {}
@@ -103,10 +109,12 @@ class PublicState:
         stream = RandomStream("past", self.beacon.seeds[-1])
         return hand_down(self.strategy.survey, self.objects, self._serials(), stream)
 
-    def _adaptive(self, past: Past, observed: bool) -> Adaptive:
+    def _adaptive(self, past: Past, observed: bool, allowance: type[Allowance]) -> Adaptive:
         group, members = self.group, len(self.group.members)
         guests = [*group.guests, *[members] * observed]
-        survey = Survey(members + observed, len(self.objects), guests, group.timing.deals)
+        survey = Survey(
+            members + observed, len(self.objects), guests, group.timing.deals, allowance
+        )
         inherit(survey, past, self._serials())
         return Adaptive(survey, graded=group.scale is not None)
 

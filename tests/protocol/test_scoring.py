@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Join, Report, Trust
 from lightbin.protocol.scale import Scale
-from lightbin.protocol.scoring.adaptive import clusters
+from lightbin.protocol.scoring.adaptive import allowance, clusters, prediction
+from lightbin.protocol.scoring.adaptive.allowance import LegacyAllowance
 from lightbin.protocol.scoring.adaptive.survey import Survey
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries import ADVERSARIES
@@ -250,3 +251,53 @@ def test_a_peer_that_the_board_never_heard_from_still_learns_from_its_cluster(mo
     monkeypatch.setattr(PublicState, "absorb", without_player_3)
     run = simulate(Scenario(planted(24, 300, 4, 2, seed=0), [100], 0))
     assert judge(run).accuracy.lightbin.wrong[3] < 10
+
+
+def two_parties_and_a_moderate(seed):
+    """The first player is the moderate."""
+    random = np.random.default_rng(seed)
+    tastes = np.tile(np.eye(2), (20, 1)) + random.normal(0, 0.2, (40, 2))
+    tastes[0] = 0.5
+    return table_of(np.sign(tastes @ random.normal(size=(2, 600))))
+
+
+def test_a_peer_that_liars_get_alone_in_a_cluster_turns_to_the_others(monkeypatch):
+    def kidnapping():
+        run = simulate(Scenario(two_parties_and_a_moderate(0), [160], 0, [("kidnap", 8)]))
+        mark = run.scenario.plot.stray_on(run.public.strategy.survey.sample)
+        return judge(run).accuracy.lightbin.wrong[mark], run.peers[mark].outcome
+
+    wrong, outcome = kidnapping()
+    assert wrong < 100
+    assert not outcome.weights.any()
+    monkeypatch.setattr(prediction, "is_small", lambda *_: False)
+    assert kidnapping()[0] > 300
+
+
+def work_by_deal(budgets, is_present=lambda deal: True, joins_at=0, guests=(), **options):
+    """For each deal, how much the first member may report."""
+    survey, sizes = Survey(len(budgets), 20_000, guests, work_deals=3, **options), []
+    for member, budget in list(enumerate(budgets))[1:]:
+        survey.enrol(member, budget)
+    for deal in range(4):
+        if deal == joins_at:
+            survey.enrol(0, budgets[0])
+        survey.deal(bytes(deal), present=[0] * is_present(deal))
+        sizes.append(len(survey.hand(0)) + survey.free_choices[-1][0])
+    return sizes[1:]
+
+
+def test_a_missed_deal_is_lost_except_in_a_run_that_was_stored_under_the_legacy_rule():
+    def only_last(deal):
+        return deal == 3
+
+    assert work_by_deal([192, 192]) == [64, 48, 36]
+    assert work_by_deal([192, 192], only_last) == work_by_deal([192, 192], joins_at=3) == [0, 0, 36]
+    assert work_by_deal([192, 192], only_last, allowance=LegacyAllowance) == [0, 0, 148]
+
+
+def test_budgets_are_cut_only_when_together_they_pass_the_limit_and_never_for_guests(monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_RUN_REPORTS", 1000)
+    assert work_by_deal([192, 10**9, 10**9]) == work_by_deal([192, 192])
+    assert work_by_deal([10**9, 10**9, 200]) == work_by_deal([400, 400, 200])
+    assert work_by_deal([800, 200, *[10**9] * 9], guests=range(2, 11)) == work_by_deal([800, 200])

@@ -1,6 +1,6 @@
 """Byzantine peers. Each runs the honest script, and rewrites what it is about to post."""
 
-from lightbin.testnet.adversaries import liars, seed_capture
+from lightbin.testnet.adversaries import kidnap, liars, seed_capture
 from lightbin.testnet.adversaries.base import Adversary, Mimic
 from lightbin.testnet.adversaries.situation import Situation
 
@@ -22,6 +22,7 @@ ADVERSARIES: dict[str, type[Adversary]] = {
     "sniper": liars.Sniper,
     "echo": liars.Echo,
     "tactician": liars.Tactician,
+    "kidnap": kidnap.Kidnap,
     "captured-seed": seed_capture.CapturedSeed,
 }
 """Those of scoring. `catalogue` has the rest."""

@@ -12,6 +12,7 @@ from lightbin.protocol.scoring.adaptive import clusters
 from lightbin.protocol.scoring.arrays import Grades, Ints
 
 _TASTE_OBJECTS = 62
+_STRAYS_TRIED = 8
 
 
 def like_minded(truth: Grades, player: int) -> Ints:
@@ -36,8 +37,12 @@ class Plot:
         return sorted(self.secrets)
 
     @cached_property
+    def honest(self) -> Ints:
+        return np.setdiff1d(np.arange(len(self.truth)), self.accomplices)
+
+    @cached_property
     def victims(self) -> Ints:
-        honest = np.setdiff1d(np.arange(len(self.truth)), self.accomplices)
+        honest = self.honest
         if self.aim is not None:
             mates = np.intersect1d(like_minded(self.truth, self.aim), honest)
             if len(mates):
@@ -54,3 +59,21 @@ class Plot:
     def ranks(self) -> Ints:
         """A random order of the objects, on which the accomplices agree."""
         return np.argsort(RandomStream("targets", self.seed).permutation(self.truth.shape[1]))
+
+    def stray_on(self, sample: Ints) -> int:
+        """The honest player that is left with the fewest honest cluster mates if all accomplices
+        copy its sample. Those who are furthest from any centre are tried, after the first victim.
+        """
+        tastes = np.sign(self.truth[:, sample])
+
+        def honest_mates(player: int) -> int:
+            shown = tastes.copy()
+            shown[self.accomplices] = tastes[player]
+            labels = clusters.nearest(shown, clusters.find_centres(shown))
+            return int(np.count_nonzero(labels[self.honest] == labels[player]))
+
+        honest = tastes[self.honest]
+        centres = clusters.find_centres(honest)
+        flips = (honest * centres[clusters.nearest(honest, centres)] < 0).sum(axis=1)
+        furthest = self.honest[np.argsort(-flips, kind="stable")[:_STRAYS_TRIED]]
+        return min([int(self.victims[0]), *furthest.tolist()], key=honest_mates)

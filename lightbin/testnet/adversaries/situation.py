@@ -28,10 +28,10 @@ class Situation:
         self.sealed = sealed
         self._plot = plot
         self._overhear = overhear
-        self._survey = public.strategy.survey if isinstance(public.strategy, Adaptive) else None
+        self.survey = public.strategy.survey if isinstance(public.strategy, Adaptive) else None
+        """There is none under the paper's strategy."""
         self.round = public.round
         self.deals_left = public.phases[public.round + 1 :].count(Phase.WORK)
-        self._reports = self._survey.reports if self._survey else np.zeros_like(plot.truth)
 
     @cached_property
     def overheard(self) -> Mapping[int, Move]:
@@ -39,26 +39,32 @@ class Situation:
         return self._overhear()
 
     def hand(self, member: int, report: Report) -> Ints:
-        return self._survey.hand(member) if self._survey else np.array(report.objects, np.int64)
+        return self.survey.hand(member) if self.survey else np.array(report.objects, np.int64)
 
     def unreported(self, member: int) -> Flags:
         return (
-            self._survey.dealt_in[member] == 0
-            if self._survey
+            self.survey.dealt_in[member] == 0
+            if self.survey
             else np.zeros_like(self._plot.centre, bool)
         )
 
+    def reported_by(self, member: int) -> Flags:
+        """The objects that an honest member has reported on, this round included."""
+        flags = ~self.unreported(member) if self.survey else np.zeros_like(self._plot.centre, bool)
+        if isinstance(report := self.overheard.get(member), Report):
+            flags[list(report.objects)] = True
+        return flags
+
     @cached_property
     def probed(self) -> Flags:
-        """For each victim: the objects that it has reported on, this round included."""
-        victims = self._plot.victims
-        probed = (
-            self._survey.dealt_in[victims] != 0 if self._survey else self._reports[victims] != 0
-        )
-        for row, victim in zip(probed, victims.tolist(), strict=True):
-            if isinstance(report := self.overheard.get(victim), Report):
-                row[list(report.objects)] = True
-        return np.asarray(probed, bool)
+        """`reported_by` each victim."""
+        return np.array([self.reported_by(victim) for victim in self._plot.victims.tolist()])
+
+    @cached_property
+    def stray(self) -> int:
+        """The honest peer whom the accomplices can best cut off, now that the sample is known."""
+        assert self.survey
+        return self._plot.stray_on(self.survey.sample)
 
     @cached_property
     def witnesses(self) -> tuple[Ints, Ints]:

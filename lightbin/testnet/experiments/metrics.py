@@ -69,7 +69,7 @@ def weighings(run: Run) -> Metrics:
     outcomes, wrong = run.outcomes, []
     for victim in run.scenario.plot.victims.tolist():
         outcome, truth = outcomes[victim], np.sign(run.scenario.table.cells[victim])
-        cluster = strategy.evidence.clusters[strategy.survey.cluster_of[victim]]
+        cluster = strategy.evidence.cluster(strategy.survey.cluster_of[victim])
         votes, size = cluster.votes, len(cluster.members)
         # Direct trust has every probe of the peer's own to go by.
         checked = outcome.probed[votes.object]

@@ -9,12 +9,11 @@ chooses the rest of its work itself.
 import numpy as np
 
 from lightbin.crypto.stream import RandomStream
-from lightbin.protocol.limits import MAX_DEALS, MAX_OBJECTS, MAX_REPORT_OBJECTS
+from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.protocol.scoring.arrays import Flags, Floats, Ints
 
 MIN_SAMPLE = 16
 MAX_SAMPLE = 32
-PRIVATE_SHARE = 16
 _RENEWAL_SHARE = 12
 # A choice's worth is scaled by a random factor of up to e to this power.
 _JITTER = 1.7
@@ -23,8 +22,6 @@ _JITTER = 1.7
 ENOUGH_CERTAINTY = 3
 ENOUGH_TURNOUT = 4
 
-# Each deal is three quarters of the one before.
-_DEAL_SHARES = [3**deal * 4 ** (MAX_DEALS - deal) for deal in range(MAX_DEALS)]
 _OBJECT_BITS = MAX_OBJECTS.bit_length()
 _LOT_BITS = 16
 
@@ -34,21 +31,6 @@ def draw_sample(stream: RandomStream, objects: int, budget: int, inherited: int)
     wanted = max(MIN_SAMPLE, budget // 6)
     size = min(max(wanted - inherited, -(-budget // _RENEWAL_SHARE)), MAX_SAMPLE, (budget + 2) // 3)
     return np.sort(stream.permutation(objects)[:size])
-
-
-class Allowance:
-    """What is left of each member's work, and how much of it falls to each deal."""
-
-    def __init__(self, members: int, work_deals: int) -> None:
-        self._shares = _DEAL_SHARES[:work_deals]
-        self._spent = np.zeros(members, np.int64)
-
-    def take(self, budgets: Ints, sample_size: int, work_deal: int) -> Ints:
-        left = np.maximum(0, budgets - budgets // PRIVATE_SHARE - sample_size - self._spent)
-        rounded_up = -(-left * self._shares[work_deal] // sum(self._shares[work_deal:]))
-        sizes: Ints = np.minimum(rounded_up, MAX_REPORT_OBJECTS)
-        self._spent += sizes
-        return sizes
 
 
 def certainty(margins: Ints, turnouts: Ints) -> Ints:

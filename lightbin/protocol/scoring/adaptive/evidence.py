@@ -5,6 +5,7 @@ All of it is the same for every peer, and is computed at most once, when first n
 
 from collections.abc import Mapping, Set
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from lightbin.protocol.scoring.arrays import Flags, Floats
 
 _ITERATIONS_IN_ALL_DEALS = 30
 _FINAL_ITERATIONS = 6
+_OUTSIDE_ITERATIONS = 12
 
 
 class Cluster:
@@ -51,6 +53,8 @@ class Evidence:
         self.survey = survey
         self.graded = graded
         self._muted = muted
+        self._clusters: dict[int, Cluster] = {}
+        self._outside_models: dict[frozenset[int], LowRankModel] = {}
         self._deals_learnt = 0
         self._iterations_per_deal = _ITERATIONS_IN_ALL_DEALS // survey.work_deals
 
@@ -70,6 +74,14 @@ class Evidence:
         self._learn(self.survey.deals, _FINAL_ITERATIONS)
         return self._model
 
+    def model_without(self, members: frozenset[int]) -> LowRankModel:
+        """Fitted to all the others' reports at once."""
+        if members not in self._outside_models:
+            reports = chain(self.survey.inherited, *self.survey.accepted)
+            others = [report for report in reports if report.member not in members]
+            self._outside_models[members] = self._new_model(others, _OUTSIDE_ITERATIONS)
+        return self._outside_models[members]
+
     @cached_property
     def trust_graph(self) -> TrustGraph:
         """Among those who have a seat."""
@@ -86,14 +98,18 @@ class Evidence:
         )
         return TrustGraph(size, edges)
 
-    @cached_property
-    def clusters(self) -> list[Cluster]:
-        return [Cluster(votes) for votes in self.survey.votes_by_cluster()]
+    def cluster(self, label: int) -> Cluster:
+        if label not in self._clusters:
+            self._clusters[label] = Cluster(self.survey.votes_of(label))
+        return self._clusters[label]
 
     @cached_property
     def _model(self) -> LowRankModel:
+        return self._new_model(self.survey.inherited, _FINAL_ITERATIONS)
+
+    def _new_model(self, reports: list[Accepted], iterations: int) -> LowRankModel:
         model = LowRankModel(*self.survey.reports.shape, graded=self.graded)
-        self._teach(model, self.survey.inherited, _FINAL_ITERATIONS)
+        self._teach(model, reports, iterations)
         return model
 
     def _learn(self, deals: int, iterations: int) -> None:

@@ -5,18 +5,21 @@ serves a peer that came late, an observer, and whoever wants to know how things 
 """
 
 import numpy as np
+from scipy.special import logit
 
+from lightbin.protocol.scoring.adaptive.allowance import PRIVATE_SHARE
 from lightbin.protocol.scoring.adaptive.blend import blend
 from lightbin.protocol.scoring.adaptive.candidates import weighted_vote
-from lightbin.protocol.scoring.adaptive.dealing import PRIVATE_SHARE, least_certain, most_worthwhile
+from lightbin.protocol.scoring.adaptive.dealing import least_certain, most_worthwhile
 from lightbin.protocol.scoring.adaptive.evidence import Evidence
 from lightbin.protocol.scoring.adaptive.guests import heed_guests
 from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
+from lightbin.protocol.scoring.adaptive.outside import is_small, prefers_outside
 from lightbin.protocol.scoring.adaptive.survey import Survey
-from lightbin.protocol.scoring.adaptive.trusting import take_view, tested_opinions
+from lightbin.protocol.scoring.adaptive.trusting import private_opinions, take_view, tested_opinions
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT
 from lightbin.protocol.scoring.adaptive.witnesses import Testimony, as_witnesses
-from lightbin.protocol.scoring.arrays import ONE, Floats, Ints, lower_median
+from lightbin.protocol.scoring.arrays import ONE, Floats, Grades, Ints, lower_median
 from lightbin.protocol.scoring.strategy import Outcome, Player
 from lightbin.protocol.script import Script
 
@@ -34,7 +37,7 @@ def predict(evidence: Evidence, player: Player) -> Script[Outcome]:
         model, row = model.fitted_to(notebook.grades), 0
 
     # By its own notes, since a peer that came late may have no sample on the board.
-    cluster = evidence.clusters[survey.nearest_cluster(notebook.opinions)]
+    cluster = evidence.cluster(survey.nearest_cluster(notebook.opinions))
     view = take_view(evidence, player, with_guests=False)
     testimony = Testimony(as_witnesses(view, me)[cluster.members], *cluster.comparisons)
     camp = cluster.camp_of(me)
@@ -50,13 +53,22 @@ def predict(evidence: Evidence, player: Player) -> Script[Outcome]:
             np.where(is_foreseen, notebook.foreseen, model.predict(row)[0]),
         ]
     )
-    probabilities = yield from _select(survey, player, candidates)
     weights = (by_camp + by_view) * np.log(2) / (2 * ONE)
+    if is_small(survey, cluster.members):
+        unheard = evidence.model_without(frozenset(cluster.members.tolist()) - player.pinned)
+        outside_model = unheard.fitted_to(notebook.grades)
+        outside = outside_model.predict(0)[0]
+        held = np.flatnonzero(private_opinions(survey, player))
+        outside[held] = _held_out(unheard, notebook.grades, held)
+        inside = logit(blend(candidates, tested_opinions(survey, player)))
+        if (yield from prefers_outside(survey, player, inside, outside, candidates[-1])):
+            model, row, candidates[:], weights[:] = outside_model, 0, outside, 0
+    probabilities = yield from _select(survey, player, candidates)
 
     if survey.reports[~survey.seated].any():
         view = take_view(evidence, player, with_guests=True)
         others = np.where(np.arange(len(view)) == me, 0, view)
-        private = tested_opinions(survey, player) * (survey.dealt_in[me] == 0) * survey.is_new
+        private = private_opinions(survey, player)
         probabilities, guest_weights = heed_guests(survey, others, probabilities, private)
         weights += guest_weights
     probabilities = np.where(notebook.grades == 0, probabilities, notebook.grades > 0)
@@ -87,10 +99,17 @@ def _foresee_held_opinions(survey: Survey, model: LowRankModel, player: Player) 
     """What the model would have said of them, so that they can test it as probes do."""
     notebook = player.notebook
     held = np.flatnonzero(np.isnan(notebook.foreseen) & (tested_opinions(survey, player) != 0))
-    for fold in filter(len, (held[first::_FOLDS] for first in range(_FOLDS))):
-        others = notebook.grades.copy()
+    notebook.foreseen[held] = _held_out(model, notebook.grades, held)
+
+
+def _held_out(model: LowRankModel, grades: Grades, objects: Ints) -> Floats:
+    """The log-odds of each of these objects, by a taste that was fitted without it."""
+    log_odds = np.zeros(len(objects))
+    for first in range(min(_FOLDS, len(objects))):
+        fold, others = objects[first::_FOLDS], grades.copy()
         others[fold] = 0
-        notebook.foreseen[fold] = model.fitted_to(others).predict(0)[0][fold]
+        log_odds[first::_FOLDS] = model.fitted_to(others).predict(0)[0][fold]
+    return log_odds
 
 
 def _weights(survey: Survey, player: Player, voters: Ints, earned: Ints) -> Ints:

@@ -11,6 +11,7 @@ from lightbin.protocol.limits import MAX_DEALS
 from lightbin.protocol.moves import Report, Trust
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive import clusters, dealing
+from lightbin.protocol.scoring.adaptive.allowance import Allowance
 from lightbin.protocol.scoring.adaptive.camps import form_camps
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT, Camp, Votes
 from lightbin.protocol.scoring.arrays import (
@@ -36,7 +37,12 @@ class Accepted(NamedTuple):
 
 class Survey:
     def __init__(
-        self, members: int, objects: int, guests: Sequence[int] = (), work_deals: int = MAX_DEALS
+        self,
+        members: int,
+        objects: int,
+        guests: Sequence[int] = (),
+        work_deals: int = MAX_DEALS,
+        allowance: type[Allowance] = Allowance,
     ) -> None:
         self.work_deals = work_deals
         self.seated: Flags = ~np.isin(np.arange(members), guests)
@@ -56,13 +62,17 @@ class Survey:
         self.trust: dict[int, Trust] = {}
         self.sample: Ints = np.zeros(0, np.int64)
         self.cluster_of = np.full(members, NO_CLUSTER)
-        self._budgets = np.zeros(members, np.int64)
-        self._work, self._votes = (dealing.Allowance(members, work_deals) for _ in range(2))
+        self.budgets = np.zeros(members, np.int64)
+        self._work, self._votes = (allowance(self.seated, work_deals) for _ in range(2))
         self._centres: Opinions | None = None
 
     @property
     def deals(self) -> int:
         return len(self.accepted)
+
+    @property
+    def new_sample_size(self) -> int:
+        return int(np.count_nonzero(self.is_new[self.sample]))
 
     def start_from(
         self, dealt_in: Grades, reports: Opinions, grades: Grades, sample_size: int
@@ -86,7 +96,7 @@ class Survey:
         return grades
 
     def enrol(self, member: int, budget: int) -> None:
-        self._budgets[member] = min(budget, self.reports.shape[1] - self.first_new)
+        self.budgets[member] = min(budget, self.reports.shape[1] - self.first_new)
 
     def hand(self, member: int) -> Ints:
         """The objects that a member got in the latest deal."""
@@ -112,21 +122,20 @@ class Survey:
     def deal(self, seed: bytes, present: Sequence[int]) -> None:
         self.accepted.append([])
         stream = RandomStream("deal", seed)
-        declared = np.sort(self._budgets[self.seated & (self._budgets > 0)])
+        declared = np.sort(self.budgets[self.seated & (self.budgets > 0)])
         if not len(declared):
             declared = np.zeros(1, np.int64)
         if self.deals == SAMPLE_DEAL:
             self._deal_sample(stream, lower_median(declared))
             return
         self.place_in_clusters()
-        sample_size = int(np.count_nonzero(self.is_new[self.sample]))
-        budgets, work_deal = np.zeros_like(self._budgets), self.deals - SAMPLE_DEAL - 1
-        budgets[present] = self._budgets[present]
-        work = self._work.take(budgets, sample_size, work_deal)
+        is_present = np.isin(np.arange(len(self.seated)), present)
+        terms = is_present, self.new_sample_size, self.deals - SAMPLE_DEAL - 1
+        work = self._work.take(self.budgets, *terms)
         self.free_choices.append(work)
         # Nobody gets more votes than a third of the members ask for, so liars cannot buy any.
-        voting_budgets = np.minimum(budgets, declared[2 * len(declared) // 3])
-        hand_sizes = np.minimum(work, self._votes.take(voting_budgets, sample_size, work_deal))
+        voting_budgets = np.minimum(self.budgets, declared[2 * len(declared) // 3])
+        hand_sizes = np.minimum(work, self._votes.take(voting_budgets, *terms))
         for votes in self.votes_by_cluster():
             for camp in form_camps(votes):
                 self._deal_work(stream, camp, hand_sizes)
@@ -134,20 +143,16 @@ class Survey:
 
     def votes_by_cluster(self) -> Iterator[Votes]:
         assert self._centres is not None
-        for label in range(len(self._centres)):
-            members = np.flatnonzero((self.cluster_of == label) & self.seated)
-            work = self.reports[members]
-            work[:, self.sample] = work[:, self.first_old_sample : self.first_new] = 0
-            voter, objects = np.nonzero(work)
-            values = work[voter, objects].astype(np.int64)
-            yield Votes(
-                members,
-                work.shape[1],
-                voter,
-                objects,
-                values,
-                self.dealt_in[members[voter], objects].astype(np.int64),
-            )
+        return map(self.votes_of, range(len(self._centres)))
+
+    def votes_of(self, cluster: int) -> Votes:
+        members = np.flatnonzero((self.cluster_of == cluster) & self.seated)
+        work = self.reports[members]
+        work[:, self.sample] = work[:, self.first_old_sample : self.first_new] = 0
+        voter, objects = np.nonzero(work)
+        values = work[voter, objects].astype(np.int64)
+        deals = self.dealt_in[members[voter], objects]
+        return Votes(members, work.shape[1], voter, objects, values, deals)
 
     def nearest_cluster(self, opinions: Opinions) -> int:
         assert self._centres is not None
@@ -158,7 +163,7 @@ class Survey:
         sample = self.reports[:, self.sample]
         if self._centres is None:
             self._centres = clusters.find_centres(sample[self.seated & sample.any(axis=1)])
-        placed = sample.any(axis=1) | (self._budgets > 0)
+        placed = sample.any(axis=1) | (self.budgets > 0)
         self.cluster_of[placed] = clusters.nearest(sample[placed], self._centres)
 
     def _deal_sample(self, stream: RandomStream, budget: int) -> None:
@@ -166,7 +171,7 @@ class Survey:
         new = self.first_new + dealing.draw_sample(stream, new_count, budget, len(old))
         self.sample = np.concatenate([old, new])[-dealing.MAX_SAMPLE :]
         self.dealt_in[:, self.sample] = SAMPLE_DEAL
-        self.free_choices.append(np.zeros_like(self._budgets))
+        self.free_choices.append(np.zeros_like(self.budgets))
 
     def _deal_work(self, stream: RandomStream, camp: Camp, hand_sizes: Ints) -> None:
         votes, typical = camp.votes, max(lower_median(camp.weights), 1)

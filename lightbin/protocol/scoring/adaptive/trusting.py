@@ -19,6 +19,12 @@ def tested_opinions(survey: Survey, player: Player) -> Opinions:
     return opinions
 
 
+def private_opinions(survey: Survey, player: Player) -> Opinions:
+    """Those that the board has never seen."""
+    unseen: Opinions = tested_opinions(survey, player) * (survey.dealt_in[player.me] == 0)
+    return unseen * survey.is_new
+
+
 def whom_i_trust(survey: Survey, player: Player) -> Trust:
     """Members come first, so that a crowd of guests cannot take their places."""
     opinions = tested_opinions(survey, player)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, log2, lower_median, sum_by
 
@@ -25,7 +26,7 @@ class Votes:
     """A place in `members`, for each vote."""
     object: Ints
     value: Ints
-    deal: Ints
+    deal: NDArray[np.int8]
 
     def tally(self, weights: Ints) -> tuple[Ints, Ints]:
         """For each object: the weight of likes less dislikes, and of both together."""
