@@ -1,6 +1,6 @@
 """One scoring run: the state that everyone derives from the log, and the part each peer plays."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import TypeVar
 
 from lightbin.crypto.chains import HashChain
@@ -87,11 +87,10 @@ class PublicState:
         return [wait.duration_s for wait in schedule_of(self.group)]
 
     def absorb(self, sealed: SealedRound) -> None:
-        moves = _moves(sealed.entries)
         # A seed deals from what was final before it could be known. Otherwise liars could see it,
         # and then choose their late reports or their presence to suit.
-        self._draw_randomness({e.author: move for e, move in moves if e.round == self.round})
-        self._score(moves)
+        self._draw_randomness([entry for entry in sealed.entries if entry.round == self.round])
+        self._score(sealed.entries)
         if not self.group.timing.patient:
             self._present.clear()
         self._present.update(entry.author for entry in sealed.entries)
@@ -100,7 +99,7 @@ class PublicState:
 
     def glimpse(self, entries: Iterable[Entry]) -> None:
         """Take what is sealed of the open round. After that, the state is good only to predict."""
-        self._score(_moves(entries))
+        self._score(entries)
 
     def past(self) -> Past:
         """What a finished run hands down to the next."""
@@ -121,27 +120,26 @@ class PublicState:
     def _serials(self) -> list[int]:
         return [member.serial for member in self.group.members]
 
-    def _score(self, moves: Iterable[tuple[Entry, Move]]) -> None:
+    def _score(self, entries: Iterable[Entry]) -> None:
         # Scoring can use a late post, which an election cannot.
-        for entry, move in moves:
+        for entry, move in _moves(entries):
             if entry.round >= self._first_scoring_round:
                 self.strategy.take_move(entry.author, entry.round - self._first_scoring_round, move)
             elif entry.round == 0 and isinstance(move, Join):
                 self.strategy.enrol(entry.author, move.budget)
 
-    def _draw_randomness(self, moves: Mapping[int, Move]) -> None:
-        links = {author: move.link for author, move in _only(Reveal, moves).items()}
+    def _draw_randomness(self, punctual: Sequence[Entry]) -> None:
         match self.phase:
             case Phase.JOIN:
-                joins = {a: j for a, j in _only(Join, moves).items() if a not in self.group.guests}
+                joins = {a: j for a, j in _only(Join, punctual) if a not in self.group.guests}
                 self.election.open({author: join.ballot_anchor for author, join in joins.items()})
                 self._seed_anchors = {author: join.seed_anchor for author, join in joins.items()}
             case Phase.ELECTION:
-                self.election.run_stage(links)
+                self.election.run_stage(_links(punctual))
                 if self.election.finished:
                     self.beacon.appoint({m: self._seed_anchors[m] for m in self.election.leaders})
             case Phase.SEED:
-                self.beacon.draw(links)
+                self.beacon.draw(_links(punctual))
                 self.strategy.take_seed(self.beacon, sorted(self._present))
 
 
@@ -209,9 +207,14 @@ def _paper(group: Group) -> Paper:
     return Paper(len(group.members), len(group.terms.objects), group.paper)
 
 
-def _moves(entries: Iterable[Entry]) -> list[tuple[Entry, Move]]:
-    return [(entry, move) for entry in entries if (move := read_move(entry.body))]
+def _moves(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Move]]:
+    """One at a time, since a move can take twenty times the memory of its bytes."""
+    return ((entry, move) for entry in entries if (move := read_move(entry.body)))
 
 
-def _only(kind: type[M], moves: Mapping[int, Move]) -> dict[int, M]:
-    return {author: move for author, move in moves.items() if isinstance(move, kind)}
+def _only(kind: type[M], entries: Iterable[Entry]) -> Iterator[tuple[int, M]]:
+    return ((entry.author, move) for entry, move in _moves(entries) if isinstance(move, kind))
+
+
+def _links(entries: Iterable[Entry]) -> dict[int, bytes]:
+    return {author: reveal.link for author, reveal in _only(Reveal, entries)}

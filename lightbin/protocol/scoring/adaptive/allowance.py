@@ -38,7 +38,7 @@ class Allowance:
 
 
 class LegacyAllowance(Allowance):
-    """Only to replay runs that were stored under it: missed deals add up, and budgets have no cap."""
+    """Only for runs that were stored under it: missed deals add up, and budgets have no cap."""
 
     def __init__(self, seated: Flags, work_deals: int) -> None:
         super().__init__(seated, work_deals)

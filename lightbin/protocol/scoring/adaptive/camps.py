@@ -47,7 +47,7 @@ def _vindicated(votes: Votes) -> Flags:
     counts = np.zeros((MAX_DEALS + 2, 2, votes.object_count), np.int16)
     sides = (votes.value > 0).astype(np.int64)
     np.add.at(counts, (votes.deal, sides, votes.object), 1)
-    later = counts.sum(axis=0) - counts.cumsum(axis=0)
+    later = counts.sum(axis=0, dtype=np.int16) - counts.cumsum(axis=0, dtype=np.int16)
     against, alike = (
         later[votes.deal, 1 - sides, votes.object],
         later[votes.deal, sides, votes.object],

@@ -5,7 +5,7 @@ from scipy.special import expit, logit
 
 from lightbin.protocol.scoring.adaptive.survey import Survey
 from lightbin.protocol.scoring.adaptive.weights import Votes
-from lightbin.protocol.scoring.arrays import ONE, Floats, Ints
+from lightbin.protocol.scoring.arrays import ONE, Floats, Ints, weighted_sum
 
 
 def weighted_vote(survey: Survey, votes: Votes, weights: Ints, dissent: int, me: int) -> Floats:
@@ -17,11 +17,11 @@ def weighted_vote(survey: Survey, votes: Votes, weights: Ints, dissent: int, me:
     margins, _ = votes.tally(weights[votes.members])
     voters = np.flatnonzero(weights)
     pinned = np.setdiff1d(voters, votes.members, assume_unique=True)
-    margins += weights[pinned] @ survey.reports[pinned]
+    margins += weighted_sum(weights[pinned], survey.reports[pinned])
     mine = np.flatnonzero(survey.dealt_in[me])
     cells = np.ix_(voters, mine)
     earlier = survey.dealt_in[cells] <= np.abs(survey.dealt_in[me, mine])
-    margins[mine] = weights[voters] @ (survey.reports[cells] * earlier)
+    margins[mine] = weighted_sum(weights[voters], survey.reports[cells] * earlier)
     cluster_likes = expit(margins * np.log(2) / ONE)
     rate = np.clip(dissent / ONE, 1 / ONE, 0.5)
     odds: Floats = logit(rate + (1 - 2 * rate) * cluster_likes)

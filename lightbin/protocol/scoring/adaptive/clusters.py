@@ -6,6 +6,7 @@ its centre, so noise is not mistaken for structure.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, Opinions, log2
 
@@ -13,6 +14,9 @@ MAX_CLUSTERS = 64
 _THRESHOLDS_IN_32NDS = (0, 1, 2, 3, 4, 6, 8, 11, 32)
 _REFINEMENTS = 3
 _SEPARATION = 12
+
+_Counts = NDArray[np.int16]
+"""Narrow, since thousands of peers make millions of pairs."""
 
 
 def find_centres(sample: Opinions) -> Opinions:
@@ -49,7 +53,7 @@ def _without_near_twins(sample: Opinions, centres: Opinions) -> Opinions:
     distances = _compare(centres, centres)[0]
     kept = [0]
     for index in range(1, len(centres)):
-        if len(flips) * distances[index, kept].min() > _SEPARATION * flips.sum():
+        if len(flips) * int(distances[index, kept].min()) > _SEPARATION * flips.sum():
             kept.append(index)
     return centres[kept]
 
@@ -86,11 +90,12 @@ def _entropy_bits(counts: list[int]) -> int:
     return sum(count * (log2(total) - log2(count)) for count in counts if count)
 
 
-def _compare(rows: Opinions, others: Opinions) -> tuple[Ints, Ints]:
+def _compare(rows: Opinions, others: Opinions) -> tuple[_Counts, _Counts]:
     """For each pair: on how many objects they differ, and on how many both have an opinion."""
     both = _pack(rows != 0)[:, None] & _pack(others != 0)
     unlike = _pack(rows > 0)[:, None] ^ _pack(others > 0)
-    return np.bitwise_count(both & unlike).astype(np.int64), np.bitwise_count(both).astype(np.int64)
+    unlike &= both
+    return np.bitwise_count(unlike).astype(np.int16), np.bitwise_count(both).astype(np.int16)
 
 
 def _pack(flags: Flags) -> Ints:

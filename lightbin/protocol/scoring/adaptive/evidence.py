@@ -20,6 +20,7 @@ from lightbin.protocol.scoring.arrays import Flags, Floats
 _ITERATIONS_IN_ALL_DEALS = 30
 _FINAL_ITERATIONS = 6
 _OUTSIDE_ITERATIONS = 12
+_BLOCK_OBJECTS = 2048
 
 
 class Cluster:
@@ -37,11 +38,16 @@ class Cluster:
     @cached_property
     def comparisons(self) -> tuple[Floats, Floats]:
         """For each two members: on how many work objects they disagree, and how many they share."""
-        votes = self.votes
-        table = np.zeros((len(self.members), votes.object_count), np.float32)
-        table[votes.voter, votes.object] = votes.value
-        overlaps = (np.abs(table) @ np.abs(table).T).astype(np.float64)
-        disagreements = (overlaps - table @ table.T) / 2
+        votes, size = self.votes, len(self.members)
+        table = np.zeros((votes.object_count, size), np.int8)
+        table[votes.object, votes.voter] = votes.value
+        disagreements, overlaps = np.zeros((2, size, size))
+        for first in range(0, len(table), _BLOCK_OBJECTS):
+            block = table[first : first + _BLOCK_OBJECTS].astype(np.float32)
+            shared = np.abs(block).T @ np.abs(block)
+            overlaps += shared
+            shared -= block.T @ block
+            disagreements += shared / 2
         np.fill_diagonal(overlaps, 0)
         return disagreements, overlaps
 

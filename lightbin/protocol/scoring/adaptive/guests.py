@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from lightbin.protocol.reputation.mechanisms import View
 from lightbin.protocol.scoring.adaptive.survey import Survey
-from lightbin.protocol.scoring.arrays import Floats, Opinions
+from lightbin.protocol.scoring.arrays import Floats, Opinions, weighted_sum
 
 _DOUBTFUL = 0.25
 # Before any probe, the guests have been right once and wrong twice.
@@ -23,7 +23,8 @@ def heed_guests(
     """The new probabilities, and the weight that each member had in the guests' voice."""
     weights = np.where(survey.seated, 0, np.maximum(view, 0))
     heard = np.flatnonzero(weights)
-    voice = np.sign(weights[heard] @ survey.reports[heard]) * (abs(probabilities - 0.5) < _DOUBTFUL)
+    margins = weighted_sum(weights[heard], survey.reports[heard])
+    voice = np.sign(margins) * (abs(probabilities - 0.5) < _DOUBTFUL)
     right, wrong = (np.count_nonzero(voice * private_opinions == side) for side in (1, -1))
     log_odds = np.log((right + _PRIOR_RIGHT) / (wrong + _PRIOR_WRONG))
     if log_odds <= 0:

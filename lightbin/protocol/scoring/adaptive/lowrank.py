@@ -34,6 +34,8 @@ _LONE_ITERATIONS = 8
 _LOGISTIC_VARIANCE = 8 / np.pi
 # Grades are fitted in these units, which makes them about as large as log-odds.
 _GRADES_PER_UNIT = TOP_GRADE / 4
+# Grades that fit exactly would be given ever more weight, until the arithmetic broke down.
+_LEAST_NOISE = 0.01
 _UNREPORTED = 0
 _BLOCK_OBJECTS = 1024
 
@@ -207,7 +209,7 @@ class LowRankModel:
         members, values, peers = self._members, self._values, len(self._tastes)
         means, squares = self._expectations()
         if self._graded:
-            errors = values**2 - 2 * values * means + squares
+            errors = values**2 - 2 * values * means + squares + _LEAST_NOISE
             usual = (errors.sum() + 1) / (len(errors) + 1)
             totals = np.bincount(members, errors, peers) + _PRIOR_PEERS * usual
             counts = np.bincount(members, minlength=peers) + _PRIOR_PEERS

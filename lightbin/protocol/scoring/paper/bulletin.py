@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -47,6 +47,16 @@ class Bulletin:
             self._known[key] = compute()
         result: T = self._known[key]
         return result
+
+    def follow(self, topics: Iterable[str]) -> None:
+        """A player reads a topic only once it has posted on it itself."""
+        for topic in topics:
+            self.vectors.setdefault(topic, {})
+
+    def take_vectors(self, player: int, by_topic: Mapping[str, bytes]) -> None:
+        """Other topics are dropped, or one post could make every peer keep 50,000 of them."""
+        for topic in by_topic.keys() & self.vectors.keys():
+            self.vectors[topic].setdefault(player, by_topic[topic])
 
     def posted(self, topic: str, players: Ints, length: int) -> dict[int, bytes]:
         """Those players' vectors, packed, leaving out any of the wrong length."""

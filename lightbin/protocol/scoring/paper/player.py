@@ -39,8 +39,7 @@ class Paper:
     def take_move(self, member: int, step: int, move: Move) -> None:
         match move:
             case Vectors(by_topic) if self.phases[step] is Phase.SAMPLE:
-                for topic, vector in by_topic.items():
-                    self.board.vectors[topic].setdefault(member, vector)
+                self.board.take_vectors(member, by_topic)
             case Report() if self.phases[step] is Phase.WORK:
                 objects, grades = read_report(move, len(self.board.objects))
                 self.board.reports[member, objects] = np.sign(grades)
@@ -58,6 +57,7 @@ class Paper:
             elif step.probed:
                 answer = yield Publish(notebook.report(np.unique(np.concatenate(step.probed))))
             else:
+                self.board.follow(step.vectors)
                 answer = yield Publish(Vectors(step.vectors))
 
     def predict(self, player: Player) -> Script[Outcome]:
