@@ -1,6 +1,6 @@
 """Which players are Byzantine, whom they aim at, and who seals."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,8 +80,10 @@ def _choose(table: Table, part: Part, so_far: Cast) -> list[int]:
     return free[: part.size]
 
 
-def seat_sealers(cast: Cast, peers: int, tolerate: int | None) -> list[int]:
-    """As many Byzantine peers as are tolerated, or more if they were given seats."""
+def seat_sealers(cast: Cast, peers: int, tolerate: int | None, first: Set[int]) -> list[int]:
+    """As many Byzantine peers as are tolerated, or more if they were given seats. Those who are
+    `first` come before the other Byzantine ones.
+    """
     seats = peers if tolerate is None else 3 * tolerate + 1
     if seats > peers:
         raise InputError(
@@ -91,7 +93,7 @@ def seat_sealers(cast: Cast, peers: int, tolerate: int | None) -> list[int]:
     fixed = max((seat for part in cast.parts.values() for seat in part.seats), default=0)
     if fixed > seats:
         raise InputError(f"there is no seat {fixed} among {seats} sealers")
-    liars = [player for player in cast.parts if player >= fixed]
+    liars = sorted((p for p in cast.parts if p >= fixed), key=lambda player: player not in first)
     honest = [player for player in range(fixed, peers) if player not in cast.parts]
     room = max(0, (tolerate or 0) - (len(cast.parts) - len(liars)))
     return sorted([*range(fixed), *liars[:room], *honest, *liars[room:]][:seats])

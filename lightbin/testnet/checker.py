@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lightbin.testnet.accuracy import Accuracy, accuracy_of, survey_of
-from lightbin.testnet.faults import Heal, Resume
+from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.faults import Departure, Heal, Resume
 from lightbin.testnet.history import Attendance, attendance
-from lightbin.testnet.run import SIM, PeerRecord, Run, State
+from lightbin.testnet.run import SIM, Run, State
 from lightbin.testnet.wording import counted, listing
 
 
@@ -23,6 +24,8 @@ class Verdict:
     checks: list[Check]
     accuracy: Accuracy | None
     attendance: list[Attendance]
+    broken: dict[int, str]
+    """Adversaries whose attack did not run, and why."""
     lost_trust: list[int]
     """Members distrusted by most of their honest cluster mates."""
     isolated: list[int]
@@ -43,9 +46,11 @@ class Verdict:
 
 
 def judge(run: Run) -> Verdict:
-    verdict = Verdict([], None, attendance(run), [], [])
+    records = attendance(run)
+    broken = {p: why for p in run.scenario.roles if (why := _why_broken(run, p, records[p]))}
+    verdict = Verdict([], None, records, broken, [], [])
     if run.outcomes and run.public and run.public.finished:
-        verdict = Verdict([], accuracy_of(run), verdict.attendance, *_standing(run))
+        verdict = Verdict([], accuracy_of(run), records, broken, *_standing(run))
     return replace(verdict, checks=[*_promises(run, verdict), *_expectations(run, verdict)])
 
 
@@ -54,26 +59,41 @@ def late_honest_posts(run: Run, verdict: Verdict) -> int:
 
 
 def _promises(run: Run, verdict: Verdict) -> Iterator[Check]:
-    scenario, finishers = run.scenario, [run.peers[player] for player in run.outcomes]
-    failure = run.failure or (None if finishers else "faults left no honest peer running")
-    stopped = len(scenario.honest) - len(finishers)
-    but = f", but for {stopped} that faults stopped" if stopped else ""
-    yield Check("finished", not failure, failure or f"every honest peer finished{but}")
+    scenario = run.scenario
+    yield _finished(run)
 
     spenders = [p for p, record in enumerate(run.peers) if record.probes > scenario.budget(p)]
     yield Check("budget", not spenders, f"{listing(scenario.names(spenders))} went over budget")
-    if finishers:
-        seed = run.public.beacon.seeds[0].hex() if run.public and run.public.beacon.seeds else None
-        yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
-        yield _agreement("seed", {record.seed for record in finishers}, seed)
     if scenario.roles:
         yield _adversaries_ran(run, verdict)
     if run.driver != SIM and run.opened_at_s:
         yield from _promises_of_real_runs(run, verdict)
 
 
-def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
+def _finished(run: Run) -> Check:
     scenario = run.scenario
+    unfinished = set(scenario.honest) - run.outcomes.keys()
+    departures = (strike.fault for strike in run.strikes if isinstance(strike.fault, Departure))
+    struck = scenario.latecomers.union(*(fault.players(scenario.table) for fault in departures))
+    stopped = {p for p in unfinished & struck if run.peers[p].state is not State.RUNNING}
+    if run.failure:
+        return Check("finished", False, run.failure)
+    if others := scenario.names(sorted(unfinished - stopped)):
+        return Check("finished", False, f"no fault stopped {listing(others)} from finishing")
+    if not run.outcomes:
+        return Check("finished", False, "faults left no honest peer running")
+    but = f", but for {len(stopped)} that faults stopped" if stopped else ""
+    return Check("finished", True, f"every honest peer finished{but}")
+
+
+def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
+    """A simulator has one board for all, so it could not break these."""
+    scenario = run.scenario
+    if finishers := [run.peers[player] for player in run.outcomes]:
+        seed = run.public.beacon.seeds[0].hex() if run.public and run.public.beacon.seeds else None
+        yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
+        yield _agreement("seed", {record.seed for record in finishers}, seed)
+
     sound = "every signature, link and certificate of the stored board holds"
     yield Check("signatures", not run.board_fault, run.board_fault or sound)
 
@@ -101,19 +121,26 @@ def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield Check("faults", not missed, detail if missed else struck)
 
 
-def _why_broken(record: PeerRecord, attendance: Attendance) -> str | None:
-    if record.conduct and record.conduct.broken:
-        return record.conduct.broken
-    has_posted = attendance.accepted or attendance.void
-    return None if has_posted or record.state is State.RUNNING else "was stopped before it posted"
+def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
+    record, adversary = run.peers[player], run.scenario.adversaries[player]
+    conduct = record.conduct or Conduct()
+    if conduct.broken:
+        return conduct.broken
+    if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):
+        return "was stopped before it posted"
+    # A run that ended early or left no sound board has failed already, for a reason of its own.
+    if run.failure or run.board_fault or adversary.had_its_chance(conduct, attendance.posts):
+        return None
+    lacks_seat = adversary.needs_seat and not run.scenario.group.is_sealer(player)
+    needs = "a seat among the sealers" if lacks_seat else adversary.needs
+    return f"never had the chance to misbehave: it needs {needs}"
 
 
 def _adversaries_ran(run: Run, verdict: Verdict) -> Check:
     scenario = run.scenario
     broken = [
-        f"{scenario.group.name(player)} ({role}) {why}"
-        for player, role in scenario.roles.items()
-        if (why := _why_broken(run.peers[player], verdict.attendance[player]))
+        f"{scenario.group.name(player)} ({scenario.roles[player]}) {why}"
+        for player, why in verdict.broken.items()
     ]
     if not broken:
         return Check("adversaries", True, "every adversary took part")

@@ -11,6 +11,7 @@ from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Join, Move, Present, Report, Reveal, Trust, Vectors, read_move
 from lightbin.protocol.scoring.arrays import read_report
 from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries.base import SealedPost
 from lightbin.testnet.run import Run
 
 _MOVES_OF_PHASE: dict[Phase, tuple[type[Move], ...]] = {
@@ -30,6 +31,8 @@ class Attendance:
     accepted: int = 0
     void: Counter[str] = field(default_factory=Counter)
     """An adversary's posts that were sealed but count for nothing, by reason."""
+    posts: list[SealedPost] = field(default_factory=list)
+    """An adversary's, in order."""
     exposed_in: int | None = None
 
 
@@ -56,6 +59,11 @@ def attendance(run: Run) -> list[Attendance]:
                 records[player].exposed_in = sealed.number
         for entry in sealed.entries:
             is_suspect = entry.author in scenario.roles
+            if is_suspect:
+                post = SealedPost(
+                    scenario.phases[entry.round], entry.round == sealed.number, entry.body
+                )
+                records[entry.author].posts.append(post)
             if is_suspect and (flaw := _flaw(run, entry, sealed, latest_links)):
                 records[entry.author].void[flaw] += 1
             else:

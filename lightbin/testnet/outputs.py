@@ -104,7 +104,7 @@ def _of_peer(run: Run, verdict: Verdict, player: int) -> dict[str, Any]:
         facts |= {"memory_bytes": record.memory_bytes, "bytes_sent": record.bytes_sent}
     if conduct := record.conduct:
         facts |= {
-            "broken": conduct.broken,
+            "broken": verdict.broken.get(player),
             "exit_status": conduct.exit_status,
             "error_output": conduct.error_output,
             "accepted": attendance.accepted,

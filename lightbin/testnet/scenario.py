@@ -110,7 +110,8 @@ class Scenario:
             for player, name in enumerate(self.table.players)
         ]
         nonce = digest("testnet group", self.seed)
-        sealers = seat_sealers(self.cast, self.peers, self.tolerate)
+        in_need = {player for player, one in self.adversaries.items() if one.needs_seat}
+        sealers = seat_sealers(self.cast, self.peers, self.tolerate, first=in_need)
         objects, scale = self.table.objects, self.table.scale
         timing, rings = self._timing(), self.topology.rings
         return Group.found(nonce, members, sealers, objects, timing, scale, self.paper, rings)

@@ -22,6 +22,22 @@ def lightbin(tmp_path, capsys, monkeypatch):
     return run
 
 
+@pytest.fixture
+def real_and_simulated(lightbin):
+    """The predictions of each. They write to one folder, so each must be seen to succeed."""
+
+    def run(*options):
+        real = lightbin("testnet", "run", "--transport=tls", *options)
+        assert (real.status, real.complaint) == (0, "")
+        predictions = real.predictions
+        assert lightbin("verify", real.folder).status == 0
+        simulated = lightbin("sim", *options)
+        assert (simulated.status, simulated.summary["driver"]) == (0, "sim")
+        return predictions, simulated.predictions
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """Whichever worker first needs it runs it, for all of them."""

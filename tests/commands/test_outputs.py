@@ -43,23 +43,49 @@ def test_names_stay_text_in_the_spreadsheet_the_page_and_the_terminal(lightbin, 
     assert "<script>\\x1b[2J" in result.output
 
 
+@pytest.fixture
+def real_run():
+    """A sound run, as the launcher would have recorded it."""
+    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budgets=[20], seed=0))
+    run.driver = "tls"
+    for pid, record in enumerate(run.peers, 1):
+        record.pid = pid
+    assert judge(run).ok
+    return run
+
+
+def failures(run):
+    return {check.name: check.detail for check in judge(run).checks if not check.ok}
+
+
 @pytest.mark.parametrize(
     ("field", "value", "check"),
-    [("probes", 21, "budget"), ("board_hash", "00", "board hash"), ("seed", "00", "seed")],
+    [
+        ("outcome", None, "finished"),
+        ("probes", 21, "budget"),
+        ("board_hash", "00", "board hash"),
+        ("seed", "00", "seed"),
+        ("pid", 1, "processes"),
+    ],
 )
-def test_each_check_can_fail(field, value, check):
-    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budgets=[20], seed=0))
-    setattr(run.peers[2], field, value)
-    assert [failed.name for failed in judge(run).checks if not failed.ok] == [check]
+def test_one_peer_can_fail_each_check(real_run, field, value, check):
+    setattr(real_run.peers[2], field, value)
+    assert list(failures(real_run)) == [check]
 
 
-def test_a_second_history_or_an_honest_peer_exposed_fails_a_real_run():
-    run = simulate(Scenario(planted(4, 40, 1, 0, seed=0), budgets=[20], seed=0))
-    run.driver, run.claimed_blocks = "tls", {(3, run.rounds[3].block_hash): 0, (3, b"other"): 1}
-    run.rounds[-1] = replace(run.rounds[-1], excluded=frozenset([2]))
-    failed = {check.name: check.detail for check in judge(run).checks if not check.ok}
-    assert list(failed) == ["one history", "blame", "processes"]
-    assert failed["one history"].startswith("p0002 closed")
+@pytest.mark.parametrize(
+    ("field", "check"), [("board_hash", "board hash"), ("board_fault", "signatures")]
+)
+def test_the_stored_board_can_fail_a_run_on_which_the_peers_agree(real_run, field, check):
+    setattr(real_run, field, "something else")
+    assert list(failures(real_run)) == [check]
+
+
+def test_a_second_history_or_an_honest_peer_exposed_fails_a_real_run(real_run):
+    real_run.claimed_blocks = {(3, real_run.rounds[3].block_hash): 0, (3, b"other"): 1}
+    real_run.rounds[-1] = replace(real_run.rounds[-1], excluded=frozenset([2]))
+    assert list(failures(real_run)) == ["one history", "blame"]
+    assert failures(real_run)["one history"].startswith("p0002 closed")
 
 
 def test_the_election_experiment_prints_measured_and_exact_chances(lightbin):

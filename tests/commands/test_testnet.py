@@ -45,12 +45,10 @@ def test_the_demo_predicts_what_the_simulator_does(demo, lightbin):
     assert simulated.predictions == demo.predictions
 
 
-def test_a_run_on_tls_with_fewer_sealers_predicts_what_the_simulator_does(lightbin):
+def test_a_run_on_tls_with_fewer_sealers_predicts_what_the_simulator_does(real_and_simulated):
     options = [*SMALL, "--peers", "7", "--tolerate", "1", "--byzantine", "random:2"]
-    real = lightbin("testnet", "run", "--transport", "tls", *options)
-    assert real.status == 0
-    predictions = real.predictions
-    assert lightbin("sim", *options).predictions == predictions
+    real, simulated = real_and_simulated(*options)
+    assert real == simulated
 
 
 def test_a_silent_peer_is_tolerated(lightbin, transport):
@@ -139,19 +137,11 @@ def test_two_runs_cannot_share_a_folder(tmp_path, lightbin, command):
         assert "another run is using" in lightbin(*command).complaint
 
 
-def real_and_simulated(lightbin, *options):
-    real = lightbin("testnet", "run", "--transport", "tls", *options)
-    assert real.status == 0
-    predictions = real.predictions
-    assert lightbin("verify", real.folder).status == 0
-    return predictions, lightbin("sim", *options).predictions
-
-
-def test_ratings_and_unequal_budgets_on_real_processes(lightbin, tmp_path):
+def test_ratings_and_unequal_budgets_on_real_processes(real_and_simulated, tmp_path):
     rows = [["player", *range(30)], *([p, *((p + o) % 5 + 1 for o in range(30))] for p in range(4))]
     (tmp_path / "stars.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
     options = ["--data", "stars.csv", "--scale", "1", "5", "--budget", "10/25", "--seed", "1"]
-    real, simulated = real_and_simulated(lightbin, *options)
+    real, simulated = real_and_simulated(*options)
     assert real == simulated
     probed = [row for row in real if row["probed"] == "1"]
     assert len(probed) == 2 * (10 + 25)
@@ -175,8 +165,8 @@ PAPER = [
 ]
 
 
-def test_the_papers_strategy_on_real_processes(lightbin):
-    real, simulated = real_and_simulated(lightbin, *PAPER, "--objects", "600", "--seed", "1")
+def test_the_papers_strategy_on_real_processes(real_and_simulated):
+    real, simulated = real_and_simulated(*PAPER, "--objects", "600", "--seed", "1")
     assert real == simulated
     assert any(row["probed"] == "0" for row in real)
 

@@ -1,19 +1,20 @@
 """What an adversary is, and the frame that the liars among them share."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
-from lightbin.protocol.moves import Move, Report, Trust
+from lightbin.protocol.moves import Move, Report, Trust, Vectors, read_move
 from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries.misdeeds import Recorded
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
-from lightbin.testnet.netsim.byzantine import Byzantine
 
 _MOST_REASONS = 16
 
@@ -29,6 +30,12 @@ class Conduct:
     error_output: str = ""
     refused: Counter[str] = field(default_factory=Counter)
     """By reason."""
+    misbehaving_processes: int = 0
+    """Of a board adversary: how many have departed from the protocol."""
+
+    def note_misdeed(self) -> None:
+        """In the process that did it."""
+        self.misbehaving_processes = 1
 
     def refuse(self, reason: str, count: int = 1) -> None:
         is_listed = reason in self.refused or len(self.refused) < _MOST_REASONS
@@ -41,6 +48,19 @@ class Conduct:
             self.exit_status = later.exit_status
         self.error_output += later.error_output
         self.refused += later.refused
+        self.misbehaving_processes += later.misbehaving_processes
+
+
+class SealedPost(NamedTuple):
+    phase: Phase
+    is_punctual: bool
+    body: bytes
+
+    @property
+    def has_opinions(self) -> bool:
+        """Vectors are empty where the paper has everyone probe everything, which is its defence."""
+        move = read_move(self.body)
+        return isinstance(move, Vectors) or (isinstance(move, Report) and bool(move.objects))
 
 
 class Adversary:
@@ -48,10 +68,13 @@ class Adversary:
 
     speaks: ClassVar[bool] = True
     seed_choices: ClassVar[int] = 1
-    replica: ClassVar[type[Byzantine] | None] = None
+    replica: ClassVar[type[Recorded] | None] = None
     """What it runs in place of the honest board."""
     needs_network: ClassVar[bool] = False
     """Whether an ideal board would leave it nothing to attack."""
+    needs: ClassVar[str] = ""
+    """What it lacked, if it never `had_its_chance`."""
+    needs_seat: ClassVar[bool] = False
     processes: ClassVar[int] = 1
 
     def __init__(self, me: int, plot: Plot) -> None:
@@ -74,6 +97,10 @@ class Adversary:
         """What to post in place of the honest move. `None` is silence."""
         return move
 
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        """Whether its attack ran, to any effect or none. `posts` are its own."""
+        return True
+
     def start(self, plot_folder: Path, patience_s: float) -> None:
         """Called before the first round."""
 
@@ -81,8 +108,22 @@ class Adversary:
         """Called when the run ends, however it does."""
 
 
-class Mimic(Adversary):
+class Liar(Adversary):
+    """Lies in its reports."""
+
+    needs = "objects to report on"
+
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        return any(post.has_opinions for post in posts)
+
+
+class Mimic(Liar):
     """Passes for a victim on the sample, lies in its work, and trusts only accomplices."""
+
+    needs = "work to report on, after the sample"
+
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        return super().had_its_chance(conduct, [post for post in posts if post.phase is Phase.WORK])
 
     @property
     def row(self) -> Grades:

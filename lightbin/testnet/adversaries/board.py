@@ -1,5 +1,6 @@
 """Adversaries of the board: those of the network simulator, and three that need real sockets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -7,15 +8,17 @@ from msgspec import structs
 from lightbin.protocol.board.messages import write_frames
 from lightbin.protocol.board.posts import NO_HASH, Entry, sign_post
 from lightbin.protocol.board.replica import Ready
-from lightbin.testnet.adversaries.base import Adversary
-from lightbin.testnet.netsim.byzantine import BEHAVIOURS, Byzantine
+from lightbin.testnet.adversaries import misdeeds
+from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
+from lightbin.testnet.adversaries.misdeeds import Recorded
+from lightbin.testnet.netsim.byzantine import BEHAVIOURS
 
 _BURST_INTERVAL_S = 0.05
 _BURST_POSTS = 32
 _JUNK_BYTES = 1024
 
 
-class Spammer(Byzantine):
+class Spammer(Recorded):
     """Sends each link 640 well-signed posts a second, where its quota is one a round."""
 
     _next_burst_at = 0.0
@@ -26,6 +29,8 @@ class Spammer(Byzantine):
             self._next_burst_at = now + _BURST_INTERVAL_S
             burst = list(write_frames(self._spam() for _ in range(_BURST_POSTS)))
             ready.frames.extend((peer, frame) for peer in self.gossip.speaking for frame in burst)
+            if self.gossip.speaking:
+                self.record()
         return replace(ready, wake_at=min(ready.wake_at, self._next_burst_at))
 
     def _spam(self) -> bytes:
@@ -37,30 +42,68 @@ class Spammer(Byzantine):
         return sign_post(self.group, self._identity, entry if is_spent else ahead).raw
 
 
-class Garbage(Byzantine):
+class Garbage(Recorded):
     """Sends random bytes in place of every frame."""
 
     def poll(self, now: float) -> Ready:
         ready = super().poll(now)
         junk = [(peer, self.random.randbytes(len(frame))) for peer, frame in ready.frames]
+        if junk:
+            self.record()
         return replace(ready, frames=junk)
 
 
-class Twin(Adversary):
+class BoardAdversary(Adversary):
+    needs_network = True
+    needs = "a link to another peer"
+
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        return conduct.misbehaving_processes >= self.processes
+
+
+class Twin(BoardAdversary):
     """Runs two nodes with one key, each linked to half of the peers."""
 
-    replica = Byzantine
-    needs_network = True
+    needs = "a link for each of its two nodes"
+    replica = misdeeds.Double
     processes = 2
 
 
-def _running(replica: type[Byzantine]) -> type[Adversary]:
-    traits = {"__doc__": replica.__doc__, "replica": replica, "needs_network": True}
-    return type(replica.__name__, (Adversary,), traits)
+_RECORDED: dict[str, type[Recorded]] = {
+    "rusher": misdeeds.Rusher,
+    "censor": misdeeds.Censor,
+    "withholder": misdeeds.Withholder,
+    "gatekeeper": misdeeds.Gatekeeper,
+    "garbler": misdeeds.Garbler,
+    "spammer": Spammer,
+    "garbage": Garbage,
+}
+_SLOT = "an earlier seat or fewer sealers, to get a slot to propose in"
+_NEEDS_OF_SEALERS = {
+    **dict.fromkeys(["staller", "equivocator", "forger", "smuggler", "withholder"], _SLOT),
+    "rusher": f"{_SLOT} while a post is still awaited",
+    "censor": f"{_SLOT} while it holds its victim's post",
+    "gatekeeper": "a post of its victim's to pass on",
+}
+_NEEDS = {
+    **_NEEDS_OF_SEALERS,
+    **dict.fromkeys(["forker", "babbler"], "two links, and a post after the first round"),
+    "blackhole": "something to pass on",
+}
 
 
-_REPLICAS = {**BEHAVIOURS, "spammer": Spammer, "garbage": Garbage}
+def _running(name: str, behaviour: type) -> type[Adversary]:
+    traits = {
+        "__doc__": behaviour.__doc__,
+        "replica": _RECORDED.get(name) or type(behaviour.__name__, (Recorded, behaviour), {}),
+        "needs": _NEEDS.get(name, BoardAdversary.needs),
+        "needs_seat": name in _NEEDS_OF_SEALERS,
+    }
+    return type(behaviour.__name__, (BoardAdversary,), traits)
+
+
+_BEHAVIOURS = {**BEHAVIOURS, "spammer": Spammer, "garbage": Garbage}
 BOARD_ADVERSARIES: dict[str, type[Adversary]] = {
     "twin": Twin,
-    **{name: _running(replica) for name, replica in _REPLICAS.items() if name != "silent"},
+    **{name: _running(name, kind) for name, kind in _BEHAVIOURS.items() if name != "silent"},
 }

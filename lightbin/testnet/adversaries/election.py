@@ -1,13 +1,13 @@
 """Adversaries of the election. Choices are committed, so all that they can do is withhold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 
 from lightbin.protocol.election.election import Election
 from lightbin.protocol.epoch import Commitments
 from lightbin.protocol.moves import Move, Present, Reveal
 from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
 
@@ -27,6 +27,11 @@ def without(links: Mapping[int, bytes], member: int) -> dict[int, bytes]:
 
 class Spoiler(Adversary):
     """Sees the others' ballots, and withdraws when that wins its side more of the races."""
+
+    needs = "to join in time, and to be there when the election begins"
+
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        return {Phase.JOIN, Phase.ELECTION} <= {p.phase for p in posts[:2] if p.is_punctual}
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if not (isinstance(move, Reveal) and phase is Phase.ELECTION):

@@ -4,6 +4,7 @@ import numpy as np
 
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.protocol.moves import Join, Move, Report
+from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import report_of
 from lightbin.testnet.adversaries.liars import Hijack
@@ -23,6 +24,8 @@ class Kidnap(Hijack):
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if isinstance(move, Join):
             return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
+        if self._stays_away(situation):
+            return None
         if not (isinstance(move, Report) and (survey := situation.survey)):
             return super().rewrite(move, phase, situation)
         if self._mark is None:
@@ -31,11 +34,13 @@ class Kidnap(Hijack):
         double = np.where(opinions, opinions, self.row)
         if phase is Phase.SAMPLE:
             return report_of(survey.sample, double)
-        # To be dealt work, it has to have posted in the deal before.
-        if self.plot.accomplices.index(self.me) % 2 == 0 and situation.deals_left > 1:
-            return None
         seen = situation.reported_by(self._mark)
         free = np.flatnonzero(situation.unreported(self.me) & (seen | (situation.deals_left == 0)))
         chosen = free[np.lexsort((self.plot.ranks[free], ~seen[free]))]
         objects = np.union1d(survey.hand(self.me), chosen[: survey.free_choices[-1][self.me]])
         return report_of(objects, np.where(seen, double, -double))
+
+    def _stays_away(self, situation: Situation) -> bool:
+        """From the first work on. To be dealt the last, it has to post in the one before."""
+        has_begun = situation.survey is not None and situation.survey.deals > SAMPLE_DEAL
+        return has_begun and situation.deals_left > 1 and self.me in self.plot.accomplices[1::2]

@@ -1,5 +1,6 @@
 """Adversaries of scoring."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -13,11 +14,11 @@ from lightbin.protocol.limits import (
     MAX_TRUST_EDGES,
     MAX_TRUST_WEIGHT,
 )
-from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors
+from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors, read_move
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.arrays import Flags, Grades
 from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.base import Adversary, Mimic, report_of
+from lightbin.testnet.adversaries.base import Adversary, Conduct, Liar, Mimic, SealedPost, report_of
 from lightbin.testnet.adversaries.situation import Situation
 
 
@@ -27,7 +28,7 @@ class Silent(Adversary):
     speaks = False
 
 
-class Random(Adversary):
+class Random(Liar):
     """Reports coin tosses."""
 
     @cached_property
@@ -36,7 +37,7 @@ class Random(Adversary):
         return np.where(coins, TOP_GRADE, -TOP_GRADE).astype(np.int8)
 
 
-class Invert(Adversary):
+class Invert(Liar):
     """Reports the opposite of its own opinions."""
 
     @property
@@ -67,10 +68,21 @@ class SlightPush(Push):
 
 
 class Sleeper(Mimic):
-    """Tells the truth until the last round."""
+    """Tells the truth until the last round in which it has work."""
+
+    needs = "work to report on in its last deal"
+
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        moves = [read_move(post.body) for post in posts if post.phase is Phase.WORK]
+        return any(isinstance(move, Vectors) or self._is_a_lie(move) for move in moves)
+
+    def _is_a_lie(self, move: Move | None) -> bool:
+        return isinstance(move, Report) and bool(
+            (self.row[list(move.objects)] != move.grades).any()
+        )
 
     def lies(self, situation: Situation) -> Flags:
-        return np.full(len(self.row), situation.deals_left == 0)
+        return np.full(len(self.row), not situation.has_later_work(self.me))
 
 
 class Lone(Mimic):

@@ -8,6 +8,7 @@ import numpy as np
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Move, Report
+from lightbin.protocol.scoring.adaptive.allowance import Allowance
 from lightbin.protocol.scoring.adaptive.player import Adaptive
 from lightbin.protocol.scoring.arrays import Flags, Ints
 from lightbin.protocol.scoring.strategy import Phase
@@ -47,6 +48,15 @@ class Situation:
             if self.survey
             else np.zeros_like(self._plot.centre, bool)
         )
+
+    def has_later_work(self, member: int) -> bool:
+        """A small budget runs out before the last deal."""
+        if not ((survey := self.survey) and self.deals_left):
+            return bool(self.deals_left)
+        allowance = Allowance(survey.seated, survey.work_deals)
+        everyone, next_deal = np.ones_like(survey.seated), survey.work_deals - self.deals_left
+        sizes = allowance.take(survey.budgets, everyone, survey.new_sample_size, next_deal)
+        return bool(sizes[member])
 
     def reported_by(self, member: int) -> Flags:
         """The objects that an honest member has reported on, this round included."""

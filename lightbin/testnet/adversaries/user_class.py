@@ -2,6 +2,7 @@
 
 import runpy
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from lightbin.protocol.moves import Move
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.protocol.wire import encode
-from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
 from lightbin.testnet.adversaries.watched import Watched
@@ -32,6 +33,10 @@ class _Contained(Watched):
             raise InputError(f"cannot make a {name}: {error!r}") from None
         if (row.shape, row.dtype.kind) != (plot.truth[me].shape, "i") or abs(row).max() > TOP_GRADE:
             raise InputError(f"{name}.row needs a whole number within ±{TOP_GRADE} for each object")
+
+    def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
+        """Whatever it is derived from, it may be silent on purpose."""
+        return True
 
     def stop(self) -> None:
         self.conduct.broken = self.conduct.broken or self.hang()

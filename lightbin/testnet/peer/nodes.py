@@ -127,7 +127,8 @@ class GatedNode(Node):
     def _new_replica(self) -> NewReplica:
         if not (self._adversary and (kind := self._adversary.replica)):
             return Replica
-        return partial(kind, random=self._random, victim=int(self._adversary.plot.victims[0]))
+        victim, record = int(self._adversary.plot.victims[0]), self._adversary.conduct.note_misdeed
+        return partial(kind, random=self._random, victim=victim, record=record)
 
     def _new_scorer(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> Scorer:
         if self._adversary:

@@ -30,11 +30,12 @@ class Allowance:
         left = _for_work(budgets, sample_size)
         for earlier in range(work_deal):
             left -= self._share_of(left, earlier)
-        return self._share_of(left, work_deal) * present
+        return np.where(present, self._share_of(left, work_deal), 0)
 
     def _share_of(self, left: Ints, work_deal: int) -> Ints:
         rounded_up = -(-left * self._shares[work_deal] // sum(self._shares[work_deal:]))
-        return np.minimum(rounded_up, MAX_REPORT_OBJECTS)
+        sizes: Ints = np.minimum(rounded_up, MAX_REPORT_OBJECTS)
+        return sizes
 
 
 class LegacyAllowance(Allowance):
@@ -46,7 +47,7 @@ class LegacyAllowance(Allowance):
 
     def take(self, budgets: Ints, present: Flags, sample_size: int, work_deal: int) -> Ints:
         left = np.maximum(0, _for_work(budgets, sample_size) - self._spent)
-        sizes = self._share_of(left, work_deal) * present
+        sizes = np.where(present, self._share_of(left, work_deal), 0)
         self._spent += sizes
         return sizes
 

@@ -21,7 +21,8 @@ _SURE_LOG_ODDS = 1
 
 def is_small(survey: Survey, cluster: Ints) -> bool:
     """Whether it has under half of the members. A larger one has room for more than liars."""
-    return 2 * len(cluster) < np.count_nonzero(survey.seated & (survey.cluster_of != NO_CLUSTER))
+    placed = survey.seated & (survey.cluster_of != NO_CLUSTER)
+    return 2 * len(cluster) < int(placed.sum())
 
 
 def prefers_outside(
