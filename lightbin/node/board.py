@@ -383,13 +383,12 @@ class Board:
         epoch, charter = self.epoch, self.peer.charter
         epoch.rounds += turn.rounds
         epoch.open_entries = turn.open_entries
-        if turn.changes.run:
-            epoch.objects = tuple(turn.changes.run.objects)
+        epoch.run = turn.changes.run or epoch.run
         if turn.changes.next_anchor:
             epoch.is_over = True
             self.epoch = epoch = Epoch(self.peer.group)
             self._adopt_next_key()
-        epoch.objects, epoch.has_unscored = charter.run, bool(charter.objects.unscored)
+        epoch.run, epoch.has_unscored = self.peer.run, bool(charter.objects.unscored)
 
     async def _look_up(self, lookup: Lookup) -> None:
         peer, started = self.peer, self.clock.now()

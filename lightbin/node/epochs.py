@@ -1,12 +1,16 @@
 """An epoch as the layers above the board see it, whether it is under way or long over."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lightbin.node.database import StoreError
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.ledger import SealedRound, rebuild_ledger
 from lightbin.protocol.board.posts import Entry
+from lightbin.protocol.charter.charter import Run
+from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.group import Group
+from lightbin.protocol.scoring.adaptive.past import Past
 from lightbin.protocol.wire import Violation
 
 
@@ -17,8 +21,8 @@ class Epoch:
     group: Group
     rounds: list[SealedRound] = field(default_factory=list)
     open_entries: tuple[Entry, ...] = ()
-    objects: tuple[str, ...] | None = None
-    """What its run scores, once round 0 has closed."""
+    run: Run | None = None
+    """Once round 0 has closed."""
     has_unscored: bool = False
     """Whether objects are waiting for a run."""
     is_over: bool = False
@@ -29,6 +33,14 @@ class Epoch:
     def number(self) -> int:
         return self.group.epoch
 
+    @property
+    def objects(self) -> Sequence[str]:
+        """What its run scores."""
+        return self.run.objects if self.run else ()
+
+    def public_state(self, past: Past, *, observed: bool = False) -> PublicState:
+        return PublicState.of(self.group, self.run, past, observed=observed)
+
 
 def load_epoch(store: BoardStore, founding: Group, number: int) -> Epoch:
     """One that scored, and is over."""
@@ -38,4 +50,4 @@ def load_epoch(store: BoardStore, founding: Group, number: int) -> Epoch:
         rounds = rebuild_ledger(group, store.load(group)).rounds
     except Violation as violation:
         raise StoreError(f"{store.path} is damaged in epoch {number}: {violation}") from None
-    return Epoch(group, rounds, objects=tuple(run.objects), is_over=True)
+    return Epoch(group, rounds, run=run, is_over=True)

@@ -51,7 +51,7 @@ class Runs:
         serials = [member.serial for member in epoch.group.members]
         me = serials.index(serial) if serial in serials else len(serials)
         past = self._past_before(epoch.number)
-        public = PublicState(epoch.group, epoch.objects, past, observed=me == len(serials))
+        public = epoch.public_state(past, observed=me == len(serials))
         return Seat(epoch, public, me)
 
     def fast_forward(self, seat: Seat) -> None:
@@ -106,7 +106,7 @@ class Runs:
         past = _PAST.decode(raw) if raw else NO_PAST
         for missed in self._store.epochs_that_scored(after=latest, before=number):
             epoch = self.load(missed)
-            seat = Seat(epoch, PublicState(epoch.group, epoch.objects, past), me=0)
+            seat = Seat(epoch, epoch.public_state(past), me=0)
             self.fast_forward(seat)
             past = seat.public.past()
         return past

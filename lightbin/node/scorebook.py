@@ -128,7 +128,7 @@ class Scorebook:
         """Runs that are not predicted by `deadline`, on the monotonic clock, stay as they were."""
         epoch, charter = self._board.epoch, self._board.peer.charter
         live, waiting_for = dict.fromkeys(charter.objects), status_of(self._board).waiting_for
-        to_be_scored = {*(epoch.objects or ()), *charter.objects.unscored}
+        to_be_scored = {*epoch.objects, *charter.objects.unscored}
 
         def read() -> Scores:
             self._refresh(epoch.number, live, deadline)

@@ -1,7 +1,7 @@
 """One scoring run: the state that everyone derives from the log, and the part each peer plays."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from lightbin.crypto.chains import HashChain
 from lightbin.crypto.hashing import digest
@@ -9,6 +9,7 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.posts import Entry
 from lightbin.protocol.board.schedule import Awaits, Schedule, Wait
+from lightbin.protocol.charter.charter import Run
 from lightbin.protocol.election.beacon import Beacon
 from lightbin.protocol.election.election import Election, stage_count
 from lightbin.protocol.group import Group
@@ -73,6 +74,11 @@ class PublicState:
         self._first_scoring_round = len(self.phases) - len(self.strategy.phases)
         self._present: set[int] = set()
         self._seed_anchors: dict[int, bytes] = {}
+
+    @classmethod
+    def of(cls, group: Group, run: Run | None, past: Past, *, observed: bool = False) -> Self:
+        objects, is_old = (run.objects, run.version == 1) if run else ((), False)
+        return cls(group, objects, past, observed=observed, legacy_dealing=is_old)
 
     @property
     def phase(self) -> Phase:

@@ -15,7 +15,7 @@ from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.replica import Footing, Replica
 from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.charter.acts import Deed, Handover, Restored
-from lightbin.protocol.charter.charter import Charter, SealedDeed
+from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
 from lightbin.protocol.charter.outbox import Outbox, pack_note
 from lightbin.protocol.group import Group, Member
 from lightbin.protocol.health.handover import PendingHandover
@@ -90,6 +90,11 @@ class Peer:
     @property
     def position(self) -> tuple[int, int]:
         return self.router.position
+
+    @property
+    def run(self) -> Run | None:
+        """This epoch's, once round 0 has closed."""
+        return self._fold.run
 
     @property
     def has_left(self) -> bool:

@@ -32,7 +32,7 @@ def sealed_posts(path: Path, player: str | None = None) -> Iterator[Post]:
         with closing(BoardStore(path, read_only=True)) as store:
             for epoch in stored_epochs(store):
                 names |= dict.fromkeys(member.name for member in epoch.group.members)
-                public = PublicState(epoch.group, epoch.charter.run or (), past)
+                public = PublicState.of(epoch.group, epoch.run, past)
                 yield from (p for p in _posts_of(epoch, public) if player in (None, p["player"]))
                 # The next run numbers its objects from those that this one hands down.
                 if epoch.charter.run and epoch.charter.last_block:

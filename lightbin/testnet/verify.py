@@ -68,7 +68,7 @@ def _verify_epochs(store: BoardStore) -> VerifiedBoard:
         signatures += sum(_check_signatures(group, item) for item in epoch.stored)
         sayings += store.check_derived(epoch, sayings)
         if epoch.run:
-            public = PublicState(group, epoch.run.objects, past)
+            public = PublicState.of(group, epoch.run, past)
             for sealed in ledger.rounds[: len(public.phases)]:
                 public.absorb(sealed)
             latest, past = (ledger, public), public.past() if public.finished else past

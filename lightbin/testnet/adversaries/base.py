@@ -12,9 +12,9 @@ from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
 from lightbin.protocol.moves import Move, Report, Trust, Vectors, read_move
 from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.misdeeds import Recorded
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.netsim.byzantine import Byzantine
 
 _MOST_REASONS = 16
 
@@ -68,7 +68,7 @@ class Adversary:
 
     speaks: ClassVar[bool] = True
     seed_choices: ClassVar[int] = 1
-    replica: ClassVar[type[Recorded] | None] = None
+    replica: ClassVar[type[Byzantine] | None] = None
     """What it runs in place of the honest board."""
     needs_network: ClassVar[bool] = False
     """Whether an ideal board would leave it nothing to attack."""

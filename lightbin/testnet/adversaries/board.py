@@ -8,17 +8,15 @@ from msgspec import structs
 from lightbin.protocol.board.messages import write_frames
 from lightbin.protocol.board.posts import NO_HASH, Entry, sign_post
 from lightbin.protocol.board.replica import Ready
-from lightbin.testnet.adversaries import misdeeds
 from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
-from lightbin.testnet.adversaries.misdeeds import Recorded
-from lightbin.testnet.netsim.byzantine import BEHAVIOURS
+from lightbin.testnet.netsim.byzantine import BEHAVIOURS, Byzantine, Twin
 
 _BURST_INTERVAL_S = 0.05
 _BURST_POSTS = 32
 _JUNK_BYTES = 1024
 
 
-class Spammer(Recorded):
+class Spammer(Byzantine):
     """Sends each link 640 well-signed posts a second, where its quota is one a round."""
 
     _next_burst_at = 0.0
@@ -42,7 +40,7 @@ class Spammer(Recorded):
         return sign_post(self.group, self._identity, entry if is_spent else ahead).raw
 
 
-class Garbage(Recorded):
+class Garbage(Byzantine):
     """Sends random bytes in place of every frame."""
 
     def poll(self, now: float) -> Ready:
@@ -61,26 +59,10 @@ class BoardAdversary(Adversary):
         return conduct.misbehaving_processes >= self.processes
 
 
-class Twin(BoardAdversary):
-    """Runs two nodes with one key, each linked to half of the peers."""
-
-    needs = "a link for each of its two nodes"
-    replica = misdeeds.Double
-    processes = 2
-
-
-_RECORDED: dict[str, type[Recorded]] = {
-    "rusher": misdeeds.Rusher,
-    "censor": misdeeds.Censor,
-    "withholder": misdeeds.Withholder,
-    "gatekeeper": misdeeds.Gatekeeper,
-    "garbler": misdeeds.Garbler,
-    "spammer": Spammer,
-    "garbage": Garbage,
-}
 _SLOT = "an earlier seat or fewer sealers, to get a slot to propose in"
 _NEEDS_OF_SEALERS = {
     **dict.fromkeys(["staller", "equivocator", "forger", "smuggler", "withholder"], _SLOT),
+    **dict.fromkeys(["impostor", "backtracker"], _SLOT),
     "rusher": f"{_SLOT} while a post is still awaited",
     "censor": f"{_SLOT} while it holds its victim's post",
     "gatekeeper": "a post of its victim's to pass on",
@@ -88,14 +70,16 @@ _NEEDS_OF_SEALERS = {
 _NEEDS = {
     **_NEEDS_OF_SEALERS,
     **dict.fromkeys(["forker", "babbler"], "two links, and a post after the first round"),
+    "twin": "a link for each of its two nodes",
     "blackhole": "something to pass on",
 }
 
 
-def _running(name: str, behaviour: type) -> type[Adversary]:
+def _running(name: str, behaviour: type[Byzantine]) -> type[Adversary]:
     traits = {
         "__doc__": behaviour.__doc__,
-        "replica": _RECORDED.get(name) or type(behaviour.__name__, (Recorded, behaviour), {}),
+        "replica": behaviour,
+        "processes": 2 if behaviour is Twin else 1,
         "needs": _NEEDS.get(name, BoardAdversary.needs),
         "needs_seat": name in _NEEDS_OF_SEALERS,
     }
@@ -103,7 +87,6 @@ def _running(name: str, behaviour: type) -> type[Adversary]:
 
 
 _BEHAVIOURS = {**BEHAVIOURS, "spammer": Spammer, "garbage": Garbage}
-BOARD_ADVERSARIES: dict[str, type[Adversary]] = {
-    "twin": Twin,
-    **{name: _running(name, kind) for name, kind in _BEHAVIOURS.items() if name != "silent"},
+BOARD_ADVERSARIES = {
+    name: _running(name, kind) for name, kind in _BEHAVIOURS.items() if name != "silent"
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.store import BoardStore
 from lightbin.node.transports import TransportName, check_installed
+from lightbin.protocol.limits import MAX_RUN_CELLS, MAX_RUN_OBJECTS
 from lightbin.testnet.adversaries.programs import Programmed, write_plot
 from lightbin.testnet.folder import BOARD_FILE, PEERS_FOLDER, PLOT_FOLDER
 from lightbin.testnet.launcher.conductor import Conductor
@@ -29,6 +30,12 @@ def check_launchable(scenario: Scenario, transport: TransportName) -> None:
         raise InputError(
             f"a testnet has at most {MAX_PROCESSES} peers, not {scenario.peers}: "
             "take fewer with --peers, or use `lightbin sim`"
+        )
+    if len(scenario.table.objects) > (
+        most := min(MAX_RUN_OBJECTS, MAX_RUN_CELLS // scenario.peers)
+    ):
+        raise InputError(
+            f"a run of this testnet takes at most {most:,} objects: use `lightbin sim`"
         )
 
 

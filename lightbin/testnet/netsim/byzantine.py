@@ -1,6 +1,6 @@
 """Replicas that attack the board. Each is the honest machine with something changed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 from typing import ClassVar
@@ -42,7 +42,11 @@ class Byzantine(Replica):
         footing: Footing,
         random: Random,
         victim: int,
+        record: Callable[[], None] = lambda: None,
     ) -> None:
+        """`record` is called whenever it really departs from the protocol, whatever comes of it."""
+        self.record = record
+        self._true_schedule = schedule
         self.random = random
         self.victim = victim
         own = [wait._replace(duration_s=self.patience * wait.duration_s) for wait in schedule]
@@ -55,6 +59,9 @@ class Byzantine(Replica):
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         """What `peer` gets in place of `message`."""
         return [message]
+
+    def is_misdeed(self, message: Message, sent: list[Message]) -> bool:
+        return sent != [message]
 
     def poll(self, now: float) -> Ready:
         ready = super().poll(now)
@@ -74,7 +81,10 @@ class Byzantine(Replica):
                         changed = Contents((changed,))
                     yield changed
             else:
-                yield from self.rewrite(peer, message)
+                sent = list(self.rewrite(peer, message))
+                if self.is_misdeed(message, sent):
+                    self.record()
+                yield from sent
 
     def own_block(self, message: Message) -> Block | None:
         block = read_block(self.group, message).block if isinstance(message, Proposal) else None
@@ -211,6 +221,7 @@ class Backtracker(Byzantine):
             draft = self.rounds.draft(self.ledger.tip, slot)
             (frame,) = write_frames([self.propose(draft, closes=False, posts=())])
             ready.frames.extend((peer, frame) for peer in self.gossip.speaking)
+            self.record()
         return ready
 
 
@@ -223,6 +234,7 @@ class Usurper(Byzantine):
             key = Identity(self.random.randbytes(32)).public_key
             motion = Rekey(serial, key) if self.random.random() < 0.5 else Remove(serial)
             self.say(encode([Deed(0, Back(motion))]))
+            self.record()
         return super().publish(round_number, body, now)
 
 
@@ -230,6 +242,13 @@ class Rusher(Byzantine):
     """Closes a round as soon as the block would be valid, without waiting for anybody."""
 
     patience = 0
+
+    def is_misdeed(self, message: Message, sent: list[Message]) -> bool:
+        block, round_ = self.own_block(message), self.ledger.tip.next_round
+        if not (block and block.closes and block.round == round_.number):
+            return False
+        ends_at = self.rounds.started_at(round_) + self._true_schedule[block.round].duration_s
+        return self.clock.now < ends_at and bool(self.rounds.awaited(round_))
 
 
 class Censor(Byzantine):
@@ -244,6 +263,12 @@ class Censor(Byzantine):
             return super().publish(round_number, body, now)
         self._withheld = (round_number, body)
         return None
+
+    def is_misdeed(self, message: Message, sent: list[Message]) -> bool:
+        block, held = self.own_block(message), self.pool.feeds.get(self.victim, [])
+        return block is not None and any(
+            post.entry.round == block.round and post.hash not in block.posts for post in held
+        )
 
     def _perform(self, duty: SignedBlock | Vote) -> None:
         parent = self.tree.resolve(duty.block.parent) if isinstance(duty, SignedBlock) else None
@@ -262,6 +287,10 @@ class Withholder(Byzantine):
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
         post = self.own_post(message)
         return [] if post and (peer != self.victim or post.entry.round % 2) else [message]
+
+    def is_misdeed(self, message: Message, sent: list[Message]) -> bool:
+        block, withheld = self.own_block(message), self.pool.feeds.get(self.me, [])
+        return block is not None and any(post.hash in block.posts for post in withheld)
 
 
 class Forker(Byzantine):
@@ -294,6 +323,8 @@ class Gatekeeper(Byzantine):
     def _take_post(self, post: Post, source: int | None) -> None:
         if post.entry.author != self.victim or self.tree.awaiting(post):
             super()._take_post(post, source)
+        elif not (post.hash in self.pool.posts or self.pool.objection(post)):
+            self.record()
 
 
 class Boaster(Byzantine):
@@ -328,7 +359,17 @@ class Garbler(Byzantine):
 
     def _garble(self, frame: bytes) -> bytes:
         at = self.random.randrange(4 * len(frame))
-        return frame[:at] + self.random.randbytes(1) + frame[at + 1 :] if at < len(frame) else frame
+        if at >= len(frame):
+            return frame
+        self.record()
+        return frame[:at] + bytes([frame[at] ^ self.random.randrange(1, 256)]) + frame[at + 1 :]
+
+
+class Twin(Byzantine):
+    """Runs two nodes with one key, each linked to half of the peers."""
+
+    def is_misdeed(self, message: Message, sent: list[Message]) -> bool:
+        return self.own_post(message) is not None
 
 
 BEHAVIOURS: dict[str, type[Byzantine]] = {

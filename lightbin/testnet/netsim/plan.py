@@ -15,7 +15,7 @@ TWIN = "twin"
 # Long enough for the storm's last frames to land, and for every link to exchange a status.
 SETTLING_S = 40.0
 
-_BEHAVIOURS = [*BEHAVIOURS, TWIN]
+_BEHAVIOURS = list(BEHAVIOURS)
 _STORMY_LOSSES: list[Literal["restore", "revival", "rollback"]] = ["restore", "revival", "rollback"]
 # Small groups are quick, and there one fault is all that the quorum has to spare.
 _SIZES = [4] * 14 + [5] * 4 + [6] * 5 + [7] * 8 + [8, 9, 10, 10, 11, 12, 13, 14, 15, 16]

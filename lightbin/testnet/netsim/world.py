@@ -13,7 +13,7 @@ from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.turn import Start
-from lightbin.testnet.netsim.byzantine import BEHAVIOURS, Byzantine
+from lightbin.testnet.netsim.byzantine import BEHAVIOURS
 from lightbin.testnet.netsim.chronicle import Chronicle
 from lightbin.testnet.netsim.churn import Change
 from lightbin.testnet.netsim.disk import Disk
@@ -196,8 +196,7 @@ class World:
 
     def _booter(self, host_id: int) -> Callable[[Disk], Peer]:
         plan, member = self.plan, host_id % self.plan.hosts
-        name = plan.byzantine.get(member, "")
-        behaviour = Byzantine if name == TWIN else BEHAVIOURS.get(name)
+        behaviour = BEHAVIOURS.get(plan.byzantine.get(member, ""))
         waits = [Wait(ROUND_S)] * plan.rounds_per_epoch
 
         def new_replica(
