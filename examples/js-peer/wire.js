@@ -56,8 +56,8 @@ function isWeakPoint (bytes) {
 export class Group {
   constructor (genesis) {
     const [version, , members, objects, , paper, timing, rings] = decode(genesis)
-    if (version !== VERSION || paper !== null) {
-      throw new Error('this peer knows only version 2 and the adaptive strategy')
+    if (version > VERSION || paper !== null) {
+      throw new Error('this peer knows only versions up to 2 and the adaptive strategy')
     }
     this.id = digest('group', genesis)
     this.members = members.map(([name, key, role], id) => ({ id, name, key, role }))

@@ -368,7 +368,7 @@ class Board:
         for lookup in turn.lookups:
             self._tasks.create_task(self._look_up(lookup))
         self._note_progress(turn)
-        if self._stays and not self._stopped:
+        if self._stays and not (self._stopped or (self.peer.has_resigned and self.peer.has_left)):
             is_urgent = bool(self.peer.monitor.stall or self.peer.forks.record.rival)
             self._problem_log.note(self.problems(), self.clock.now(), is_urgent=is_urgent)
         for watcher in self.watchers:

@@ -76,6 +76,8 @@ class Journal:
                 return
             sql.clear(_ORIGIN)
             sql.insert(_ORIGIN, [(group_id, len(bound))])
+            if not bound:
+                return
             epochs = [0, *self.result_epochs()]
             for table in (_RESULTS, _REASONS):
                 rows = sql.select_all(table)

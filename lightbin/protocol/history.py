@@ -47,7 +47,6 @@ class Fold:
 
 class FoldedEpoch(NamedTuple):
     group: Group
-    stored: Sequence[Stored]
     ledger: Ledger
     charter: Charter
     """As the epoch leaves it. The next step of the iteration changes it."""
@@ -65,10 +64,10 @@ def fold_epochs(
     charter = charter or Charter.found(founding)
     group = charter.group_like(founding)
     while True:
-        ledger = rebuild_ledger(group, stored := load(group))
+        ledger = rebuild_ledger(group, load(group))
         fold = Fold(group, ledger, charter, len(schedule_of(group)))
         deeds = fold.advance()
-        yield FoldedEpoch(group, stored, ledger, charter, fold.run, deeds)
+        yield FoldedEpoch(group, ledger, charter, fold.run, deeds)
         if not charter.last_block:
             return
         group = charter.open_next_epoch(group)

@@ -14,7 +14,7 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.replica import Footing, Replica
 from lightbin.protocol.board.schedule import Schedule
-from lightbin.protocol.charter.acts import Deed, Handover, Restored
+from lightbin.protocol.charter.acts import Back, Deed, Handover, Remove, Restored
 from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
 from lightbin.protocol.charter.outbox import Outbox, pack_note
 from lightbin.protocol.group import Group, Member
@@ -57,6 +57,7 @@ class Peer:
         """When it changes, the driver must make all links anew."""
         self.last_name: str | None = None
         """In the latest epoch in which it has seen itself as a member."""
+        self.has_resigned = False
         self.charter = memory.charter
         self.outbox = Outbox(memory.outbox)
         self.carryover = Carryover(memory.carried)
@@ -258,6 +259,7 @@ class Peer:
         nonce, act = structs.astuple(sealed.deed)
         if self.outbox.waiting.pop(nonce, None):
             changes.own_sealed.append(nonce)
+            self.has_resigned |= act == Back(Remove(sealed.author.serial))
         elif isinstance(act, Restored):
             self.guard.note_claim(act, slot)
         elif not isinstance(act, Handover):

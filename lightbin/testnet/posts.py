@@ -10,14 +10,14 @@ import msgspec
 from lightbin.errors import InputError
 from lightbin.node.store import BoardStore
 from lightbin.protocol.charter.acts import read_deeds
-from lightbin.protocol.epoch import PublicState
-from lightbin.protocol.history import FoldedEpoch
+from lightbin.protocol.epoch import PublicState, schedule_of
+from lightbin.protocol.history import FoldedEpoch, fold_epochs
 from lightbin.protocol.moves import read_move
 from lightbin.protocol.scoring.adaptive.past import NO_PAST
 from lightbin.protocol.versions import RULES
 from lightbin.protocol.wire import Violation
 from lightbin.testnet.post_json import PostJson
-from lightbin.testnet.verify import BoardFault, stored_epochs
+from lightbin.testnet.verify import BoardFault
 from lightbin.testnet.wording import suggestion
 
 Post = dict[str, Any]
@@ -30,7 +30,7 @@ def sealed_posts(path: Path, player: str | None = None) -> Iterator[Post]:
     past = NO_PAST
     try:
         with closing(BoardStore(path, read_only=True)) as store:
-            for epoch in stored_epochs(store):
+            for epoch in fold_epochs(store.founding(), store.load, schedule_of):
                 names |= dict.fromkeys(member.name for member in epoch.group.members)
                 public = PublicState.of(epoch.group, epoch.run, past)
                 yield from (p for p in _posts_of(epoch, public) if player in (None, p["player"]))

@@ -1,6 +1,5 @@
 """Re-checking a stored board from its bytes alone."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from lightbin.protocol.board.posts import Post, check_post
 from lightbin.protocol.board.votes import Certificate, Vote, check_certificate, check_vote
 from lightbin.protocol.epoch import PublicState, schedule_of
 from lightbin.protocol.group import Group
-from lightbin.protocol.history import FoldedEpoch, fold_epochs
+from lightbin.protocol.history import fold_epochs
 from lightbin.protocol.scoring.adaptive.past import NO_PAST
 from lightbin.protocol.wire import Violation
 
@@ -54,18 +53,19 @@ def verify_board(path: Path) -> VerifiedBoard:
         raise BoardFault(str(error)) from None
 
 
-def stored_epochs(store: BoardStore) -> Iterator[FoldedEpoch]:
-    """Each epoch from the genesis on. No checkpoint is trusted."""
-    return fold_epochs(store.founding(), store.load, schedule_of)
-
-
 def _verify_epochs(store: BoardStore) -> VerifiedBoard:
     latest: tuple[Ledger, PublicState] | None = None
     signatures = sayings = 0
     past = NO_PAST
-    for epoch in stored_epochs(store):
+
+    def load_checked(group: Group) -> list[Stored]:
+        nonlocal signatures
+        stored = store.load(group)
+        signatures += sum(_check_signatures(group, item) for item in stored)
+        return stored
+
+    for epoch in fold_epochs(store.founding(), load_checked, schedule_of):
         group, ledger = epoch.group, epoch.ledger
-        signatures += sum(_check_signatures(group, item) for item in epoch.stored)
         sayings += store.check_derived(epoch, sayings)
         if epoch.run:
             public = PublicState.of(group, epoch.run, past)

@@ -2,11 +2,11 @@ import asyncio
 import shutil
 import sqlite3
 from contextlib import closing
+from zlib import crc32
 
 import pytest
 from groups import likes, make_homes, open_nodes, score_all, until
 
-from lightbin.crypto.hashing import digest
 from lightbin.node.store import BoardStore
 from lightbin.protocol.board.posts import hash_post
 from lightbin.protocol.turn import Changes
@@ -26,6 +26,17 @@ def flipped(data, index):
     changed = bytearray(data)
     changed[index] ^= 1
     return bytes(changed)
+
+
+def cover_up(board):
+    """A forger would make the checksums match."""
+    for table in ("origin", "posts", "blocks", "finalizations"):
+        for rowid, _, *row in board.execute(f"SELECT rowid, * FROM {table}").fetchall():
+            board.execute(
+                f"UPDATE {table} SET checksum = ? WHERE rowid = ?", (crc32(encode(row)), rowid)
+            )
+        total = f"SELECT sum(checksum) FROM {table}"
+        board.execute(f"UPDATE totals SET total = ({total}) WHERE name = ?", (table,))
 
 
 def complaint_of(lightbin):
@@ -55,6 +66,7 @@ def test_a_changed_post_with_a_matching_hash_fails_by_its_signature(board, light
     where = "WHERE author = 2 AND round = 8"
     raw = flipped(board.execute(f"SELECT raw FROM posts {where}").fetchone()[0], -65)
     board.execute(f"UPDATE posts SET raw = ?, hash = ? {where}", (raw, hash_post(raw)))
+    cover_up(board)
     assert "the post by p0003 in round 8: bad post signature" in complaint_of(lightbin)
 
 
@@ -62,7 +74,7 @@ def test_a_changed_post_with_a_matching_hash_fails_by_its_signature(board, light
 def test_a_forged_signature_fails(board, lightbin, table, what):
     raw = flipped(board.execute(f"SELECT raw FROM {table} WHERE rowid = 4").fetchone()[0], -1)
     board.execute(f"UPDATE {table} SET raw = ? WHERE rowid = 4", (raw,))
-    board.execute("UPDATE finalizations SET hash = ? WHERE raw = ?", (digest("stored", raw), raw))
+    cover_up(board)
     complaint = complaint_of(lightbin)
     assert what in complaint
     assert "signature" in complaint
@@ -74,6 +86,7 @@ def test_a_certificate_short_of_a_quorum_fails(board, lightbin, tmp_path):
         certificate.kind, certificate.slot, certificate.block, certificate.signatures[:10]
     )
     board.execute("DELETE FROM finalizations WHERE slot = ?", (certificate.slot,))
+    cover_up(board)
     with closing(BoardStore(tmp_path / "board.db")) as store:
         store.save(Changes(0, [short]))
     assert "10 votes, short of 11" in complaint_of(lightbin)
@@ -85,12 +98,18 @@ def test_a_certificate_short_of_a_quorum_fails(board, lightbin, tmp_path):
         ("DELETE FROM posts WHERE author = 2 AND round = 9", "(round 9): post"),
         ("UPDATE posts SET author = 99 WHERE author = 2 AND round = 9", "by 99 in round 9"),
         ("DELETE FROM finalizations WHERE rowid > 20", "of the run's 28 rounds"),
-        ("DROP TABLE blocks", "no such table"),
     ],
 )
 def test_a_board_with_parts_missing_fails(board, lightbin, damage, complaint):
     board.execute(damage)
+    assert "damaged" in complaint_of(lightbin)
+    cover_up(board)
     assert complaint in complaint_of(lightbin)
+
+
+def test_a_board_without_one_of_its_tables_fails(board, lightbin):
+    board.execute("DROP TABLE blocks")
+    assert "its tables are not lightbin's" in complaint_of(lightbin)
 
 
 def test_a_changed_genesis_fails(board, lightbin):
@@ -98,6 +117,7 @@ def test_a_changed_genesis_fails(board, lightbin):
     board.execute(
         "UPDATE origin SET genesis = ?", (genesis.replace(encode("o0001"), encode("other")),)
     )
+    cover_up(board)
     assert "signature" in complaint_of(lightbin)
 
 
