@@ -17,8 +17,8 @@ from board_cost_peer import Job
 
 from lightbin import Home, Timing, new_group
 from lightbin.crypto.keys import Identity, is_signed_by
-from lightbin.node.network import LOOPBACK
-from lightbin.testnet.nursery import fork_peers
+from lightbin.node.home.config import LOOPBACK
+from lightbin.testnet.launcher.fork_server import fork_peers
 
 PATIENCE_S = 600
 LABELS = {

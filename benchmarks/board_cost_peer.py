@@ -21,12 +21,12 @@ from msgspec import structs
 from lightbin import Home
 from lightbin.crypto.keys import SIGNATURE_BYTES, is_signed_by
 from lightbin.crypto.stream import RandomStream
-from lightbin.node.board import Board
-from lightbin.node.transports import HANDSHAKE_TIMEOUT_S, Address, bind
-from lightbin.node.transports.libp2p.lent import multiaddr, peer_id
-from lightbin.node.transports.tls import _contexts
+from lightbin.node.driver.driver import Driver
+from lightbin.node.net.transports import HANDSHAKE_TIMEOUT_S, Address, bind
+from lightbin.node.net.transports.libp2p.lent import multiaddr, peer_id
+from lightbin.node.net.transports.tls import _contexts
 from lightbin.protocol.board.overlay import Overlay
-from lightbin.protocol.board.schedule import Wait
+from lightbin.protocol.board.schedule import RoundWait
 from lightbin.protocol.group import RINGS, Group
 from lightbin.protocol.wire import encode
 
@@ -75,7 +75,7 @@ async def run_lightbin(launcher, job, home, group, me):
         await board.until(lambda: round_number < len(board.epoch.rounds))
         assert len(board.epoch.rounds[round_number].entries) == len(group.members)
 
-    board = Board(home, schedule=lambda _: [Wait(NO_DEADLINE_S)] * (2 + job.rounds))
+    board = Driver(home, schedule=lambda _: [RoundWait(NO_DEADLINE_S)] * (2 + job.rounds))
     async with board.running():
         launcher.send(str(board.address))
         board.add_addresses(await next_order())

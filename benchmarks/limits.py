@@ -20,7 +20,7 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol import limits
 from lightbin.protocol.charter import acts
 from lightbin.protocol.charter.outbox import batches_of
-from lightbin.protocol.charter.roster import make_pass
+from lightbin.protocol.charter.roster import make_voucher
 from lightbin.protocol.group import Role
 
 MEMORY_CAP_BYTES = 2 * 2**30
@@ -50,21 +50,21 @@ def motions() -> Iterator[acts.Act]:
     credentials = bytes(limits.MAX_CREDENTIAL_BYTES)
     for number in range(20_000):
         name, key = f"{number}{WIDE * 250}", Identity.generate().public_key
-        yield acts.Back(acts.Admit(name, key, Role.GUEST, credentials))
+        yield acts.Approve(acts.Admit(name, key, Role.GUEST, credentials))
 
 
 def false_passes() -> Iterator[acts.Act]:
     stranger = Identity.generate()
-    pass_ = make_pass(bytes(32), stranger, "x", stranger)
-    return (acts.Enter("x", stranger.public_key, pass_) for _ in range(100_000))
+    pass_ = make_voucher(bytes(32), stranger, "x", stranger)
+    return (acts.Redeem("x", stranger.public_key, pass_) for _ in range(100_000))
 
 
 def ratings() -> Iterator[acts.Act]:
-    return (acts.Rate(f"{number}{WIDE * 250}", 0, 1.0) for number in range(50_000))
+    return (acts.AddTrust(f"{number}{WIDE * 250}", 0, 1.0) for number in range(50_000))
 
 
 def sayings() -> Iterator[acts.Act]:
-    return (acts.Say(WIDE * 256, bytes(limits.MAX_SAYING_BYTES)) for _ in range(8_000))
+    return (acts.AppPost(WIDE * 256, bytes(limits.MAX_APP_POST_BYTES)) for _ in range(8_000))
 
 
 CASES: dict[str, Callable[[], Iterator[acts.Act]]] = {

@@ -11,16 +11,16 @@ from contextlib import closing
 from pathlib import Path
 
 from lightbin import Home, new_group
-from lightbin.node.board import Board
-from lightbin.node.store import BoardStore
+from lightbin.node.driver.driver import Driver
+from lightbin.node.store.board import BoardStore
 from lightbin.protocol.board.blocks import Block, check_block, sign_block
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.posts import NO_HASH, Entry, check_post, sign_post
-from lightbin.protocol.board.schedule import Wait
-from lightbin.protocol.board.votes import Certificate, Kind, check_certificate, sign_vote
+from lightbin.protocol.board.schedule import RoundWait
+from lightbin.protocol.board.votes import Certificate, VoteKind, check_certificate, sign_vote
+from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group
-from lightbin.protocol.turn import Changes
-from lightbin.testnet.nursery import fork_peers
+from lightbin.testnet.launcher.fork_server import fork_peers
 
 BODY = bytes(200)
 ROUND_S = 60
@@ -42,12 +42,12 @@ def write_history(group, identities, home, rounds):
             votes = [
                 (
                     sealer,
-                    sign_vote(group, identities[sealer], Kind.FINALIZE, slot, parent).signature,
+                    sign_vote(group, identities[sealer], VoteKind.FINALIZE, slot, parent).signature,
                 )
                 for sealer in group.sealers[: group.quorum]
             ]
-            certificate = Certificate(Kind.FINALIZE, slot, parent, tuple(votes))
-            store.save(Changes(0, [*posts, signed, certificate]))
+            certificate = Certificate(VoteKind.FINALIZE, slot, parent, tuple(votes))
+            store.save(Writes(0, [*posts, signed, certificate]))
 
             started = time.perf_counter()
             for post in posts:
@@ -63,7 +63,7 @@ def main(launcher):
 
     async def serve(home, rounds):
         started = time.perf_counter()
-        board = Board(home, schedule=lambda _: [Wait(ROUND_S)] * (rounds + 1))
+        board = Driver(home, schedule=lambda _: [RoundWait(ROUND_S)] * (rounds + 1))
         async with board.running():
             await board.until(lambda: len(board.epoch.rounds) == rounds)
             launcher.send((time.perf_counter() - started, str(board.address)))
@@ -73,7 +73,7 @@ def main(launcher):
 
 
 async def sync(home, rounds, addresses):
-    board = Board(home, schedule=lambda _: [Wait(ROUND_S)] * (rounds + 1))
+    board = Driver(home, schedule=lambda _: [RoundWait(ROUND_S)] * (rounds + 1))
     async with board.running():
         started = time.perf_counter()
         board.add_addresses(addresses)
@@ -99,7 +99,7 @@ def compare():
         identities = [home.identity() for home in homes.values()]
         check_s = write_history(group, identities, homes[holder], options.rounds)
 
-        modules = ["store_sync", f"lightbin.node.transports.{options.transport}"]
+        modules = ["store_sync", f"lightbin.node.net.transports.{options.transport}"]
         with fork_peers(1, modules) as (connection,):
             connection.send((homes[holder], options.rounds))
             open_s, address = connection.recv()

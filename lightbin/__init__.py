@@ -7,15 +7,15 @@ from lightbin.errors import InputError, LightbinError
 
 if TYPE_CHECKING:
     from lightbin import events
-    from lightbin.node.admission import Applicant
-    from lightbin.node.backups import back_up, restore
-    from lightbin.node.founding import new_group
-    from lightbin.node.home import Home
+    from lightbin.node.driver.admission import Applicant
+    from lightbin.node.driver.status import Status
+    from lightbin.node.home.backups import back_up, restore
+    from lightbin.node.home.founding import new_group
+    from lightbin.node.home.home import Home
+    from lightbin.node.home.succession import move_to_successor, successor
+    from lightbin.node.net.transports.libp2p import LentHost as LentHost
     from lightbin.node.node import Node
-    from lightbin.node.scores import Explanation, Reason, Score, Scores
-    from lightbin.node.status import Status
-    from lightbin.node.succession import move_to_successor, successor
-    from lightbin.node.transports.libp2p import LentHost as LentHost
+    from lightbin.node.scoring.scores import Explanation, Reason, Score, Scores
     from lightbin.protocol.group import Timing
     from lightbin.trust import TrustNetwork, reputation
 
@@ -43,23 +43,23 @@ __all__ = [
 
 # Imported on first use, so that a command or a part of the protocol loads only what it needs.
 _MODULE_OF = {
-    "Applicant": "node.admission",
-    "Explanation": "node.scores",
-    "Home": "node.home",
-    "LentHost": "node.transports.libp2p",
+    "Applicant": "node.driver.admission",
+    "Explanation": "node.scoring.scores",
+    "Home": "node.home.home",
+    "LentHost": "node.net.transports.libp2p",
     "Node": "node.node",
-    "Reason": "node.scores",
-    "Score": "node.scores",
-    "Scores": "node.scores",
-    "Status": "node.status",
+    "Reason": "node.scoring.scores",
+    "Score": "node.scoring.scores",
+    "Scores": "node.scoring.scores",
+    "Status": "node.driver.status",
     "Timing": "protocol.group",
     "TrustNetwork": "trust",
-    "back_up": "node.backups",
-    "move_to_successor": "node.succession",
-    "new_group": "node.founding",
+    "back_up": "node.home.backups",
+    "move_to_successor": "node.home.succession",
+    "new_group": "node.home.founding",
     "reputation": "trust",
-    "restore": "node.backups",
-    "successor": "node.succession",
+    "restore": "node.home.backups",
+    "successor": "node.home.succession",
 }
 
 _SUBMODULES = ("events", "testing")

@@ -1,6 +1,6 @@
 """What `node.events()` yields."""
 
-from lightbin.node.events import (
+from lightbin.node.driver.events import (
     EpochBegan,
     Event,
     Events,

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from lightbin.errors import InputError
-from lightbin.node.founding import new_group
-from lightbin.node.home import Home
-from lightbin.node.journal import Journal
-from lightbin.node.membership import RoleName
+from lightbin.node.driver.membership import RoleName
+from lightbin.node.home.founding import new_group
+from lightbin.node.home.home import Home
+from lightbin.node.net.transports.memory import Switchboard
 from lightbin.node.node import Node
-from lightbin.node.prober import ProbeFunction
-from lightbin.node.scores import Scores
-from lightbin.node.store import BoardStore
-from lightbin.node.transports.memory import Switchboard
+from lightbin.node.scoring.prober import ProbeFunction
+from lightbin.node.scoring.scores import Scores
+from lightbin.node.store.board import BoardStore
+from lightbin.node.store.journal import Journal
 from lightbin.protocol.group import Role, Timing
 
 # Nothing is in transit, so only a node that is offline or not scoring is ever waited for.

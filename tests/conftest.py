@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from lightbin.testnet.workers import use_one_thread
 
+pytest_plugins = ["command_fixtures", "daemon_fixtures"]
+
 use_one_thread()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

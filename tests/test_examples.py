@@ -1,11 +1,12 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
+
+from checkout import CHECKOUT
 
 
 def output_of(name):
-    example = Path(__file__).parents[1] / "examples" / f"{name}.py"
+    example = CHECKOUT / "examples" / f"{name}.py"
     done = subprocess.run([sys.executable, example], capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout

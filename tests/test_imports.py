@@ -2,14 +2,14 @@
 
 import re
 from importlib.util import find_spec
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import get_args
 
+from checkout import CHECKOUT
+
 import lightbin.events
 
-ROOT = Path(__file__).parents[1]
-DOCS = "\n".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+DOCS = "\n".join(page.read_text() for page in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")))
 
 
 def test_every_import_and_dotted_name_in_the_docs_exists():

@@ -4,10 +4,10 @@ import json
 from argparse import Namespace
 
 from lightbin.cli.terminal import EXIT_OK, say
-from lightbin.testnet.folder import BOARD_FILE
-from lightbin.testnet.posts import Post, sealed_posts
-from lightbin.testnet.spreadsheet import csv_lines
-from lightbin.testnet.wording import counted, listing
+from lightbin.node.store.export import Post, sealed_posts
+from lightbin.spreadsheet import csv_lines
+from lightbin.testnet.results.folder import BOARD_FILE
+from lightbin.wording import counted, listing
 
 _COLUMNS = ("epoch", "round", "sealed_in", "phase", "player", "type")
 _HEAD = "epoch {epoch:<2} round {round:<3}{phase:<9}{player:<12} {type:<9}"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from lightbin.cli.terminal import printable, say
-from lightbin.testnet.spreadsheet import csv_lines
+from lightbin.spreadsheet import csv_lines
 
 ROWS_ON_A_TERMINAL = 20
 

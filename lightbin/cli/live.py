@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from lightbin.cli.terminal import printable, say
-from lightbin.testnet.run import SIM, Observer, Run, State, Strike
+from lightbin.testnet.results.run import SIM, AppliedFault, Observer, Run, State
 
 _REDRAW_S = 0.2
 _MARKS = {"up to date": "#", "behind": "+", State.PAUSED: "=", State.DOWN: "."}
@@ -80,5 +80,5 @@ def _picture(run: Run, elapsed_s: float) -> Group:
     return Group(*parts, strip, Text(f"{legend}  (Byzantine in red)", "dim"))
 
 
-def _story(run: Run, strike: Strike) -> str:
+def _story(run: Run, strike: AppliedFault) -> str:
     return f"in round {strike.round}: {strike.fault.describe(run.scenario.table)}"

@@ -17,15 +17,15 @@ from lightbin.cli.terminal import (
     say,
     say_rows,
 )
-from lightbin.node.transports import default_transport
-from lightbin.testnet.casting import Part
-from lightbin.testnet.checker import judge
-from lightbin.testnet.findings import findings
-from lightbin.testnet.folder import REPORT_FILE, claim_folder
+from lightbin.node.net.transports import default_transport
 from lightbin.testnet.ideal import check_simulable, simulate
-from lightbin.testnet.outputs import write_results
-from lightbin.testnet.run import Observer, Run
-from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.results.checker import judge
+from lightbin.testnet.results.findings import findings
+from lightbin.testnet.results.folder import REPORT_FILE, claim_folder
+from lightbin.testnet.results.outputs import write_results
+from lightbin.testnet.results.run import Observer, Run
+from lightbin.testnet.scenario.roles import Part
+from lightbin.testnet.scenario.scenario import Scenario
 
 
 def demo(options: Namespace) -> int:

@@ -11,11 +11,11 @@ from lightbin.cli.options.tables import TableLayout
 from lightbin.cli.tables import read_table
 from lightbin.cli.terminal import EXIT_OK, say
 from lightbin.errors import InputError
+from lightbin.opinion_table import OpinionTable
 from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.experiments.plots import PLOTS, Means
 from lightbin.testnet.experiments.scoring import GRADED_DATA, REAL_CASES, TABLES, Case
 from lightbin.testnet.experiments.search import search
-from lightbin.testnet.table import Table
 from lightbin.testnet.workers import worker_pool
 
 _JESTER_LAYOUT = TableLayout(scale=(-10, 10))
@@ -40,7 +40,7 @@ def scoring(options: Namespace) -> int:
     return EXIT_OK
 
 
-def _read_data(folder: Path) -> dict[str, Table]:
+def _read_data(folder: Path) -> dict[str, OpinionTable]:
     names = dict.fromkeys(name for name, _, _ in REAL_CASES)
     data = {
         name: read_table(path, _JESTER_LAYOUT if name == GRADED_DATA else None)

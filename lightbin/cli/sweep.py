@@ -18,17 +18,17 @@ from lightbin.cli.scenarios.reading import read_tree, spec_of
 from lightbin.cli.scenarios.spec import Spec, build
 from lightbin.cli.terminal import EXIT_CHECK_FAILED, EXIT_OK, complain, say, say_rows
 from lightbin.errors import InputError
-from lightbin.node.transports import default_transport
-from lightbin.testnet.faults import Departure, Return
-from lightbin.testnet.folder import claim_folder
+from lightbin.node.net.transports import default_transport
 from lightbin.testnet.ideal import check_simulable, simulate
 from lightbin.testnet.launcher import check_launchable, launch
-from lightbin.testnet.run import SIM
-from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.results.folder import claim_folder
+from lightbin.testnet.results.run import SIM
+from lightbin.testnet.scenario.faults import Departure, Return
+from lightbin.testnet.scenario.scenario import Scenario
 from lightbin.testnet.sweep import results
 from lightbin.testnet.sweep.clusters import map_locally, map_on_cluster
 from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, Shelf, file_hash, measure
-from lightbin.testnet.wording import counted
+from lightbin.wording import counted
 
 _MAX_RUNS = 100_000
 _NETWORK_KEYS = ("transport", "topology", "deadlines")

@@ -7,10 +7,10 @@ import msgspec
 
 from lightbin.cli.terminal import EXIT_OK, say_rows
 from lightbin.errors import InputError
-from lightbin.node.home import Home
-from lightbin.testnet.folder import BOARD_FILE, SUMMARY_FILE
-from lightbin.testnet.verify import BoardFault, VerifiedBoard, verify_board
-from lightbin.testnet.wording import listing
+from lightbin.node.home.home import Home
+from lightbin.node.store.verify import BoardFault, VerifiedBoard, verify_board
+from lightbin.testnet.results.folder import BOARD_FILE, SUMMARY_FILE
+from lightbin.wording import listing
 
 
 class _Claim(msgspec.Struct):

@@ -12,29 +12,29 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 from lightbin.errors import InputError, LightbinError
-from lightbin.node.admission import Admission, AdmissionRule
-from lightbin.node.board import Board
-from lightbin.node.events import Events, Herald, Posted
-from lightbin.node.home import Home
-from lightbin.node.journal import Journal, Leaning
-from lightbin.node.membership import Membership
-from lightbin.node.prober import Answer, ProbeFunction, Probing, abandon, checked_grade
-from lightbin.node.runs import Runs
-from lightbin.node.scorebook import Scorebook
-from lightbin.node.scorer import Scorer
-from lightbin.node.scores import Explanation, Scores
-from lightbin.node.stand_in import stand_in
-from lightbin.node.status import Status, Traffic, catch_up, status_of, traffic_of
-from lightbin.node.transports import Host
-from lightbin.node.views import application_view, scoring_view
-from lightbin.protocol.charter.acts import MAX_RATING, Add, Rate, Retire, Say
+from lightbin.node.driver.admission import Admission, AdmissionRule
+from lightbin.node.driver.driver import Driver
+from lightbin.node.driver.events import Events, EventSource, Posted
+from lightbin.node.driver.membership import Membership
+from lightbin.node.driver.status import Status, Traffic, catch_up, status_of, traffic_of
+from lightbin.node.home.home import Home
+from lightbin.node.net.transports import Host
+from lightbin.node.scoring.predictions import Predictions
+from lightbin.node.scoring.prober import Answer, ProbeFunction, Probing, abandon, checked_grade
+from lightbin.node.scoring.runs import RunLoader
+from lightbin.node.scoring.scorer import Scorer
+from lightbin.node.scoring.scores import Explanation, Scores
+from lightbin.node.scoring.stand_in import stand_in
+from lightbin.node.scoring.views import application_view, scoring_view
+from lightbin.node.store.journal import Journal, Leaning
+from lightbin.protocol.charter.acts import MAX_TRUST_AMOUNT, Add, AddTrust, AppPost, Retire
 from lightbin.protocol.charter.outbox import batches_of
 from lightbin.protocol.group import Member, Role
 from lightbin.protocol.limits import (
+    MAX_APP_POST_BYTES,
     MAX_GRAPHS_PER_MEMBER,
     MAX_OBJECT_NAME_BYTES,
     MAX_OBJECTS,
-    MAX_SAYING_BYTES,
 )
 from lightbin.protocol.names import canonical, check_names
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
@@ -78,23 +78,23 @@ class Node:
         async with AsyncExitStack() as stack:
             stack.enter_context(self.home.locked())
             journal = stack.enter_context(closing(self.home.open_journal()))
-            self._board = board = self._new_board()
-            await stack.enter_async_context(board.running())
-            admission = Admission(board, self._rule)
-            self._herald = Herald(board, board.store.saying_count())
+            self._driver = driver = self._new_driver()
+            await stack.enter_async_context(driver.running())
+            admission = Admission(driver, self._rule)
+            self._event_source = EventSource(driver, driver.store.app_post_count())
             self._membership = Membership(
-                board, key_is_fixed=bool(self._host and self._host.has_key)
+                driver, key_is_fixed=bool(self._host and self._host.has_key)
             )
-            await asyncio.to_thread(journal.bind, board.founding.id)
-            runs = Runs(board.founding, board.store, journal, self._mechanism)
-            self._book = Scorebook(board, journal, runs)
-            stack.push_async_callback(self._book.close)
-            await self._book.load()
-            self._scorer = self._new_scorer(board, journal, runs, self._book)
+            await asyncio.to_thread(journal.bind, driver.founding.id)
+            runs = RunLoader(driver.founding, driver.store, journal, self._mechanism)
+            self._predictions = Predictions(driver, journal, runs)
+            stack.push_async_callback(self._predictions.close)
+            await self._predictions.load()
+            self._scorer = self._new_scorer(driver, journal, runs, self._predictions)
             stack.push_async_callback(abandon, self._scorer.under_way)
             if self._stands_in:
-                duty = partial(stand_in, board, journal, self._scorer, may_score=self._may_score)
-                self._keep_up(stack, board.keep_trying("standing in for runs", duty))
+                duty = partial(stand_in, driver, journal, self._scorer, may_score=self._may_score)
+                self._keep_up(stack, driver.keep_trying("standing in for runs", duty))
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
             self._is_open = self._has_opened = True
@@ -107,73 +107,73 @@ class Node:
 
     @property
     def name(self) -> str:
-        me = self._board.peer.me if self._is_open else None
+        me = self._driver.peer.me if self._is_open else None
         return me.name if me else self.home.network().name
 
     @property
     def role(self) -> Role:
         """In this epoch. A newcomer observes until the next."""
-        return me.role if (me := self._open_board().peer.me) else Role.OBSERVER
+        return me.role if (me := self._open_driver().peer.me) else Role.OBSERVER
 
     @property
     def address(self) -> str | None:
         """Where others can reach this node, as `host:port`, unless it only dials out."""
-        return str(address) if (address := self._open_board().address) else None
+        return str(address) if (address := self._open_driver().address) else None
 
     @property
     def group(self) -> Membership:
-        self._open_board()
+        self._open_driver()
         return self._membership
 
     def add_addresses(self, addresses: Mapping[str, str]) -> None:
         """Learn where members listen, by name. One is enough to find the others."""
-        self._open_board().add_addresses(addresses)
+        self._open_driver().add_addresses(addresses)
 
     def status(self) -> Status:
-        return status_of(self._open_board())
+        return status_of(self._open_driver())
 
     async def keep_trying(self, task: str, duty: Callable[[], Awaitable[None]]) -> None:
         """Run a duty of the application's, again if it fails. `status` lists that as a problem."""
-        await self._open_board().keep_trying(task, duty)
+        await self._open_driver().keep_trying(task, duty)
 
     def traffic(self) -> Traffic:
-        return traffic_of(self._open_board())
+        return traffic_of(self._open_driver())
 
     def events(self) -> Events:
-        self._open_board()
-        return self._herald.listen()
+        self._open_driver()
+        return self._event_source.listen()
 
     async def sync(self) -> None:
         """Catch up with the linked peers, and wait until this node's own changes are sealed."""
-        board = self._open_board()
-        await catch_up(board)
-        await board.until(lambda: not board.peer.unsealed_count)
-        await board.next_turn()
+        driver = self._open_driver()
+        await catch_up(driver)
+        await driver.until(lambda: not driver.peer.unsealed_count)
+        await driver.next_turn()
 
     def objects(self) -> list[str]:
         """Those that are not retired, oldest first."""
-        return list(self._open_board().peer.charter.objects)
+        return list(self._open_driver().peer.charter.objects)
 
     async def add_objects(self, names: Iterable[str], *, again: bool = False) -> None:
         """The next run scores them. Those that the group has are left alone, unless `again`."""
         batches = await self._batches_of(names)
-        objects = self._board.peer.charter.objects
+        objects = self._driver.peer.charter.objects
         sizes = [len(name.encode()) for batch in batches for name in batch if name not in objects]
         if sizes and not objects.has_room(len(sizes), sum(sizes), LATEST_RULES):
             raise InputError(
                 f"a group has at most {MAX_OBJECTS:,} objects, with {MAX_OBJECT_NAME_BYTES:,} "
                 "bytes of names: retire some first"
             )
-        await self._board.act_and_wait([Add(batch, again) for batch in batches])
+        await self._driver.act_and_wait([Add(batch, again) for batch in batches])
 
     async def retire_objects(self, names: Iterable[str]) -> None:
         """Nobody probes them from now on, and they leave everyone's scores."""
         batches = await self._batches_of(names)
-        await self._board.act_and_wait([Retire(batch) for batch in batches])
+        await self._driver.act_and_wait([Retire(batch) for batch in batches])
 
     async def wait_for_objects(self) -> None:
         """Until a call of `score` would have something to do."""
-        self._open_board()
+        self._open_driver()
         await self._scorer.until_there_is_work()
 
     async def score(
@@ -196,7 +196,7 @@ class Node:
         Probes under way go on after a time-out. One that a cancellation or crash cut short stays
         spent. It is made again only with `repeat_interrupted`.
         """
-        self._open_board()
+        self._open_driver()
         if not self._may_score:
             raise InputError("this node was opened with scores=False")
         _check_count("the budget", budget, MAX_OBJECTS)
@@ -221,17 +221,17 @@ class Node:
             if not limit.expired():
                 raise
         deadline = max(deadline, time.monotonic() + _OVERTIME_S)
-        return replace(await self._book.scores(deadline), failures=failures)
+        return replace(await self._predictions.scores(deadline), failures=failures)
 
     async def scores(self) -> Scores:
         """Predictions from what is on the board so far, with no probe and no wait for others."""
-        self._open_board()
-        return await self._book.scores()
+        self._open_driver()
+        return await self._predictions.scores()
 
     async def explain(self, name: str) -> Explanation:
         """Whose reports are behind an object's score, and at what weight."""
-        self._open_board()
-        return await self._book.explain(name)
+        self._open_driver()
+        return await self._predictions.explain(name)
 
     async def set_opinions(self, opinions: Mapping[str, Answer]) -> list[str]:
         """Opinions that the user holds already, or has changed. They cost no probe.
@@ -239,13 +239,13 @@ class Node:
         One is reported to the group only if a run deals that object to this peer. Returns the
         names that match no object. Their opinions are kept, in case such objects are added.
         """
-        objects = self._open_board().peer.charter.objects
+        objects = self._open_driver().peer.charter.objects
         check_names("object", list(opinions), MAX_OBJECTS)
         grades = {
             objects.spelling(name) or name: checked_grade(name, value, self._scale)
             for name, value in opinions.items()
         }
-        await self._book.hold(grades)
+        await self._predictions.hold(grades)
         self._scorer.take_opinions(grades)
         return [name for name in opinions if name not in objects]
 
@@ -254,10 +254,10 @@ class Node:
 
         `mechanism` is for the latter. It can still be asked once the node has closed.
         """
-        peer = (self._board if self._has_opened else self._open_board()).peer
+        peer = (self._driver if self._has_opened else self._open_driver()).peer
         if graph is None:
-            return scoring_view(peer, self._book.latest, self._book.leanings)
-        return application_view(peer, graph, mechanism_named(mechanism), self._book.leanings)
+            return scoring_view(peer, self._predictions.latest, self._predictions.leanings)
+        return application_view(peer, graph, mechanism_named(mechanism), self._predictions.leanings)
 
     async def trust(self, peer: str, amount: float = 1, *, graph: str = "trust") -> None:
         """Add to this peer's public edge to another: above 0 for a good deed, below for a bad.
@@ -265,16 +265,16 @@ class Node:
         It counts here at once, and is on disk when this returns. Others see it once it is sealed.
         """
         check_names("graph", [graph], 1)
-        if not (isinstance(amount, Real) and math.fabs(amount) <= MAX_RATING):
+        if not (isinstance(amount, Real) and math.fabs(amount) <= MAX_TRUST_AMOUNT):
             raise InputError(
-                f"an amount of trust is a number within ±{MAX_RATING:g}, not {amount!r}"
+                f"an amount of trust is a number within ±{MAX_TRUST_AMOUNT:g}, not {amount!r}"
             )
         me = await self._as_member()
-        graphs = self._board.peer.charter.ratings.get(me.serial, {})
+        graphs = self._driver.peer.charter.ratings.get(me.serial, {})
         if canonical(graph) not in graphs and len(graphs) >= MAX_GRAPHS_PER_MEMBER:
             raise InputError(f"a member has edges in at most {MAX_GRAPHS_PER_MEMBER} graphs")
-        self._board.act([Rate(graph, self.group.member(peer).serial, float(amount))])
-        await self._board.next_turn()
+        self._driver.act([AddTrust(graph, self.group.member(peer).serial, float(amount))])
+        await self._driver.next_turn()
 
     async def pin(self, peer: str) -> None:
         """Believe a member's reports as much as anybody's, whatever they are. This is private."""
@@ -290,17 +290,17 @@ class Node:
 
     def leanings(self) -> dict[str, Leaning]:
         """The members that are pinned or muted."""
-        leanings = self._book.leanings
+        leanings = self._predictions.leanings
         members = (*self.group.members(), *self.group.next_members())
         return {m.name: leanings[m.serial] for m in members if m.serial in leanings}
 
     async def post(self, topic: str, data: bytes) -> None:
         """Put the application's own bytes on the board. Returns once they are sealed."""
         check_names("topic", [topic], 1)
-        if not isinstance(data, bytes) or len(data) > MAX_SAYING_BYTES:
-            raise InputError(f"a post is bytes, and at most {MAX_SAYING_BYTES:,} of them")
+        if not isinstance(data, bytes) or len(data) > MAX_APP_POST_BYTES:
+            raise InputError(f"a post is bytes, and at most {MAX_APP_POST_BYTES:,} of them")
         await self._as_member()
-        await self._board.act_and_wait([Say(topic, data)])
+        await self._driver.act_and_wait([AppPost(topic, data)])
 
     async def posts(
         self, topic: str | None = None, *, after: int = 0, most: int = 1000
@@ -308,27 +308,29 @@ class Node:
         """The application's posts, in the order that they were sealed, from a number on."""
         _check_count("most", most, 2**53)
         _check_count("after", after, 2**53, least=0)
-        rows = await asyncio.to_thread(self._open_board().store.sayings, topic, after, most)
+        rows = await asyncio.to_thread(self._open_driver().store.app_posts, topic, after, most)
         return [Posted(*row) for row in rows]
 
-    def _new_board(self) -> Board:
+    def _new_driver(self) -> Driver:
         listen = self._host.listen if self._host else None
-        return Board(self.home, listen=listen, stays=self._stands_in)
+        return Driver(self.home, listen=listen, stays=self._stands_in)
 
-    def _new_scorer(self, board: Board, journal: Journal, runs: Runs, book: Scorebook) -> Scorer:
-        return Scorer(board, journal, runs, book)
+    def _new_scorer(
+        self, driver: Driver, journal: Journal, runs: RunLoader, book: Predictions
+    ) -> Scorer:
+        return Scorer(driver, journal, runs, book)
 
-    def _open_board(self) -> Board:
+    def _open_driver(self) -> Driver:
         if not self._is_open:
             raise LightbinError("the node is not open: use it in an `async with` block")
-        return self._board
+        return self._driver
 
     def _keep_up(self, stack: AsyncExitStack, duty: Coroutine[Any, Any, None]) -> None:
         """Run a duty for as long as the node is open. If it fails, the node stops."""
 
         def stop_the_node(task: asyncio.Task[None]) -> None:
             if not task.cancelled():
-                self._board.stop(task.exception())
+                self._driver.stop(task.exception())
 
         task = asyncio.create_task(duty)
         task.add_done_callback(stop_the_node)
@@ -337,19 +339,23 @@ class Node:
 
     async def _as_member(self) -> Member:
         """A node that has only just opened may not yet know that it is one."""
-        if not self._open_board().peer.me:
-            await catch_up(self._board)
+        if not self._open_driver().peer.me:
+            await catch_up(self._driver)
         return self.group.me()
 
     async def _lean(self, peer: str, leaning: Leaning | None) -> None:
-        if (me := self._open_board().peer.me) and canonical(me.name) == canonical(peer) and leaning:
+        if (
+            (me := self._open_driver().peer.me)
+            and canonical(me.name) == canonical(peer)
+            and leaning
+        ):
             raise InputError("a peer cannot pin or mute itself")
-        await self._book.lean(peer, leaning)
+        await self._predictions.lean(peer, leaning)
 
     async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
         given = names if isinstance(names, str) else list(dict.fromkeys(names))
         check_names("object", given, MAX_OBJECTS)
-        if (await self._as_member()).role is Role.GUEST or self._board.founding.paper:
+        if (await self._as_member()).role is Role.GUEST or self._driver.founding.paper:
             raise InputError("this peer may not change the group's objects")
         return list(batches_of(map(str, given)))
 

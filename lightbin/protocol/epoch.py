@@ -8,18 +8,18 @@ from lightbin.crypto.hashing import digest
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.posts import Entry
-from lightbin.protocol.board.schedule import Awaits, Schedule, Wait
-from lightbin.protocol.charter.charter import Run
+from lightbin.protocol.board.schedule import Awaits, RoundWait, Schedule
+from lightbin.protocol.charter.charter import RunRecord
 from lightbin.protocol.election.beacon import Beacon
 from lightbin.protocol.election.election import Election, stage_count
 from lightbin.protocol.group import Group
 from lightbin.protocol.moves import Join, Move, Present, Reveal, read_move
 from lightbin.protocol.reputation.mechanisms import Mechanism
 from lightbin.protocol.scoring.adaptive.allowance import Allowance, LegacyAllowance
-from lightbin.protocol.scoring.adaptive.past import NO_PAST, Past, hand_down, inherit
+from lightbin.protocol.scoring.adaptive.carryover import NO_CARRYOVER, Carryover, hand_down, inherit
 from lightbin.protocol.scoring.adaptive.player import Adaptive, adaptive_phases
-from lightbin.protocol.scoring.adaptive.survey import Survey
-from lightbin.protocol.scoring.notebook import Notebook
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
+from lightbin.protocol.scoring.own_probes import OwnProbes
 from lightbin.protocol.scoring.paper.player import Paper
 from lightbin.protocol.scoring.strategy import Outcome, Phase, Player, Strategy
 from lightbin.protocol.script import Publish, Script
@@ -35,9 +35,9 @@ def phases_of(group: Group) -> tuple[Phase, ...]:
 
 def schedule_of(group: Group) -> Schedule:
     timing = group.timing
-    waits = dict.fromkeys(Phase, Wait(timing.short_round_ms / 1000))
+    waits = dict.fromkeys(Phase, RoundWait(timing.short_round_ms / 1000))
     for phase, awaits in ((Phase.SAMPLE, Awaits.EVERYONE), (Phase.WORK, Awaits.ENROLLED)):
-        waits[phase] = Wait(
+        waits[phase] = RoundWait(
             timing.work_round_ms / 1000, awaits if timing.patient else Awaits.PRESENT
         )
     return [waits[phase] for phase in phases_of(group)]
@@ -50,7 +50,7 @@ class PublicState:
         self,
         group: Group,
         objects: Sequence[str] | None = None,
-        past: Past = NO_PAST,
+        past: Carryover = NO_CARRYOVER,
         *,
         observed: bool = False,
         legacy_dealing: bool = False,
@@ -76,7 +76,9 @@ class PublicState:
         self._seed_anchors: dict[int, bytes] = {}
 
     @classmethod
-    def of(cls, group: Group, run: Run | None, past: Past, *, observed: bool = False) -> Self:
+    def of(
+        cls, group: Group, run: RunRecord | None, past: Carryover, *, observed: bool = False
+    ) -> Self:
         objects, is_old = (run.objects, run.version == 1) if run else ((), False)
         return cls(group, objects, past, observed=observed, legacy_dealing=is_old)
 
@@ -107,17 +109,17 @@ class PublicState:
         """Take what is sealed of the open round. After that, the state is good only to predict."""
         self._score(entries)
 
-    def past(self) -> Past:
+    def past(self) -> Carryover:
         """What a finished run hands down to the next."""
         if not isinstance(self.strategy, Adaptive):
-            return NO_PAST
+            return NO_CARRYOVER
         stream = RandomStream("past", self.beacon.seeds[-1])
         return hand_down(self.strategy.survey, self.objects, self._serials(), stream)
 
-    def _adaptive(self, past: Past, observed: bool, allowance: type[Allowance]) -> Adaptive:
+    def _adaptive(self, past: Carryover, observed: bool, allowance: type[Allowance]) -> Adaptive:
         group, members = self.group, len(self.group.members)
         guests = [*group.guests, *[members] * observed]
-        survey = Survey(
+        survey = ReportTable(
             members + observed, len(self.objects), guests, group.timing.deals, allowance
         )
         inherit(survey, past, self._serials())
@@ -181,7 +183,7 @@ def take_part(
     secret: bytes,
     budget: int,
     mechanism: Mechanism,
-    notebook: Notebook | None = None,
+    notebook: OwnProbes | None = None,
     pinned: Set[int] = frozenset(),
     muted: Set[int] = frozenset(),
 ) -> Script[Outcome]:
@@ -198,7 +200,7 @@ def take_part(
     def draw_seed() -> Script[None]:
         yield Publish(commitments.reveal(public.round) if me in public.beacon.links else Present())
 
-    notebook = notebook or Notebook(len(public.objects), budget)
+    notebook = notebook or OwnProbes(len(public.objects), budget)
     choices = RandomStream("private choices", secret)
     player = Player(me, notebook, choices, mechanism, draw_seed, pinned, muted)
     return (yield from public.strategy.play(player))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lightbin.protocol.board.ledger import Ledger, Stored, rebuild_ledger
 from lightbin.protocol.board.schedule import Schedule
-from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
+from lightbin.protocol.charter.charter import Charter, RunRecord, SealedAct
 from lightbin.protocol.group import Group
 from lightbin.protocol.wire import Violation
 
@@ -18,7 +18,7 @@ class Fold:
     """Feeds one epoch's ledger to the charter, as far as it has grown."""
 
     def __init__(self, group: Group, ledger: Ledger, charter: Charter, round_count: int) -> None:
-        self.run: Run | None = None
+        self.run: RunRecord | None = None
         self.rounds_closed = 0
         self.size = 0
         """Of the blocks so far, in bytes."""
@@ -28,21 +28,21 @@ class Fold:
         self._round_count = round_count
         self._height = 0
 
-    def advance(self) -> list[tuple[int, SealedDeed]]:
+    def advance(self) -> list[tuple[int, SealedAct]]:
         """Returns the acts that newly count, each with the slot of its block."""
-        charter, ledger, deeds = self._charter, self._ledger, []
+        charter, ledger, acts = self._charter, self._ledger, []
         while self._height < len(ledger.chain) and not charter.last_block:
-            signed, standing = ledger.chain[self._height], ledger.standings[self._height]
-            counted = charter.absorb(self._group, signed, standing, self._round_count)
-            deeds += [(signed.block.slot, sealed) for sealed in counted]
+            signed, outcome = ledger.chain[self._height], ledger.outcomes[self._height]
+            counted = charter.absorb(self._group, signed, outcome, self._round_count)
+            acts += [(signed.block.slot, sealed) for sealed in counted]
             if charter.run and not self.run:
-                self.run = Run(
+                self.run = RunRecord(
                     charter.epoch, charter.anchor, charter.members, charter.run, charter.version
                 )
             self._height += 1
             self.rounds_closed += signed.block.closes
             self.size += len(signed.proposal.payload)
-        return deeds
+        return acts
 
 
 class FoldedEpoch(NamedTuple):
@@ -50,8 +50,8 @@ class FoldedEpoch(NamedTuple):
     ledger: Ledger
     charter: Charter
     """As the epoch leaves it. The next step of the iteration changes it."""
-    run: Run | None
-    deeds: list[tuple[int, SealedDeed]]
+    run: RunRecord | None
+    acts: list[tuple[int, SealedAct]]
 
 
 def fold_epochs(
@@ -66,8 +66,8 @@ def fold_epochs(
     while True:
         ledger = rebuild_ledger(group, load(group))
         fold = Fold(group, ledger, charter, len(schedule_of(group)))
-        deeds = fold.advance()
-        yield FoldedEpoch(group, ledger, charter, fold.run, deeds)
+        acts = fold.advance()
+        yield FoldedEpoch(group, ledger, charter, fold.run, acts)
         if not charter.last_block:
             return
         group = charter.open_next_epoch(group)

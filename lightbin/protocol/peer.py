@@ -1,7 +1,7 @@
 """A whole peer, as a machine with no I/O: one replica after another, an epoch each.
 
 Links are known by the key at their far end. The driver reports what happened to `router`, calls
-`poll`, and carries out the `Turn` that it gets: store first, then all the rest.
+`poll`, and carries out the `Effects` that it gets: store first, then all the rest.
 """
 
 import math
@@ -12,28 +12,28 @@ from msgspec import structs
 
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
-from lightbin.protocol.board.replica import Footing, Replica
+from lightbin.protocol.board.replica import Replica, ReplicaConfig
 from lightbin.protocol.board.schedule import Schedule
-from lightbin.protocol.charter.acts import Back, Deed, Handover, Remove, Restored
-from lightbin.protocol.charter.charter import Charter, Run, SealedDeed
+from lightbin.protocol.charter.acts import Approve, ClaimKey, Handover, QueuedAct, Remove
+from lightbin.protocol.charter.charter import Charter, RunRecord, SealedAct
 from lightbin.protocol.charter.outbox import Outbox, pack_note
+from lightbin.protocol.effects import Effects, SavedState, StartConfig, Writes
 from lightbin.protocol.group import Group, Member
 from lightbin.protocol.health.handover import PendingHandover
-from lightbin.protocol.health.heartbeats import Attendance, Condition
+from lightbin.protocol.health.heartbeats import Condition, HeartbeatTable
 from lightbin.protocol.health.monitor import Monitor
 from lightbin.protocol.history import Fold, FoldedEpoch, ScheduleOf
-from lightbin.protocol.link.archive import Answer, Held, Lookup
+from lightbin.protocol.link.archive import Held, Lookup, LookupResult
 from lightbin.protocol.link.directory import Directory
-from lightbin.protocol.link.door import Door
 from lightbin.protocol.link.frames import MAX_HOPS, Finalizations, Mend, RollCall
 from lightbin.protocol.link.router import Router
-from lightbin.protocol.recovery.carryover import Carryover, gather
+from lightbin.protocol.link.table import LinkTable
 from lightbin.protocol.recovery.forks import ForkRecord, ForkWatch, is_finalized_by
-from lightbin.protocol.recovery.guard import Guard
+from lightbin.protocol.recovery.guard import VoteGuard
 from lightbin.protocol.recovery.incarnation import Incarnation
-from lightbin.protocol.turn import Changes, Memory, Start, Turn
+from lightbin.protocol.recovery.orphans import Orphans, gather
 
-NewReplica = Callable[[Group, Identity, Schedule, Sequence[Stored], Footing], Replica]
+NewReplica = Callable[[Group, Identity, Schedule, Sequence[Stored], ReplicaConfig], Replica]
 
 _KEY_TRIAL_DELAYS = 8
 _FEEDS = 2**32
@@ -47,8 +47,8 @@ class Peer:
         founding: Group,
         identities: Sequence[Identity],
         schedule_of: ScheduleOf,
-        memory: Memory,
-        start: Start,
+        saved: SavedState,
+        start: StartConfig,
         new_replica: NewReplica = Replica,
     ) -> None:
         """`identities` has a second key while the member changes to it."""
@@ -58,28 +58,33 @@ class Peer:
         self.last_name: str | None = None
         """In the latest epoch in which it has seen itself as a member."""
         self.has_resigned = False
-        self.charter = memory.charter
-        self.outbox = Outbox(memory.outbox)
-        self.carryover = Carryover(memory.carried)
-        self.door = door = Door(founding.id, founding.genesis, self.charter)
-        self.directory = Directory(founding.id, memory.addresses)
-        self.attendance = Attendance(founding.id, door, start.time_ms)
-        self.monitor = Monitor(self.attendance)
-        self.forks = ForkWatch(memory.forks)
-        self.guard = Guard(memory.incarnation, start, door, self.forks)
+        self.charter = saved.charter
+        self.outbox = Outbox(saved.outbox)
+        self.orphans = Orphans(saved.orphaned)
+        self.link_table = link_table = LinkTable(founding.id, founding.genesis, self.charter)
+        self.directory = Directory(founding.id, saved.addresses)
+        self.heartbeats = HeartbeatTable(founding.id, link_table, start.time_ms)
+        self.monitor = Monitor(self.heartbeats)
+        self.forks = ForkWatch(saved.forks)
+        self.guard = VoteGuard(saved.incarnation, start, link_table, self.forks)
         self.router = Router(
-            door, self.directory, self.attendance, self.forks, memory.latest, start.knock
+            link_table,
+            self.directory,
+            self.heartbeats,
+            self.forks,
+            saved.latest,
+            start.join_request,
         )
         self._founding = founding
         self._schedule_of = schedule_of
         self._start = start
         self._feed = start.nonce % _FEEDS
         self._new_replica = new_replica
-        self._saved = (memory.incarnation, memory.forks)
+        self._saved = (saved.incarnation, saved.forks)
         self._keep_key_until = -math.inf
         self._bytes_until_checkpoint = 0
         self._disowned_by: Mend | None = None
-        self._begin_epoch(self.charter.group_like(founding), memory.stored)
+        self._begin_epoch(self.charter.group_like(founding), saved.stored)
         self._fold.advance()
         self.guard.note_claim_on_record(self._latest_claim())
         self._apply_roster()
@@ -93,7 +98,7 @@ class Peer:
         return self.router.position
 
     @property
-    def run(self) -> Run | None:
+    def run(self) -> RunRecord | None:
         """This epoch's, once round 0 has closed."""
         return self._fold.run
 
@@ -104,7 +109,7 @@ class Peer:
 
     @property
     def is_linked(self) -> bool:
-        return any(caller.epoch >= 0 for caller in self.door.callers.values())
+        return any(link.epoch >= 0 for link in self.link_table.links.values())
 
     @property
     def unsealed_count(self) -> int:
@@ -121,9 +126,9 @@ class Peer:
 
     def link_up(self, key: bytes, *, dialled: bool, now: float) -> None:
         self.router.link_up(key, dialled=dialled, now=now)
-        if key in self.door.member_keys and (self.monitor.is_in_doubt or self.handover):
-            self.attendance.call()
-            self.door.send(key, RollCall(MAX_HOPS))
+        if key in self.link_table.member_keys and (self.monitor.is_in_doubt or self.handover):
+            self.heartbeats.call()
+            self.link_table.send(key, RollCall(MAX_HOPS))
 
     def resume(self, nonce: int) -> None:
         """The machine has slept, and may have woken from a snapshot."""
@@ -132,10 +137,10 @@ class Peer:
         self.guard.check_again()
         self.router.ask_how_far()
 
-    def answered(self, lookup: Lookup, answer: Answer, now: float) -> None:
+    def answered(self, lookup: Lookup, answer: LookupResult, now: float) -> None:
         key, question = lookup
         self.router.rest(key, until=now + answer.rest_s)
-        self.door.frames += ((key, frame) for frame in answer.frames)
+        self.link_table.frames += ((key, frame) for frame in answer.frames)
         if isinstance(question, Finalizations):
             self._compare_chains(key, question, answer.held)
         elif isinstance(question, Mend) and answer.held[0]:
@@ -143,41 +148,41 @@ class Peer:
         elif isinstance(question, Mend):
             self.forks.keep(question)
 
-    def poll(self, now: float) -> Turn:
-        replica, door, router = self.replica, self.door, self.router
-        changes = Changes(self.group.epoch)
+    def poll(self, now: float) -> Effects:
+        replica, link_table, router = self.replica, self.link_table, self.router
+        writes = Writes(self.group.epoch)
         replica.clock.start_turn(now)
         # First, or an act that has just been sealed would be said again.
-        self._absorb_blocks(changes)
+        self._absorb_blocks(writes)
         self.guard.run(self.charter)
         self._take_attendance()
-        self._speak(changes)
+        self._speak(writes)
         wake_at = replica.clock.wake_at
         ready = replica.poll(now)
-        changes.stored = ready.store
+        writes.stored = ready.store
         for peer, frame in ready.frames:
             router.send_frame(peer, frame)
-        self._absorb_blocks(changes)
+        self._absorb_blocks(writes)
         self.monitor.run(replica, votes=self.guard.hindrance is None)
-        door.turn_away_the_overdue(replica.clock)
+        link_table.turn_away_the_overdue(replica.clock)
         self._try_other_key(now)
-        changes.addresses, changes.forgotten = self.directory.take_news()
-        lookups = router.tend(changes.addresses)
+        writes.addresses, writes.forgotten = self.directory.take_news()
+        lookups = router.tend(writes.addresses)
         links = self.guard.links.union(router.keys[peer] for peer in ready.links)
         rounds = [sealed for sealed in ready.rounds if sealed.number < self._fold.rounds_closed]
-        has_more_to_do = changes.sealed or self.attendance.is_calling
+        has_more_to_do = writes.sealed or self.heartbeats.is_calling
         wake_at = now if has_more_to_do else min(wake_at, replica.clock.wake_at)
         if self.charter.last_block:
-            self._end_epoch(changes)
+            self._end_epoch(writes)
             wake_at = now
-        self._note_own_state(changes)
-        frames, door.frames = door.frames, []
-        hang_ups, door.hang_ups = door.hang_ups, []
+        self._note_own_state(writes)
+        frames, link_table.frames = link_table.frames, []
+        hang_ups, link_table.hang_ups = link_table.hang_ups, []
         for key in hang_ups:
             router.link_down(key)
         requests, router.requests = router.requests, []
-        return Turn(
-            changes,
+        return Effects(
+            writes,
             frames,
             hang_ups,
             links,
@@ -189,7 +194,9 @@ class Peer:
             wake_at,
         )
 
-    def start_over(self, mend: Mend, epochs: Iterable[FoldedEpoch], queued: list[Deed]) -> Memory:
+    def start_over(
+        self, mend: Mend, epochs: Iterable[FoldedEpoch], queued: list[QueuedAct]
+    ) -> SavedState:
         """All that the store should hold in place of the void branch, given its `epochs`."""
         keys = {identity.public_key for identity in self.identities}
         members = (*self.group.members, *self.charter.roster.members.values())
@@ -198,13 +205,13 @@ class Peer:
         # The home that mends may be the older of two, and has changes to save before it stops.
         is_sealer = self.group.is_sealer(self.replica.me)
         made_at_ms = max(old.made_at_ms, self._start.time_ms * is_sealer)
-        return Memory(
+        return SavedState(
             Charter.found(self._founding),
             incarnation=Incarnation(self.guard.new_number(), made_at_ms, floor=fork),
             forks=ForkRecord(None, (*self.forks.record.mends, mend)),
-            carried=[
+            orphaned=[
                 *gather(epochs, me, queued, is_sealer=is_sealer),
-                *self.carryover.waiting.values(),
+                *self.orphans.waiting.values(),
             ],
         )
 
@@ -215,52 +222,52 @@ class Peer:
         self.identity = next(members, self.identities[0])
         if self.identity is not self.identities[0]:
             self.identities, self.link_identity = [self.identity], self.identity
-        footing = Footing(self._feed, self._start.reachable, self.forks.void)
-        self.replica = self._new_replica(group, self.identity, self.schedule, stored, footing)
+        config = ReplicaConfig(self._feed, self._start.reachable, self.forks.void)
+        self.replica = self._new_replica(group, self.identity, self.schedule, stored, config)
         self.last_name = self.me.name if self.me else self.last_name
         self.handover: PendingHandover | None = None
         self._ready: dict[bytes, bytes] = {}
         self._fold = Fold(group, self.replica.ledger, self.charter, len(self.schedule))
         self.guard.begin_epoch(self.replica, self._latest_claim())
-        self.door.review()
+        self.link_table.review()
         self.router.begin_epoch(self.replica)
 
-    def _latest_claim(self) -> Restored | None:
+    def _latest_claim(self) -> ClaimKey | None:
         return self.charter.homes.get(self.me.serial) if self.me else None
 
-    def _end_epoch(self, changes: Changes) -> None:
+    def _end_epoch(self, writes: Writes) -> None:
         self._bytes_until_checkpoint -= self._fold.size + _EPOCH_BYTES
         self._begin_epoch(self.charter.open_next_epoch(self.group), ())
         self._apply_roster()
-        changes.next_anchor = self.group.anchor
+        writes.next_anchor = self.group.anchor
         # Whoever can end epochs cheaply must not make everyone write a large charter each time.
         if self._bytes_until_checkpoint <= 0:
-            changes.checkpoint = self.charter.checkpoint()
-            self._bytes_until_checkpoint = len(changes.checkpoint)
+            writes.checkpoint = self.charter.checkpoint()
+            self._bytes_until_checkpoint = len(writes.checkpoint)
 
-    def _absorb_blocks(self, changes: Changes) -> None:
+    def _absorb_blocks(self, writes: Writes) -> None:
         """Fold the newly sealed blocks into the charter."""
         run, ledger = self._fold.run, self.replica.ledger
         self.guard.heed_forgotten_signatures()
         sealed = self._fold.advance()
         if self._fold.run is not run:
-            changes.run = self._fold.run
+            writes.run = self._fold.run
         if certificate := ledger.finalizations.get(ledger.tip.hash):
             self.router.latest = Finalizations.of(self.group.epoch, certificate)
-        for slot, deed in sealed:
-            changes.sealed.append(deed)
-            if deed.author == self.me:
-                self._absorb_own(slot, deed, changes)
+        for slot, queued in sealed:
+            writes.sealed.append(queued)
+            if queued.author == self.me:
+                self._absorb_own(slot, queued, writes)
         if sealed:
-            changes.uncarried += self.carryover.drop_sealed(deed for _, deed in sealed)
+            writes.released += self.orphans.drop_sealed(queued for _, queued in sealed)
             self._apply_roster()
 
-    def _absorb_own(self, slot: int, sealed: SealedDeed, changes: Changes) -> None:
-        nonce, act = structs.astuple(sealed.deed)
+    def _absorb_own(self, slot: int, sealed: SealedAct, writes: Writes) -> None:
+        nonce, act = structs.astuple(sealed.queued)
         if self.outbox.waiting.pop(nonce, None):
-            changes.own_sealed.append(nonce)
-            self.has_resigned |= act == Back(Remove(sealed.author.serial))
-        elif isinstance(act, Restored):
+            writes.own_sealed.append(nonce)
+            self.has_resigned |= act == Approve(Remove(sealed.author.serial))
+        elif isinstance(act, ClaimKey):
             self.guard.note_claim(act, slot)
         elif not isinstance(act, Handover):
             self.replica.note_forgotten(slot)
@@ -270,19 +277,19 @@ class Peer:
         charter, replica = self.charter, self.replica
         replica.rounds.leavers = charter.leavers()
         replica.pool.revoke(charter.revoked())
-        for key in self.door.review():
+        for key in self.link_table.review():
             self.router.introduce(key)
-        self.directory.keep_only({*self.door.member_keys, self.link_identity.public_key})
+        self.directory.keep_only({*self.link_table.member_keys, self.link_identity.public_key})
         sealers = (*charter.seats.sealers.values(), *charter.roster.seats.sealers.values())
         self._sealer_keys = {member.key for member in sealers}
-        self.attendance.keep_only(self._sealer_keys)
+        self.heartbeats.keep_only(self._sealer_keys)
 
     def _take_attendance(self) -> None:
         seats = self.charter.next_seats if self.charter.run is None else None
         if (seats and seats.digest) != (self.handover and self.handover.seats.digest):
-            self.handover = seats and PendingHandover(seats, self.replica, self.attendance)
+            self.handover = seats and PendingHandover(seats, self.replica, self.heartbeats)
             self._ready.clear()
-        self.attendance.run(self.replica.clock, self._sealer_keys, self._conditions())
+        self.heartbeats.run(self.replica.clock, self._sealer_keys, self._conditions())
 
     def _conditions(self) -> dict[Identity, Condition]:
         """What this peer says of itself, under each key of its that is or will be a sealer's."""
@@ -293,29 +300,29 @@ class Peer:
             if (key := identity.public_key) in self._sealer_keys:
                 if seats and is_ready and key not in self._ready:
                     self._ready[key] = seats.sign_ready(self.group, identity)
-                    self.attendance.call()
+                    self.heartbeats.call()
                 conditions[identity] = Condition(votes, self._ready.get(key) if is_ready else None)
         return conditions
 
-    def _speak(self, changes: Changes) -> None:
+    def _speak(self, writes: Writes) -> None:
         """Put the acts that are waiting into a note, if the last one has been sealed."""
         me, guard = self.me, self.guard
-        if self.carryover.waiting and me and guard.is_caught_up and not self.outbox.waiting:
-            self.outbox.add(released := self.carryover.release(self.charter.roster))
-            changes.uncarried += (deed.nonce for deed in released)
-        changes.done = self.outbox.take_unstored()
+        if self.orphans.waiting and me and guard.is_caught_up and not self.outbox.waiting:
+            self.outbox.add(released := self.orphans.release(self.charter.roster))
+            writes.released += (queued.nonce for queued in released)
+        writes.done = self.outbox.take_unstored()
         handover = self.handover.run() if self.handover else None
         if not guard.incarnation.is_fenced and (body := self._next_note(guard.claim, handover)):
             self.replica.say(body)
 
-    def _next_note(self, *urgent: Deed | None) -> bytes | None:
-        me, deeds = self.me, chain(filter(None, urgent), self.outbox.waiting.values())
+    def _next_note(self, *urgent: QueuedAct | None) -> bytes | None:
+        me, acts = self.me, chain(filter(None, urgent), self.outbox.waiting.values())
         if not me or (room := self.replica.room_for_note()) <= 0:
             return None
-        return pack_note((deed for deed in deeds if self.charter.counts(me, deed.act)), room)
+        return pack_note((queued for queued in acts if self.charter.counts(me, queued.act)), room)
 
     def _compare_chains(self, key: bytes, shown: Finalizations, held: Held) -> None:
-        group, forks, caller = self.group, self.forks, self.door.callers.get(key)
+        group, forks, link = self.group, self.forks, self.link_table.links.get(key)
         is_forgotten = is_void = False
         for certificate, is_held in islice(zip(shown.certificates, held, strict=True), 1):
             is_void = certificate.block in forks.void
@@ -324,24 +331,24 @@ class Peer:
             )
             if is_forgotten and (place := (shown.epoch, certificate.slot)) > self.guard.place:
                 self.guard.note_board_reaches(place)
-        if caller and caller.is_stranger and is_forgotten:
-            caller.is_vouched_for = True
+        if link and link.is_stranger and is_forgotten:
+            link.is_vouched_for = True
             self.router.introduce(key)
-        elif caller and is_void:
+        elif link and is_void:
             self.router.send_mends(key)
-        if not caller or caller.is_stranger:
-            if caller and not caller.knock:
-                self.door.refuse(key, "not a member")
+        if not link or link.is_stranger:
+            if link and not link.join_request:
+                self.link_table.refuse(key, "not a member")
             return
         rival = forks.record.rival
         if inquiry := forks.judge(group, shown, held):
-            caller.is_under_inquiry = True
-            self.door.send(key, inquiry)
+            link.is_under_inquiry = True
+            self.link_table.send(key, inquiry)
         elif False in held and not is_void:
             # It proves nothing here, but may at the other end.
             self.router.inquire(key)
         if forks.record.rival and forks.record.rival != rival:
-            self.door.tell_all(forks.record.rival.as_frame())
+            self.link_table.tell_all(forks.record.rival.as_frame())
 
     def _try_other_key(self, now: float) -> None:
         """The group may have taken up this member's next key while it was away."""
@@ -351,8 +358,8 @@ class Peer:
             others = (i for i in self.identities if i is not self.link_identity)
             self.link_identity = next(others, self.link_identity)
 
-    def _note_own_state(self, changes: Changes) -> None:
+    def _note_own_state(self, writes: Writes) -> None:
         incarnation, forks = self.guard.incarnation, self.forks.record
-        changes.incarnation = None if incarnation == self._saved[0] else incarnation
-        changes.forks = None if forks is self._saved[1] else forks
+        writes.incarnation = None if incarnation == self._saved[0] else incarnation
+        writes.forks = None if forks is self._saved[1] else forks
         self._saved = (incarnation, forks)

@@ -21,9 +21,18 @@ from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.programs import Programmed, write_plot
 from lightbin.testnet.adversaries.seed_capture import capture_seeds
 from lightbin.testnet.adversaries.situation import Situation
-from lightbin.testnet.faults import Departure, Fault, Join, Kill, Pause, Restart, Resume, Return
-from lightbin.testnet.run import SIM, Observer, PeerRecord, Run, State, Strike
-from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.results.run import SIM, AppliedFault, Observer, PeerRecord, Run, State
+from lightbin.testnet.scenario.faults import (
+    Departure,
+    Fault,
+    Join,
+    Kill,
+    Pause,
+    Restart,
+    Resume,
+    Return,
+)
+from lightbin.testnet.scenario.scenario import Scenario
 
 
 def check_simulable(scenario: Scenario) -> None:
@@ -112,7 +121,7 @@ class _Simulation:
 
     def _strike(self, fault: Fault) -> None:
         """There is no time here, so a fault's seconds count for nothing."""
-        self._run.strikes.append(Strike(fault, self._public.round, self._elapsed_s()))
+        self._run.strikes.append(AppliedFault(fault, self._public.round, self._elapsed_s()))
         for player in fault.players(self._scenario.table):
             record = self._run.peers[player]
             match fault, record.state:

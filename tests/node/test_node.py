@@ -8,15 +8,15 @@ import sys
 import threading
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
+from checkout import CHECKOUT
 from groups import OBJECTS, introduce, likes, make_homes, open_nodes, score_all, until
 
 import lightbin
-from lightbin.node.transports.tls import TlsTransport
+from lightbin.node.net.transports.tls import TlsTransport
 from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 
 
 def test_the_public_names():
@@ -28,7 +28,7 @@ def test_the_public_names():
 
 
 def test_the_example_runs_quietly():
-    example = Path(__file__).parents[2] / "examples" / "embed.py"
+    example = CHECKOUT / "examples" / "embed.py"
     result = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
     assert "right about 200 of 200" in result.stdout
     assert result.stderr == ""
@@ -182,7 +182,7 @@ async def test_scoring_computes_off_the_event_loop(tmp_path, monkeypatch):
             owner, name, lambda *a: (threads.add((name, threading.current_thread())), method(*a))[1]
         )
 
-    watch(Survey, "deal")
+    watch(ReportTable, "deal")
     watch(LowRankModel, "learn")
     async with open_nodes(make_homes(tmp_path, 1)) as nodes:
         await score_all(nodes)

@@ -4,35 +4,35 @@ import pytest
 from signers import Signers
 
 from lightbin.crypto.keys import Identity
-from lightbin.node.health import problems_of
+from lightbin.node.driver.health import problems_of
 from lightbin.protocol import limits
-from lightbin.protocol.board.messages import Status, read_frame, write_frames
+from lightbin.protocol.board.chain_state import ChainState
+from lightbin.protocol.board.messages import SyncStatus, read_frame, write_frames
 from lightbin.protocol.board.notes import sign_note
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.board.tip import Tip
-from lightbin.protocol.charter.acts import Add, Back, Deed, Enter, Rekey, Remove, Ticket
+from lightbin.protocol.charter.acts import Add, Approve, QueuedAct, Redeem, Rekey, Remove, Ticket
 from lightbin.protocol.charter.charter import Charter
-from lightbin.protocol.charter.roster import make_pass, own_rekey
+from lightbin.protocol.charter.roster import make_voucher, own_rekey
+from lightbin.protocol.effects import SavedState, StartConfig
 from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Role
 from lightbin.protocol.link.frames import (
     Addresses,
     Envelope,
     Hello,
-    Knock,
+    JoinRequest,
     Ping,
     Pong,
     Refusal,
-    Whereabouts,
+    SignedAddress,
     read_link_frame,
 )
 from lightbin.protocol.peer import Peer
-from lightbin.protocol.turn import Memory, Start
 from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import Violation, encode
 
 STRANGER = Identity(bytes(32))
-EMPTY_STATUS = Envelope(0, b"", next(write_frames([Status(0, 0, (0, 0, 0), ())])))
+EMPTY_STATUS = Envelope(0, b"", next(write_frames([SyncStatus(0, 0, (0, 0, 0), ())])))
 
 
 class OnlySealer:
@@ -41,8 +41,8 @@ class OnlySealer:
     def __init__(self):
         self.signers = Signers(3, sealers=[0])
         group, self.link = self.signers.group, self.signers.keys[1].public_key
-        memory = Memory(Charter.found(group))
-        self.peer = Peer(group, self.signers.keys[:1], schedule_of, memory, Start())
+        memory = SavedState(Charter.found(group))
+        self.peer = Peer(group, self.signers.keys[:1], schedule_of, memory, StartConfig())
         for other in self.signers.keys[:0:-1]:
             self.links(other.public_key)
             self.gets(other.public_key, Pong(0, 0))
@@ -54,7 +54,7 @@ class OnlySealer:
 
     def says(self, author, *acts, key=None):
         group, usages = self.peer.group, self.peer.replica.ledger.tip.usages
-        body = encode([Deed(nonce, act) for nonce, act in enumerate(acts)])
+        body = encode([QueuedAct(nonce, act) for nonce, act in enumerate(acts)])
         number = usages[author].notes if author in usages else 0
         self.hears(sign_note(group, key or self.signers.keys[author], number, body))
 
@@ -76,11 +76,11 @@ def sealer():
 
 def test_a_note_counts_once_and_only_in_its_own_epoch(sealer):
     group, key = sealer.peer.group, sealer.signers.keys[1]
-    note = sign_note(group, key, 0, encode([Deed(0, Add(("c",)))]))
+    note = sign_note(group, key, 0, encode([QueuedAct(0, Add(("c",)))]))
     sealer.hears(note)
     sealer.hears(note)
     assert sealer.peer.position == (0, 1)
-    sealer.says(2, Back(Remove(2)))
+    sealer.says(2, Approve(Remove(2)))
     with pytest.raises(Violation, match="bad note signature"):
         sealer.hears(note)
 
@@ -88,7 +88,7 @@ def test_a_note_counts_once_and_only_in_its_own_epoch(sealer):
 def test_a_block_cannot_hold_a_note_out_of_turn_twice_or_over_the_quota(monkeypatch):
     signers = Signers()
     first, second = (sign_note(signers.group, signers.keys[1], n, bytes(1000)) for n in range(2))
-    tip = Tip.genesis(signers.group)
+    tip = ChainState.genesis(signers.group)
     assert (
         tip.extend(signers.group, b"", signers.block(notes=[first]).block, {}).usages[1].notes == 1
     )
@@ -114,7 +114,7 @@ def test_a_member_cannot_stop_all_runs_by_changing_its_key_for_ever(sealer):
     key = None
     for _ in range(limits.MAX_EARLY_ENDS_PER_MEMBER + 1):
         sealer.says(
-            2, Back(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
+            2, Approve(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
         )
         key = new
     assert sealer.peer.position == (limits.MAX_EARLY_ENDS_PER_MEMBER, 1)
@@ -122,44 +122,46 @@ def test_a_member_cannot_stop_all_runs_by_changing_its_key_for_ever(sealer):
 
 def test_a_member_cannot_claim_the_key_that_another_is_changing_to(sealer):
     honest = own_rekey(sealer.peer.group.id, 1, STRANGER)
-    sealer.says(2, Back(Rekey(2, honest.key)), Back(Rekey(2, honest.key, honest.proof)))
+    sealer.says(2, Approve(Rekey(2, honest.key)), Approve(Rekey(2, honest.key, honest.proof)))
     assert sealer.peer.charter.roster.members[2].key != honest.key
 
 
 def test_guests_who_come_and_go_cannot_keep_a_waiting_run_from_starting(sealer):
     ticket = Identity.generate()
-    sealer.peer.outbox.add([Deed(1, Back(Ticket(ticket.public_key, Role.GUEST, 9)))])
+    sealer.peer.outbox.add([QueuedAct(1, Approve(Ticket(ticket.public_key, Role.GUEST, 9)))])
     sealer.peer.poll(0)
     for name in "abcde":
         guest = Identity.generate()
         sealer.says(
-            1, Enter(name, guest.public_key, make_pass(sealer.peer.group.id, ticket, name, guest))
+            1,
+            Redeem(name, guest.public_key, make_voucher(sealer.peer.group.id, ticket, name, guest)),
         )
     assert (sealer.peer.group.epoch, len(sealer.peer.charter.roster.members)) == (1, 8)
 
 
 def test_a_member_cannot_change_anothers_key_or_remove_it(sealer):
-    sealer.says(2, Back(Rekey(1, STRANGER.public_key)), Back(Remove(1)), Back(Remove(0)))
+    sealer.says(2, Approve(Rekey(1, STRANGER.public_key)), Approve(Remove(1)), Approve(Remove(0)))
     assert tuple(sealer.peer.charter.roster.members.values()) == sealer.signers.group.members
 
 
 def test_a_pass_is_good_only_for_the_name_and_key_that_it_was_made_out_to(sealer):
     ticket, other = Identity.generate(), Identity.generate().public_key
-    sealer.peer.outbox.add([Deed(1, Back(Ticket(ticket.public_key, Role.MEMBER, 2)))])
+    sealer.peer.outbox.add([QueuedAct(1, Approve(Ticket(ticket.public_key, Role.MEMBER, 2)))])
     sealer.peer.poll(0)
-    pass_ = make_pass(sealer.peer.group.id, ticket, "new", STRANGER)
-    sealer.says(1, Enter("new", other, pass_), Enter("other", STRANGER.public_key, pass_))
+    pass_ = make_voucher(sealer.peer.group.id, ticket, "new", STRANGER)
+    sealer.says(1, Redeem("new", other, pass_), Redeem("other", STRANGER.public_key, pass_))
     assert len(sealer.peer.charter.roster.members) == 3
-    sealer.says(1, Enter("new", STRANGER.public_key, pass_))
+    sealer.says(1, Redeem("new", STRANGER.public_key, pass_))
     assert sealer.peer.group.members[3].name == "new"
 
-    sealer.says(3, Back(Remove(3)), key=STRANGER)
-    sealer.says(1, Enter("new", STRANGER.public_key, pass_))
+    sealer.says(3, Approve(Remove(3)), key=STRANGER)
+    sealer.says(1, Redeem("new", STRANGER.public_key, pass_))
     assert len(sealer.peer.charter.roster.members) == 3
 
 
 @pytest.mark.parametrize(
-    "frame", [EMPTY_STATUS, Ping(), Knock("x", make_pass(b"", STRANGER, "x", STRANGER), b"", True)]
+    "frame",
+    [EMPTY_STATUS, Ping(), JoinRequest("x", make_voucher(b"", STRANGER, "x", STRANGER), b"", True)],
 )
 def test_a_stranger_learns_nothing(sealer, frame):
     sealer.says(1, Add(("secret",)))
@@ -174,8 +176,8 @@ def test_an_unknown_key_at_a_dialled_address_is_told_nothing_but_a_status(sealer
     sealer.links(STRANGER.public_key, dialled=True)
     sent = sealer.gets(STRANGER.public_key, EMPTY_STATUS)
     envelopes = [frame for frame in sent if isinstance(frame, Envelope)]
-    assert {type(message) for e in envelopes for message in read_frame(e.frame)} == {Status}
-    sealer.says(2, Back(Remove(2)))
+    assert {type(message) for e in envelopes for message in read_frame(e.frame)} == {SyncStatus}
+    sealer.says(2, Approve(Remove(2)))
     assert Refusal("not a member") in sealer.gets(STRANGER.public_key, EMPTY_STATUS)
     assert sealer.turn.lookups == []
 
@@ -186,11 +188,11 @@ def test_idle_strangers_give_way_and_are_sent_off_in_the_end(sealer):
         sealer.peer.link_up(key, dialled=False, now=0)
     assert sealer.peer.poll(0).hang_ups == keys[:5]
     assert sealer.peer.poll(31).hang_ups == keys[5:]
-    assert list(sealer.peer.door.callers) == [sealer.link]
+    assert list(sealer.peer.link_table.links) == [sealer.link]
 
 
 def test_nobody_can_announce_anothers_address(sealer):
-    forged = Whereabouts(sealer.signers.keys[2].public_key, 1, "192.0.2.1:1", bytes(64))
+    forged = SignedAddress(sealer.signers.keys[2].public_key, 1, "192.0.2.1:1", bytes(64))
     with pytest.raises(Violation, match="bad signature on an address"):
         sealer.gets(sealer.link, Addresses((forged,)))
 
@@ -211,7 +213,7 @@ def test_a_member_that_ends_epochs_cheaply_causes_few_checkpoints_of_a_large_cha
     key, checkpoints = None, 0
     for _ in range(limits.MAX_EARLY_ENDS_PER_MEMBER):
         sealer.says(
-            2, Back(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
+            2, Approve(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
         )
         key, checkpoints = new, checkpoints + bool(sealer.turn.changes.checkpoint)
     assert (sealer.peer.group.epoch, checkpoints) == (limits.MAX_EARLY_ENDS_PER_MEMBER, 1)

@@ -2,8 +2,8 @@
 
 import json
 from hashlib import sha256
-from pathlib import Path
 
+from checkout import CHECKOUT
 from msgspec.msgpack import decode
 from nacl.signing import SigningKey, VerifyKey
 
@@ -15,7 +15,7 @@ from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.epoch import PublicState, schedule_of
 from lightbin.protocol.group import Group
 
-VECTORS = json.loads((Path(__file__).parents[2] / "docs" / "vectors.json").read_text())
+VECTORS = json.loads((CHECKOUT / "docs" / "vectors.json").read_text())
 GENESIS = bytes.fromhex(VECTORS["genesis"])
 FRAMES = [bytes.fromhex(round_["frame"]) for round_ in VECTORS["rounds"]]
 KEYS = [bytes.fromhex(key) for key in VECTORS["private_keys"]]

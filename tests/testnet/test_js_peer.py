@@ -10,14 +10,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from checkout import CHECKOUT
 from nacl.bindings import crypto_scalarmult_ed25519_base_noclamp
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import is_signed_by
 
-ROOT = Path(__file__).parents[2]
-EXAMPLE = ROOT / "examples" / "js-peer"
-VECTORS = ROOT / "docs" / "vectors.json"
+EXAMPLE = CHECKOUT / "examples" / "js-peer"
+VECTORS = CHECKOUT / "docs" / "vectors.json"
 
 # Rounds end once everyone has posted, so long deadlines cost nothing and load makes no post late.
 PATIENT_SCENARIO = """
@@ -49,7 +49,7 @@ try {
 """
 
 
-def run(*command: str | Path, folder: Path = ROOT) -> str:
+def run(*command: str | Path, folder: Path = CHECKOUT) -> str:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

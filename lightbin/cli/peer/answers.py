@@ -12,7 +12,7 @@ from lightbin.cli.tables.names import spelling_in
 from lightbin.errors import InputError
 from lightbin.node.http.messages import Opinion, Scale
 from lightbin.protocol import scale as grading
-from lightbin.testnet.wording import listing
+from lightbin.wording import listing
 
 
 def choices(scale: Scale) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from lightbin.cli.terminal import complain
 from lightbin.errors import HomeInUseError
-from lightbin.node.files import home_path
+from lightbin.node.home.files import home_path
 from lightbin.node.http.client import Client, connect
 from lightbin.node.http.endpoints import Endpoint, Q, R, Service
 from lightbin.node.http.messages import Change
@@ -56,8 +56,8 @@ def in_turn(home: Path, attempt: Callable[[Client | None], T]) -> T:
 
 
 def visit(home: Path, endpoint: Endpoint[Q, R], request: Q, *, offline: bool) -> R:
+    from lightbin.node.net.transports.offline import Offline
     from lightbin.node.node import Node
-    from lightbin.node.transports.offline import Offline
 
     async def operate() -> R:
         async with Node(home, stands_in=False, host=Offline() if offline else None) as node:

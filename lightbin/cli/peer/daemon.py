@@ -18,16 +18,16 @@ from lightbin.cli.peer.probes import CommandProbe, ProbeError, TableProbe
 from lightbin.cli.peer.telling import counted
 from lightbin.cli.terminal import EXIT_OK, say
 from lightbin.errors import InputError, LightbinError
-from lightbin.node import events
-from lightbin.node.home import Home
+from lightbin.node.driver import events
+from lightbin.node.home.home import Home
 from lightbin.node.http.client import Client
 from lightbin.node.http.messages import Opinion
 from lightbin.node.http.questions import Questions
 from lightbin.node.http.server import serve
 from lightbin.node.node import Node
-from lightbin.node.scores import Scores
+from lightbin.node.scoring.scores import Scores
 from lightbin.protocol.limits import MAX_OBJECTS
-from lightbin.testnet.wording import listing
+from lightbin.wording import listing
 
 log = logging.getLogger("lightbin.daemon")
 

@@ -11,15 +11,15 @@ from lightbin.cli.peer.objects import objects_in_file
 from lightbin.cli.peer.telling import tolerance_of
 from lightbin.cli.terminal import EXIT_OK, complain, say, say_rows
 from lightbin.errors import InputError
-from lightbin.node.founding import new_group
-from lightbin.node.home import Home
+from lightbin.node.home.founding import new_group
+from lightbin.node.home.home import Home
+from lightbin.node.home.succession import move_to_successor, successor
 from lightbin.node.http import group as operations
 from lightbin.node.http.messages import Request
-from lightbin.node.succession import move_to_successor, successor
 from lightbin.protocol.group import Timing
 from lightbin.protocol.limits import MAX_MEMBERS
 from lightbin.protocol.names import check_distinct, check_names
-from lightbin.testnet.wording import listing
+from lightbin.wording import listing
 
 
 def create(options: Namespace) -> int:

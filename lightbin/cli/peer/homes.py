@@ -5,10 +5,10 @@ from argparse import Namespace
 
 from lightbin.cli.terminal import EXIT_OK, complain, say, say_rows
 from lightbin.errors import InputError
-from lightbin.node import backups
-from lightbin.node.home import Home
+from lightbin.node.home import backups
+from lightbin.node.home.home import Home
 from lightbin.node.http.client import connect
-from lightbin.node.transports import check_installed, default_transport
+from lightbin.node.net.transports import check_installed, default_transport
 
 
 def init(options: Namespace) -> int:

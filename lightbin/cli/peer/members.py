@@ -9,7 +9,7 @@ from lightbin.cli.columns import show
 from lightbin.cli.peer.calling import call
 from lightbin.cli.peer.telling import tell_json, tell_receipt, tell_rows
 from lightbin.cli.terminal import EXIT_OK, complain, say
-from lightbin.node.files import home_path
+from lightbin.node.home.files import home_path
 from lightbin.node.http import group
 from lightbin.node.http import messages as m
 from lightbin.node.http.client import connect

@@ -12,7 +12,7 @@ from lightbin.errors import InputError, LightbinError
 from lightbin.node.http import group, scoring
 from lightbin.node.http.messages import Answer, Opinion, Opinions, Paged, QuestionPage, Request
 from lightbin.protocol.limits import MAX_OBJECTS
-from lightbin.testnet.wording import listing
+from lightbin.wording import listing
 
 
 def questions(options: Namespace) -> int:

@@ -6,11 +6,11 @@ from lightbin.cli.peer.calling import in_turn, saying_if_slow, visit
 from lightbin.cli.peer.telling import counted, tell_json, tolerance_of
 from lightbin.cli.terminal import EXIT_OK, say, say_rows
 from lightbin.errors import LightbinError
-from lightbin.node.files import home_path
+from lightbin.node.home.files import home_path
 from lightbin.node.http import group
 from lightbin.node.http.client import Client, connect
 from lightbin.node.http.messages import Health, Request
-from lightbin.testnet.wording import listing
+from lightbin.wording import listing
 
 
 def status(options: Namespace) -> int:

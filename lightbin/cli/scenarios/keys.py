@@ -10,7 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from lightbin.errors import InputError
-from lightbin.testnet.wording import suggestion
+from lightbin.wording import suggestion
 
 T = TypeVar("T")
 Tree = dict[str, Any]

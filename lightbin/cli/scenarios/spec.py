@@ -9,15 +9,22 @@ from msgspec import Meta, field
 from lightbin.cli.options.tables import TableLayout
 from lightbin.cli.tables import read_table
 from lightbin.errors import InputError
-from lightbin.node.transports import TransportName
+from lightbin.node.net.transports import TransportName
+from lightbin.opinion_table import OpinionTable, planted
 from lightbin.protocol.paper_constants import PRINTED, SCALED, PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM
-from lightbin.testnet.casting import Part
-from lightbin.testnet.faults import AnyFault
-from lightbin.testnet.scenario import Scenario
-from lightbin.testnet.settings import Deadlines, Expectations, Natural, Positive, Section, Topology
-from lightbin.testnet.table import Table, planted
-from lightbin.testnet.wording import suggestion
+from lightbin.testnet.scenario.faults import AnyFault
+from lightbin.testnet.scenario.roles import Part
+from lightbin.testnet.scenario.scenario import Scenario
+from lightbin.testnet.scenario.settings import (
+    Deadlines,
+    Expectations,
+    Natural,
+    Positive,
+    Section,
+    Topology,
+)
+from lightbin.wording import suggestion
 
 _PEERS, _OBJECTS, _CLUSTERS, _FLIPS = 16, 1000, 2, 8
 
@@ -92,7 +99,7 @@ def _paper_constants(spec: Spec) -> PaperConstants | None:
     return constants
 
 
-def _table(spec: Spec, seed: int) -> Table:
+def _table(spec: Spec, seed: int) -> OpinionTable:
     data = spec.data
     if data.file is not None:
         if any(value is not None for value in (data.objects, data.clusters, data.flips)):

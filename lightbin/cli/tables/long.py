@@ -28,9 +28,9 @@ from lightbin.cli.tables.opinion_headings import (
 from lightbin.cli.tables.parsing import Row
 from lightbin.cli.tables.rows import Rows, check_is_no_total
 from lightbin.errors import InputError
+from lightbin.opinion_table import OpinionTable, check_size
 from lightbin.protocol.names import canonical
 from lightbin.protocol.scoring.arrays import Grades
-from lightbin.testnet.table import Table, check_size
 
 # By option: the column that was given, and its usual names.
 _Wanted = dict[str, tuple[Column | None, tuple[str, ...]]]
@@ -79,7 +79,7 @@ def is_one_persons(start: list[Row], layout: TableLayout, coding: Coding, owner:
 
 def read_long(
     rows: Rows, layout: TableLayout, coding: Coding, most: int | None, owner: str = ""
-) -> Table:
+) -> OpinionTable:
     """With an `owner`, all the opinions are that player's."""
     first_line, first = rows.start[0][0], [cell.strip() for cell in rows.start[0][1]]
     columns = _columns(first, _wanted(layout, has_players=not owner), coding)
@@ -117,7 +117,9 @@ def read_long(
             hint = ". If the line is a header, give --value-column that name"
             raise coding.refusal(first_line, str(value_column + 1), label, hint)
     kept = players.names[:most]
-    return Table(kept, objects.names, _cells(opinions, kept, objects.names, layout), coding.scale)
+    return OpinionTable(
+        kept, objects.names, _cells(opinions, kept, objects.names, layout), coding.scale
+    )
 
 
 def _cells(

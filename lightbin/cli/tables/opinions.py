@@ -12,12 +12,12 @@ from lightbin.cli.tables.opinion_headings import OBJECTS, PLAIN_PLAYERS, VALUES
 from lightbin.cli.tables.rows import Expected, read_rows
 from lightbin.cli.tables.wide import read_wide
 from lightbin.errors import InputError
-from lightbin.testnet.table import Table
+from lightbin.opinion_table import OpinionTable
 
 
 def read_table(
     path: Path, layout: TableLayout | None = None, players: int | None = None, *, owner: str = ""
-) -> Table:
+) -> OpinionTable:
     """The first `players` players, or all. Every cell is checked, since any may betray a coding.
 
     With an `owner`, a table that names no player has objects and the owner's opinions.

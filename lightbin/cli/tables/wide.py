@@ -10,15 +10,15 @@ from lightbin.cli.tables.coding import Coding
 from lightbin.cli.tables.opinion_headings import OBJECTS, PLAYERS
 from lightbin.cli.tables.rows import Rows, check_is_no_total
 from lightbin.errors import InputError
+from lightbin.opinion_table import OpinionTable, check_size
 from lightbin.protocol.names import canonical
 from lightbin.protocol.scoring.arrays import Grades
-from lightbin.testnet.table import Table, check_size
 
 _IF_LONG = ". For a row an opinion, give --long or --object-column and --value-column"
 _IF_NO_OBJECT = ". To skip a column, give --ignore-columns or --first-object-column"
 
 
-def read_wide(rows: Rows, layout: TableLayout, coding: Coding, most: int | None) -> Table:
+def read_wide(rows: Rows, layout: TableLayout, coding: Coding, most: int | None) -> OpinionTable:
     first_line, names = rows.start[0][0], names_in(rows.start[0][1])
     player_column, columns = _columns(first_line, names, layout)
     objects, seen = [names[column] for column in columns], set()
@@ -45,7 +45,7 @@ def read_wide(rows: Rows, layout: TableLayout, coding: Coding, most: int | None)
         check_is_no_total(line, cells)
     if not layout.player_column:
         _check_is_header(first_line, names[player_column], objects, coding)
-    return Table(list(kept), objects, np.array(list(kept.values())), coding.scale)
+    return OpinionTable(list(kept), objects, np.array(list(kept.values())), coding.scale)
 
 
 def _columns(line: int, names: list[str], layout: TableLayout) -> tuple[int, list[int]]:

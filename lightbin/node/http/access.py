@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from lightbin.errors import InputError
-from lightbin.node.files import read_private, write_private
+from lightbin.node.home.files import read_private, write_private
 
 URL_FILE = "api-url"
 TOKEN_FILE = "api-token"

@@ -104,7 +104,7 @@ def _check_not_suspended(home: Path) -> None:
 
 
 def _is_in_use(home: Path) -> bool:
-    from lightbin.node.home import Home
+    from lightbin.node.home.home import Home
 
     with suppress(HomeInUseError), Home(home).locked():
         return False

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Generic, Literal, TypeVar, get_type_hints
 import msgspec
 
 from lightbin.errors import InputError
+from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.http.messages import Change, Motion, Receipt, Reply, Request
 from lightbin.node.http.questions import Questions
-from lightbin.node.patience import patience
 
 if TYPE_CHECKING:
     from lightbin.node.node import Node
@@ -72,6 +72,6 @@ def endpoint(
 
 
 async def receipt_for(change: Awaitable[object], request: Change) -> Receipt:
-    with patience(request.wait_s) as limit:
+    with seal_timeout(request.wait_s) as limit:
         motion = await change
     return Receipt(not limit.ran_out, msgspec.convert(motion, Motion | None, from_attributes=True))

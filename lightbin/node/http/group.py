@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 import msgspec
 
+from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
-from lightbin.node.patience import patience
 
 
 @endpoint("GET", "/status")
@@ -94,7 +94,7 @@ async def invite(service: Service, request: m.Invitation) -> m.Receipt:
     """Make an invite. It is a secret, and works once any motion that comes with it has passed."""
     node = service.node
     earlier = {motion.id for motion in node.group.motions()}
-    with patience(request.wait_s) as limit:
+    with seal_timeout(request.wait_s) as limit:
         text = await node.group.invite(request.role, request.uses)
     waiting = (await motions.operation(service, m.Request())).motions
     own = (each for each in waiting if each.id not in earlier and node.name in each.backers)

@@ -10,11 +10,11 @@ from prometheus_client.registry import Collector
 from lightbin.node.http.messages import Health
 
 if TYPE_CHECKING:
-    from lightbin.node.status import Traffic
+    from lightbin.node.driver.status import Traffic
 
 
 @dataclass(frozen=True)
-class Snapshot(Collector):
+class NodeMetrics(Collector):
     health: Health
     traffic: "Traffic"
 

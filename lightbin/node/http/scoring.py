@@ -12,7 +12,7 @@ from lightbin.node.http.endpoints import Service, endpoint, receipt_for
 from lightbin.protocol.names import canonical
 
 if TYPE_CHECKING:
-    from lightbin.node.scores import Score
+    from lightbin.node.scoring.scores import Score
 
 _SORT_KEYS: dict[m.Order, Callable[["Score"], tuple[float, ...]]] = {
     "best": lambda score: (-(score.rating or 0), -score.probability),
@@ -57,7 +57,7 @@ async def questions(service: Service, query: m.Paged) -> m.QuestionPage:
 @endpoint("POST", "/answers")
 async def answer(service: Service, request: m.Answer) -> m.Reply:
     """Answer a waiting probe."""
-    from lightbin.node.prober import checked_grade
+    from lightbin.node.scoring.prober import checked_grade
 
     checked_grade(request.object, request.opinion, service.scale)
     if request.object not in service.questions:

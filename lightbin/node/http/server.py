@@ -15,16 +15,16 @@ from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from lightbin.errors import InputError
-from lightbin.node.files import write_private
+from lightbin.node.home.files import write_private
 from lightbin.node.http import group, openapi
 from lightbin.node.http.access import PID_FILE, URL_FILE, proof_of, token_of
 from lightbin.node.http.endpoints import Endpoint, Q, R, Service
 from lightbin.node.http.guard import guard, json_response
 from lightbin.node.http.messages import Request
-from lightbin.node.http.metrics import Snapshot
+from lightbin.node.http.metrics import NodeMetrics
 from lightbin.node.http.questions import Questions
 from lightbin.node.http.strangers import Strangers
-from lightbin.node.transports import Address, bind
+from lightbin.node.net.transports import Address, bind
 from lightbin.protocol.limits import MIB
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ async def serve(
 def _routes(service: Service, token: str, port: int) -> list[web.RouteDef]:
     async def metrics(_: web.Request) -> web.Response:
         health = await group.status.operation(service, Request())
-        text = generate_latest(Snapshot(health, service.node.traffic()))
+        text = generate_latest(NodeMetrics(health, service.node.traffic()))
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def proof(request: web.Request) -> web.Response:

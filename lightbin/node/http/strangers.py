@@ -9,7 +9,7 @@ from socket import socket
 
 from aiohttp import web
 
-from lightbin.node.transports.sockets import accept_connections
+from lightbin.node.net.transports.sockets import accept_connections
 
 log = logging.getLogger("lightbin")
 

@@ -9,18 +9,18 @@ that nobody can dial keeps those links always.
 import math
 from collections.abc import Sequence
 
+from lightbin.protocol.board.chain_state import OpenRound
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
-from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.rounds import RoundRules
 from lightbin.protocol.board.schedule import Schedule
-from lightbin.protocol.board.tip import OpenRound
 
 _RESCUE_AT_SHARE_OF_ROUND = 1 / 3
 _UNHEARD_DELAYS = 2
-_STAND_IN_DELAYS = 2
+_SUBSTITUTE_DELAYS = 2
 _OVERDUE_DELAYS = 10
 _UNSEALED_PROOF_ROUNDS = 2
 _UNSEALED_NOTE_DELAYS = 4
@@ -31,7 +31,7 @@ class EclipseGuard:
         self,
         me: int,
         pool: Pool,
-        rounds: RoundKeeper,
+        rounds: RoundRules,
         overlay: Overlay,
         gossip: Gossip,
         clock: Clock,
@@ -54,7 +54,7 @@ class EclipseGuard:
         self._own_note: tuple[Note | None, float] = (None, math.inf)
 
     def run(self, round_: OpenRound) -> None:
-        self._overlay.stand_ins = self._stand_ins()
+        self._overlay.substitutes = self._substitutes()
         if round_.number >= len(self._schedule):
             return
         overlay, duration_s = self._overlay, self._schedule[round_.number].duration_s
@@ -67,7 +67,7 @@ class EclipseGuard:
         if is_ignored or self._note_is_overdue() or self._round_is_overdue(round_, duration_s):
             overlay.fall_back_on(overlay.guardians(self._me), round_.number)
 
-    def _stand_ins(self) -> Sequence[int]:
+    def _substitutes(self) -> Sequence[int]:
         """While a ring is broken, link to the first guardian that answers.
 
         The sealers that are online so form a ring of their own, and everyone else hangs on it.
@@ -85,7 +85,7 @@ class EclipseGuard:
             if guardian in speaking:
                 return self._guardians[: tried + 1]
             if tried or neighbours:
-                turn_at += _STAND_IN_DELAYS * clock.base_delay_s
+                turn_at += _SUBSTITUTE_DELAYS * clock.base_delay_s
             if not clock.reached(turn_at):
                 return self._guardians[:tried]
         return self._guardians

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from lightbin.protocol.board.blocks import Proposal
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.messages import Message, bundle, write_frames
-from lightbin.protocol.board.overlay import Branch
-from lightbin.protocol.board.votes import Certificate, Kind, Vote
+from lightbin.protocol.board.overlay import TreePosition
+from lightbin.protocol.board.votes import Certificate, Vote, VoteKind
 
 _MAX_LINGER_S = 0.1
 _LINGERS_PER_DELAY = 16
@@ -24,10 +24,10 @@ class _Outbox:
 
 
 class Gossip:
-    """News is queued for every link. With a `branch`, most of it is held back: see `relay`."""
+    """News is queued for every link. In a tree, most of it is held back: see `relay`."""
 
     def __init__(self, clock: Clock) -> None:
-        self.branch: Branch | None = None
+        self.tree_position: TreePosition | None = None
         self.holding_since = math.inf
         self.flooding_since = -math.inf
         self._clock = clock
@@ -60,31 +60,33 @@ class Gossip:
             outbox.flush_at = self._clock.now
 
     def spread(self, message: Message, source: int | None) -> None:
-        now, branch = self._clock.now, self.branch
+        now, tree_position = self._clock.now, self.tree_position
         # Posts and votes come in crowds, so they wait for company.
         in_a_crowd = isinstance(message, bytes | Vote)
         onward: Collection[int] = ()
-        if branch:
+        if tree_position:
             self.holding_since = min(self.holding_since, now)
-            if isinstance(message, Certificate) and message.kind is Kind.NOTARIZE:
-                onward = branch.children_to_voters
+            if isinstance(message, Certificate) and message.kind is VoteKind.NOTARIZE:
+                onward = tree_position.children_to_voters
             elif not in_a_crowd:
-                onward = branch.children
+                onward = tree_position.children
         for peer, outbox in self._speaking.items():
             if peer == source:
                 continue
             outbox.messages[message] = None
-            held = branch and peer in branch.members and peer not in onward
+            held = tree_position and peer in tree_position.members and peer not in onward
             if not held:
                 outbox.flush_at = min(outbox.flush_at, now + in_a_crowd * self._linger_s)
 
     def spread_block(self, proposal: Proposal, posts: Sequence[bytes], source: int | None) -> None:
         """Down the tree, its posts go with it. A flood has brought them already."""
         self.spread(proposal, source)
-        if branch := self.branch:
+        if tree_position := self.tree_position:
             contents = list(bundle(posts))
             for peer, outbox in self._speaking.items():
-                if peer != source and (peer in branch.children or peer not in branch.members):
+                if peer != source and (
+                    peer in tree_position.children or peer not in tree_position.members
+                ):
                     for post in outbox.messages.keys() & posts:
                         del outbox.messages[post]
                     self.send(peer, *contents)
@@ -92,7 +94,7 @@ class Gossip:
     def spread_certificate(self, certificate: Certificate, source: int | None) -> None:
         """It takes the place of its votes, and a finalization that of the notarization too."""
         kind, slot = certificate.kind, certificate.slot
-        moot = {(kind, slot), (Kind.NOTARIZE if kind is Kind.FINALIZE else kind, slot)}
+        moot = {(kind, slot), (VoteKind.NOTARIZE if kind is VoteKind.FINALIZE else kind, slot)}
         for outbox in self._speaking.values():
             outbox.drop(lambda m: isinstance(m, Vote | Certificate) and (m.kind, m.slot) in moot)
         self.spread(certificate, source)
@@ -102,12 +104,12 @@ class Gossip:
         for peer in self._speaking.keys() - {source}:
             self.send(peer, message)
 
-    def follow(self, branch: Branch, *, holding: bool) -> None:
+    def follow(self, tree_position: TreePosition, *, holding: bool) -> None:
         self.holding_since = self._clock.now if holding else math.inf
-        self.branch, self.flooding_since = branch, math.inf
+        self.tree_position, self.flooding_since = tree_position, math.inf
 
     def flood(self) -> None:
-        self.branch, self.holding_since = None, math.inf
+        self.tree_position, self.holding_since = None, math.inf
         self.flooding_since = min(self.flooding_since, self._clock.now)
         for peer in self._outboxes:
             self.send(peer)

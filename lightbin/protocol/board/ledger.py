@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lightbin.protocol.board.blocks import SignedBlock
+from lightbin.protocol.board.chain_state import NOBODY, ChainState
 from lightbin.protocol.board.posts import Entry, Position, Post
-from lightbin.protocol.board.tip import NOBODY, Tip
-from lightbin.protocol.board.votes import Certificate, Kind, Vote
+from lightbin.protocol.board.votes import Certificate, Vote, VoteKind
 from lightbin.protocol.group import Group
 from lightbin.protocol.wire import Violation
 
@@ -25,7 +25,7 @@ class SealedRound:
     block_hash: bytes = b""
 
 
-class Standing(NamedTuple):
+class BlockOutcome(NamedTuple):
     """What stands after a block."""
 
     punctual: frozenset[int]
@@ -34,9 +34,9 @@ class Standing(NamedTuple):
 
 class Ledger:
     def __init__(self, group: Group) -> None:
-        self.tip = Tip.genesis(group)
+        self.tip = ChainState.genesis(group)
         self.chain: list[SignedBlock] = []
-        self.standings: list[Standing] = []
+        self.outcomes: list[BlockOutcome] = []
         """Of each block in the chain."""
         self.rounds: list[SealedRound] = []
         self.finalizations: dict[bytes, Certificate] = {}
@@ -47,10 +47,10 @@ class Ledger:
         self.open_entries: list[Entry] = []
         """Sealed in the round that is still open."""
 
-    def append(self, signed: SignedBlock, posts: Mapping[bytes, Post], tip: Tip) -> None:
+    def append(self, signed: SignedBlock, posts: Mapping[bytes, Post], tip: ChainState) -> None:
         self.tip = tip
         self.chain.append(signed)
-        self.standings.append(Standing(tip.round.punctual, tip.exposed))
+        self.outcomes.append(BlockOutcome(tip.round.punctual, tip.exposed))
         self.blocks[signed.hash] = signed
         self.posts.update(posts)
         for name in signed.block.posts:
@@ -72,7 +72,7 @@ def rebuild_ledger(group: Group, stored: Iterable[Stored]) -> Ledger:
             posts[item.hash] = item
         elif isinstance(item, SignedBlock):
             blocks[item.hash] = item
-        elif isinstance(item, Certificate) and item.kind is Kind.FINALIZE:
+        elif isinstance(item, Certificate) and item.kind is VoteKind.FINALIZE:
             finalizations.append(item)
 
     ledger = Ledger(group)
@@ -93,7 +93,9 @@ def rebuild_ledger(group: Group, stored: Iterable[Stored]) -> Ledger:
     return ledger
 
 
-def _path(blocks: Mapping[bytes, SignedBlock], tip: Tip, end: Certificate) -> list[SignedBlock]:
+def _path(
+    blocks: Mapping[bytes, SignedBlock], tip: ChainState, end: Certificate
+) -> list[SignedBlock]:
     path, name = [], end.block
     while name != tip.hash:
         if name not in blocks:

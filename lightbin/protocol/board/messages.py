@@ -27,13 +27,13 @@ class Flood(Record, frozen=True, tag="flood"):
     round: Count
 
 
-class Contents(Record, frozen=True, tag="contents"):
+class BlockPosts(Record, frozen=True, tag="contents"):
     """Posts that a block names. The sender may not have checked them, and is never blamed."""
 
     posts: Annotated[tuple[bytes, ...], Meta(max_length=MAX_BLOCK_POSTS)]
 
 
-class Status(Record, frozen=True, tag="status"):
+class SyncStatus(Record, frozen=True, tag="status"):
     """What the sender has, so that the receiver can send what it lacks."""
 
     height: Count
@@ -44,7 +44,7 @@ class Status(Record, frozen=True, tag="status"):
     wanted: Annotated[tuple[Hash, ...], Meta(max_length=MAX_WANTED_HASHES)]
 
 
-Message = bytes | Contents | Note | Proposal | Vote | Certificate | Flood | Status
+Message = bytes | BlockPosts | Note | Proposal | Vote | Certificate | Flood | SyncStatus
 
 _FRAME: Decoder[list[Message]] = Decoder(
     Annotated[list[Message], Meta(max_length=MAX_FRAME_MESSAGES)]
@@ -57,17 +57,17 @@ def read_frame(frame: bytes) -> list[Message]:
     return decode(_FRAME, frame, "frame")
 
 
-def bundle(posts: Iterable[bytes]) -> Iterator[Contents]:
+def bundle(posts: Iterable[bytes]) -> Iterator[BlockPosts]:
     """In as few messages as will each fit a frame."""
     batch: list[bytes] = []
     size = 0
     for post in posts:
         batch.append(post)
         if (size := size + len(post)) >= MAX_FRAME_BYTES // 2 or len(batch) == MAX_BLOCK_POSTS:
-            yield Contents(tuple(batch))
+            yield BlockPosts(tuple(batch))
             batch, size = [], 0
     if batch:
-        yield Contents(tuple(batch))
+        yield BlockPosts(tuple(batch))
 
 
 def write_frames(messages: Iterable[Message]) -> Iterator[bytes]:

@@ -30,14 +30,14 @@ class Note(Record, frozen=True, tag="note"):
         return len(self.body) + _OVERHEAD_BYTES
 
 
-class Usage(NamedTuple):
+class NoteUsage(NamedTuple):
     """How much an author has had sealed in this epoch."""
 
     notes: int = 0
     size: int = 0
 
 
-Usages = Mapping[int, Usage]
+NoteUsages = Mapping[int, NoteUsage]
 
 
 def sign_note(group: Group, identity: Identity, number: int, body: bytes) -> Note:
@@ -49,9 +49,9 @@ def check_note(group: Group, note: Note) -> None:
     group.check_signature(note.author, "note", note.number.to_bytes(8) + note.body, note.signature)
 
 
-def room_for(group: Group, author: int, usages: Usages, version: int = VERSION) -> int:
+def room_for(group: Group, author: int, usages: NoteUsages, version: int = VERSION) -> int:
     """The most bytes that the author's next note may hold. Below zero, its quota is spent."""
-    used = usages.get(author, Usage())
+    used = usages.get(author, NoteUsage())
     if used.notes >= RULES[version].max_notes_per_epoch:
         return -1
     is_guest = author in group.guests
@@ -60,24 +60,24 @@ def room_for(group: Group, author: int, usages: Usages, version: int = VERSION) 
 
 
 def is_next(
-    group: Group, note: Note, usages: Usages, excluded: Set[int], version: int = VERSION
+    group: Group, note: Note, usages: NoteUsages, excluded: Set[int], version: int = VERSION
 ) -> bool:
     return (
         note.author not in excluded
-        and note.number == usages.get(note.author, Usage()).notes
+        and note.number == usages.get(note.author, NoteUsage()).notes
         and len(note.body) <= room_for(group, note.author, usages, version)
     )
 
 
 def usages_after(
-    group: Group, notes: Iterable[Note], usages: Usages, excluded: Set[int], version: int
-) -> Usages:
+    group: Group, notes: Iterable[Note], usages: NoteUsages, excluded: Set[int], version: int
+) -> NoteUsages:
     after = dict(usages)
     for note in notes:
         # By the usage before the block, so that an author has one note in it at most.
-        used = usages.get(note.author, Usage())
+        used = usages.get(note.author, NoteUsage())
         is_first = after.get(note.author, used) == used
         if not (is_first and is_next(group, note, usages, excluded, version)):
             raise Violation(f"note {note.number} by {note.author} is out of turn or over its quota")
-        after[note.author] = Usage(note.number + 1, used.size + note.size)
+        after[note.author] = NoteUsage(note.number + 1, used.size + note.size)
     return after

@@ -17,7 +17,7 @@ _LEAST_VOTERS = 7
 
 
 @dataclass(frozen=True, slots=True)
-class Branch:
+class TreePosition:
     parent: int | None
     children: Set[int]
     children_to_voters: Set[int]
@@ -44,7 +44,7 @@ class Overlay:
                 self._neighbours[member].add(following)
                 self._neighbours[following].add(member)
         self._fallback_until: dict[int, int] = {}
-        self.stand_ins: Sequence[int] = ()
+        self.substitutes: Sequence[int] = ()
         """Guardians that take the place of neighbours who are offline."""
 
     def neighbours(self, member: int) -> set[int]:
@@ -53,7 +53,7 @@ class Overlay:
     def wanted_links(self, open_round: int) -> frozenset[int]:
         self._fallback_until = {p: r for p, r in self._fallback_until.items() if r > open_round}
         return frozenset(
-            self._neighbours[self._me].union(self._fallback_until, self.stand_ins) - {self._me}
+            self._neighbours[self._me].union(self._fallback_until, self.substitutes) - {self._me}
         )
 
     def fall_back_on(self, peers: Iterable[int], open_round: int) -> None:
@@ -65,7 +65,7 @@ class Overlay:
         seat = sealers.index(member) if self._group.is_sealer(member) else member
         return [sealers[(seat + step) % len(sealers)] for step in range(1, count + 1)]
 
-    def branch(self, root: int, present: Set[int]) -> Branch | None:
+    def tree_position(self, root: int, present: Set[int]) -> TreePosition | None:
         """This member's place in the breadth-first tree over `present`, if it has one."""
         parents: dict[int, int | None] = {root: None}
         order = [root]
@@ -87,6 +87,6 @@ class Overlay:
         for member in reversed(order):
             if member in leading:
                 leading.add(parents[member])
-        return Branch(
+        return TreePosition(
             parents[self._me], children, children & leading, below, voters, parents.keys()
         )

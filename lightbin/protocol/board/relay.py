@@ -15,11 +15,11 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.messages import Flood, Message
-from lightbin.protocol.board.overlay import Branch, Overlay
+from lightbin.protocol.board.overlay import Overlay, TreePosition
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree
-from lightbin.protocol.board.votes import Certificate, Kind, Vote
+from lightbin.protocol.board.votes import Certificate, Vote, VoteKind
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_ROUNDS_AHEAD
 
@@ -59,10 +59,12 @@ class Relay:
             lambda m: m.slot <= tip.slot if isinstance(m, Vote | Certificate) else m in overtaken
         )
         round_ = tip.next_round
-        branch = self._overlay.branch(self._group.proposer(tip.slot + 1), round_.present)
+        tree_position = self._overlay.tree_position(
+            self._group.proposer(tip.slot + 1), round_.present
+        )
         is_healthy = not round_.heard and not any(map(self._pool.has_stale_posts, self._pool.feeds))
-        if branch and is_healthy and round_.number > self._flooded_round:
-            self._gossip.follow(branch, holding=bool(self._pool.posts))
+        if tree_position and is_healthy and round_.number > self._flooded_round:
+            self._gossip.follow(tree_position, holding=bool(self._pool.posts))
         else:
             self._gossip.flood()
 
@@ -75,19 +77,23 @@ class Relay:
 
     def run(self) -> bool:
         """Returns whether it has called a flood."""
-        branch, clock, slot = self._gossip.branch, self._clock, self._ledger.tip.slot + 1
-        if branch is None:
+        tree_position, clock, slot = (
+            self._gossip.tree_position,
+            self._clock,
+            self._ledger.tip.slot + 1,
+        )
+        if tree_position is None:
             return False
         overdue = clock.reached(self._gossip.holding_since + HOLD_DELAYS * clock.base_delay_s)
-        if overdue or self._simplex.tally(Kind.NULLIFY, slot):
+        if overdue or self._simplex.tally(VoteKind.NULLIFY, slot):
             self.take_flood(Flood(len(self._ledger.rounds)), source=None)
-        elif branch.parent is not None and self._subtree_is_in(branch, slot):
-            self._gossip.send(branch.parent)
-        return self._gossip.branch is None
+        elif tree_position.parent is not None and self._subtree_is_in(tree_position, slot):
+            self._gossip.send(tree_position.parent)
+        return self._gossip.tree_position is None
 
-    def _subtree_is_in(self, branch: Branch, slot: int) -> bool:
+    def _subtree_is_in(self, tree_position: TreePosition, slot: int) -> bool:
         if slot in self._simplex.notarized:
-            return branch.voters_below <= self._simplex.tally(Kind.FINALIZE, slot).keys()
+            return tree_position.voters_below <= self._simplex.tally(VoteKind.FINALIZE, slot).keys()
         if slot in self._tree.proposal_of:
-            return branch.voters_below <= self._simplex.tally(Kind.NOTARIZE, slot).keys()
-        return branch.below <= self._pool.authors_of_round[len(self._ledger.rounds)]
+            return tree_position.voters_below <= self._simplex.tally(VoteKind.NOTARIZE, slot).keys()
+        return tree_position.below <= self._pool.authors_of_round[len(self._ledger.rounds)]

@@ -1,4 +1,4 @@
-"""Filling gaps. A peer says what it has in a `Status`, and the answer is ordinary messages.
+"""Filling gaps. A peer says what it has in a `SyncStatus`, and the answer is ordinary messages.
 
 The same exchange mends a lost message, brings a restarted peer back and syncs a late joiner.
 Certificates come first, and the asker then wants blocks and posts by their hashes. So it trusts
@@ -14,7 +14,7 @@ from lightbin.protocol.board.blocks import Proposal
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import Ledger
-from lightbin.protocol.board.messages import Contents, Message, Status
+from lightbin.protocol.board.messages import BlockPosts, Message, SyncStatus
 from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.simplex import Simplex
@@ -35,9 +35,9 @@ _LAST_CHECK_DELAYS = 16
 
 @dataclass(slots=True)
 class _Exchange:
-    asked_with: Status | None = None
+    asked_with: SyncStatus | None = None
     claimed_height: float = 0
-    unanswered: Status | None = None
+    unanswered: SyncStatus | None = None
     may_have_news: bool = True
 
 
@@ -63,7 +63,7 @@ def _bulk(message: Message) -> bytes:
     match message:
         case (
             bytes(content)
-            | Contents(posts=(content,))
+            | BlockPosts(posts=(content,))
             | Proposal(payload=content)
             | Note(body=content)
         ):
@@ -111,7 +111,7 @@ class Repair:
         self._exchanges[peer].claimed_height = math.inf
         self.saw_gap(peer)
 
-    def take_status(self, peer: int, status: Status) -> None:
+    def take_status(self, peer: int, status: SyncStatus) -> None:
         if len(status.next_rounds) != len(self._ledger.tip.heads):
             raise Violation("a status for a group of another size")
         exchange = self._exchanges[peer]
@@ -152,9 +152,9 @@ class Repair:
         clock.reached(self._checked_at + self._check_delays * clock.base_delay_s)
         return due
 
-    def status(self) -> Status:
+    def status(self) -> SyncStatus:
         tip = self._ledger.tip
-        return Status(
+        return SyncStatus(
             tip.height,
             self._finalized_slot(),
             tuple(map(self._pool.next_round_of, range(len(tip.heads)))),
@@ -179,7 +179,7 @@ class Repair:
         exchange.unanswered, self._answer_at[peer] = None, self._clock.now + rest_s
         return True
 
-    def _missing_from(self, status: Status) -> Iterator[Message]:
+    def _missing_from(self, status: SyncStatus) -> Iterator[Message]:
         level = status.height >= self._ledger.tip.height
         yield from self._finalizations_after(status)
         if level:
@@ -187,13 +187,13 @@ class Repair:
             yield from (c for c in certificates if c.slot > status.finalized_slot)
         for name in status.wanted:
             if post := self._tree.find_post(name):
-                yield Contents((post.raw,)) if name in self._tree.unchecked else post.raw
+                yield BlockPosts((post.raw,)) if name in self._tree.unchecked else post.raw
             elif signed := self._tree.find_block(name):
                 yield signed.proposal
         if level:
             yield from self._unsealed(status)
 
-    def _finalizations_after(self, status: Status) -> Iterator[Message]:
+    def _finalizations_after(self, status: SyncStatus) -> Iterator[Message]:
         chain, finalizations = self._ledger.chain, self._ledger.finalizations
         blocks = (chain[index] for index in range(status.height, len(chain)))
         certificates = (finalizations[s.hash] for s in blocks if s.hash in finalizations)
@@ -201,7 +201,7 @@ class Repair:
             if certificate.slot > status.finalized_slot:
                 yield certificate
 
-    def _unsealed(self, status: Status) -> Iterator[Message]:
+    def _unsealed(self, status: SyncStatus) -> Iterator[Message]:
         simplex = self._simplex
         for author, feed in self._pool.feeds.items():
             yield from (post.raw for post in feed if post.entry.round >= status.next_rounds[author])

@@ -20,8 +20,8 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.eclipse import EclipseGuard
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
-from lightbin.protocol.board.messages import Contents, Flood, Status, read_frame
-from lightbin.protocol.board.notes import Note, Usage, check_note, room_for, sign_note
+from lightbin.protocol.board.messages import BlockPosts, Flood, SyncStatus, read_frame
+from lightbin.protocol.board.notes import Note, NoteUsage, check_note, room_for, sign_note
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.posts import (
@@ -34,12 +34,12 @@ from lightbin.protocol.board.posts import (
 )
 from lightbin.protocol.board.relay import Relay
 from lightbin.protocol.board.repair import Repair
-from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.rounds import RoundRules
 from lightbin.protocol.board.schedule import Schedule
 from lightbin.protocol.board.sealer import Sealer
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree, Candidate
-from lightbin.protocol.board.votes import Certificate, Kind, Vote, check_certificate, check_vote
+from lightbin.protocol.board.votes import Certificate, Vote, VoteKind, check_certificate, check_vote
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_POST_BYTES, MAX_UNCHECKED_POST_BYTES
 from lightbin.protocol.wire import Violation
@@ -57,7 +57,7 @@ class Ready:
 
 
 @dataclass(frozen=True, slots=True)
-class Footing:
+class ReplicaConfig:
     """What a replica must be told of the machine that it runs on."""
 
     feed: int = 0
@@ -68,7 +68,7 @@ class Footing:
     """Blocks that their sealer has disowned, to mend a fork."""
 
 
-SOUND_FOOTING = Footing()
+DEFAULT_CONFIG = ReplicaConfig()
 
 
 class Replica:
@@ -80,7 +80,7 @@ class Replica:
         identity: Identity,
         schedule: Schedule,
         stored: Sequence[Stored] = (),
-        footing: Footing = SOUND_FOOTING,
+        config: ReplicaConfig = DEFAULT_CONFIG,
     ) -> None:
         self.group = group
         self.me = group.member_with_key.get(identity.public_key, len(group.members))
@@ -93,8 +93,8 @@ class Replica:
         self.rival_sources: set[int] = set()
         """Links that have sent the finalization of a block that the ledger has passed over."""
         self._identity = identity
-        self._void = footing.void
-        self._feed = footing.feed
+        self._void = config.void
+        self._feed = config.feed
         self._last_published: Post | None = None
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
@@ -104,7 +104,7 @@ class Replica:
         self.simplex = simplex = Simplex(group, ledger.tip)
         self.overlay = Overlay(group, self.me)
         self.gossip = gossip = Gossip(clock)
-        self.rounds = RoundKeeper(group, pool, gossip, clock, schedule)
+        self.rounds = RoundRules(group, pool, gossip, clock, schedule)
         self.repair = Repair(ledger, pool, tree, simplex, gossip, clock)
         self.relay = Relay(group, ledger, pool, tree, simplex, self.overlay, gossip, clock)
         self.guard = EclipseGuard(
@@ -115,7 +115,7 @@ class Replica:
             gossip,
             clock,
             schedule,
-            reachable=footing.reachable,
+            reachable=config.reachable,
         )
         self.sealer: Sealer | None = None
         if group.is_sealer(self.me):
@@ -146,7 +146,7 @@ class Replica:
             match message:
                 case bytes():
                     self._take_post(read_post(self.group, message), peer)
-                case Contents(posts):
+                case BlockPosts(posts):
                     self._take_contents(posts, peer)
                 case Note():
                     self._take_note(message, peer)
@@ -160,7 +160,7 @@ class Replica:
                     self.repair.saw_gap(peer)
                 case Flood():
                     self.relay.take_flood(message, peer)
-                case Status():
+                case SyncStatus():
                     self.repair.take_status(peer, message)
 
     def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
@@ -192,7 +192,7 @@ class Replica:
 
     def say(self, body: bytes) -> None:
         """The note is not stored. Whoever says it must say it again after a restart."""
-        number = self.ledger.tip.usages.get(self.me, Usage()).notes
+        number = self.ledger.tip.usages.get(self.me, NoteUsage()).notes
         self._take_note(sign_note(self.group, self._identity, number, body), source=None)
 
     def note_forgotten(self, slot: int) -> None:
@@ -221,12 +221,14 @@ class Replica:
         return Ready(store, self.gossip.due_frames(), rounds, links, self.clock.wake_at)
 
     def _is_on_duty(self) -> bool:
-        branch = self.gossip.branch
-        return not branch or (self.sealer is not None and self.me in branch.voters_below)
+        tree_position = self.gossip.tree_position
+        return not tree_position or (
+            self.sealer is not None and self.me in tree_position.voters_below
+        )
 
     def _do_duties(self) -> None:
         while self._is_on_duty():
-            self._check_hearsay()
+            self._check_unchecked_posts()
             may_sign = self.may_vote and self.forgotten_slot is None
             if not (self.sealer and may_sign and (duty := self.sealer.next_duty())):
                 return
@@ -300,14 +302,14 @@ class Replica:
                 for candidate in awaiting:
                     candidate.supply(post)
             else:
-                self._take_hearsay(post, source)
+                self._take_unchecked_post(post, source)
 
-    def _check_hearsay(self) -> None:
+    def _check_unchecked_posts(self) -> None:
         """Before any vote, and in a flood, when every peer must be able to pass on every post."""
         for post in list(self.tree.unchecked.values()):
-            self._take_hearsay(post, source=None)
+            self._take_unchecked_post(post, source=None)
 
-    def _take_hearsay(self, post: Post, source: int | None) -> None:
+    def _take_unchecked_post(self, post: Post, source: int | None) -> None:
         try:
             self._take_post(post, source)
         except Violation:
@@ -320,7 +322,7 @@ class Replica:
             self.pool.notes[note.author] = note
             self.gossip.shout(note, source)
         elif source is not None and (
-            note.number > self.ledger.tip.usages.get(note.author, Usage()).notes
+            note.number > self.ledger.tip.usages.get(note.author, NoteUsage()).notes
         ):
             self.repair.saw_gap(source)
 
@@ -364,7 +366,7 @@ class Replica:
                 self.note_forgotten(slot)
             self._add_certificate(certificate, source)
             self._seal()
-        elif kind is Kind.FINALIZE and self._is_passed_over(certificate):
+        elif kind is VoteKind.FINALIZE and self._is_passed_over(certificate):
             self.rival_sources.add(source)
 
     def _is_passed_over(self, certificate: Certificate) -> bool:
@@ -396,7 +398,7 @@ class Replica:
     def _add_certificate(self, certificate: Certificate, source: int | None) -> None:
         self.simplex.add_certificate(certificate)
         # A finalization is stored with its blocks, in `_seal`, so a stored chain is always whole.
-        if certificate.kind is not Kind.FINALIZE:
+        if certificate.kind is not VoteKind.FINALIZE:
             self._keep(certificate)
         self.gossip.spread_certificate(certificate, source)
 

@@ -12,12 +12,12 @@ from collections.abc import Set
 from itertools import accumulate
 
 from lightbin.protocol.board.blocks import Block
+from lightbin.protocol.board.chain_state import NOBODY, ChainState, OpenRound, has_begun
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.notes import Note, is_next
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.schedule import Awaits, Schedule
-from lightbin.protocol.board.tip import NOBODY, OpenRound, Tip, has_begun
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_BLOCK_NOTE_BYTES, MAX_BLOCK_POSTS
 from lightbin.protocol.versions import VERSION
@@ -25,7 +25,7 @@ from lightbin.protocol.versions import VERSION
 _INCLUSION_DELAYS = 2
 
 
-class RoundKeeper:
+class RoundRules:
     def __init__(
         self, group: Group, pool: Pool, gossip: Gossip, clock: Clock, schedule: Schedule
     ) -> None:
@@ -67,14 +67,14 @@ class RoundKeeper:
             self._started_at[round_.number] = self._clock.now
         return self._started_at[round_.number]
 
-    def is_closable(self, parent: Tip) -> bool:
+    def is_closable(self, parent: ChainState) -> bool:
         """Whether a block of all that is held here could close the round."""
         round_ = parent.next_round
         if self.started_at(round_) == math.inf:
             return False
         return self._may_close_without(self.awaited(round_) - parent.exposed, round_)
 
-    def has_news_to_seal(self, parent: Tip) -> bool:
+    def has_news_to_seal(self, parent: ChainState) -> bool:
         """Notes never wait for a round to close. Nor do posts, when it is a long one."""
         round_ = parent.next_round
         if self._next_notes(parent):
@@ -92,10 +92,10 @@ class RoundKeeper:
         held = (self._pool.held_since[p.hash] for p in firsts if p.entry.round <= round_.number)
         return self._clock.reached(min(held, default=math.inf) + linger_s)
 
-    def needs_a_block(self, parent: Tip) -> bool:
+    def needs_a_block(self, parent: ChainState) -> bool:
         return self.is_closable(parent) or self.has_news_to_seal(parent)
 
-    def approves(self, block: Block, parent: Tip, tip: Tip) -> bool:
+    def approves(self, block: Block, parent: ChainState, tip: ChainState) -> bool:
         """`parent` and `tip` are the states before and after the block."""
         if block.version != VERSION:
             return False
@@ -106,11 +106,11 @@ class RoundKeeper:
             return not tip.round.heard
         return not tip.closes or self.approves_closing(tip)
 
-    def approves_closing(self, tip: Tip) -> bool:
+    def approves_closing(self, tip: ChainState) -> bool:
         lacking = self.expected(tip.round) - tip.exposed - tip.round.punctual
         return self._may_close_without(lacking, tip.round) and not self.leaves_out_a_post(tip)
 
-    def leaves_out_a_post(self, tip: Tip) -> bool:
+    def leaves_out_a_post(self, tip: ChainState) -> bool:
         timely = self._clock.now - _INCLUSION_DELAYS * self._clock.delay_s
         return self._gossip.flooding_since <= timely and any(
             post.entry.round <= tip.round.number and self._pool.held_since[post.hash] <= timely
@@ -118,7 +118,7 @@ class RoundKeeper:
             for post in self._pool.continuation(author, tip.heads[author])
         )
 
-    def draft(self, parent: Tip, slot: int) -> Block:
+    def draft(self, parent: ChainState, slot: int) -> Block:
         """A block of everything that can be included, closing the round if it may."""
         round_ = parent.next_round
         posts = [
@@ -152,7 +152,7 @@ class RoundKeeper:
             VERSION,
         )
 
-    def _next_notes(self, parent: Tip) -> tuple[Note, ...]:
+    def _next_notes(self, parent: ChainState) -> tuple[Note, ...]:
         """The longest held first, as many as fit."""
         notes = [
             note

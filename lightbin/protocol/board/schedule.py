@@ -13,10 +13,10 @@ class Awaits(Enum):
     EVERYONE = auto()
 
 
-class Wait(NamedTuple):
+class RoundWait(NamedTuple):
     duration_s: float
     awaits: Awaits = Awaits.PRESENT
 
 
-Schedule = Sequence[Wait]
+Schedule = Sequence[RoundWait]
 """An entry for each round of an epoch."""

@@ -12,10 +12,10 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.posts import NO_HASH
 from lightbin.protocol.board.relay import HOLD_DELAYS
-from lightbin.protocol.board.rounds import RoundKeeper
+from lightbin.protocol.board.rounds import RoundRules
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree
-from lightbin.protocol.board.votes import Kind, Vote, sign_vote
+from lightbin.protocol.board.votes import Vote, VoteKind, sign_vote
 from lightbin.protocol.group import Group
 
 # In gossip delays: a tree that fails, then floods of the posts, the proposal and the votes.
@@ -32,7 +32,7 @@ class Sealer:
         ledger: Ledger,
         tree: BlockTree,
         simplex: Simplex,
-        rounds: RoundKeeper,
+        rounds: RoundRules,
         clock: Clock,
     ) -> None:
         self._group = group
@@ -52,8 +52,8 @@ class Sealer:
     def _finalize(self) -> Vote | None:
         simplex = self._simplex
         for slot, block in simplex.notarized.items():
-            if simplex.lacks(Kind.FINALIZE, slot) and simplex.may_vote(Kind.FINALIZE, slot):
-                return self._vote(Kind.FINALIZE, slot, block)
+            if simplex.lacks(VoteKind.FINALIZE, slot) and simplex.may_vote(VoteKind.FINALIZE, slot):
+                return self._vote(VoteKind.FINALIZE, slot, block)
         return None
 
     def _propose(self) -> SignedBlock | None:
@@ -68,7 +68,7 @@ class Sealer:
     def _notarize(self) -> Vote | None:
         slot = self._simplex.slot
         candidate = self._tree.proposal_of.get(slot)
-        if not (candidate and self._simplex.may_vote(Kind.NOTARIZE, slot)):
+        if not (candidate and self._simplex.may_vote(VoteKind.NOTARIZE, slot)):
             return None
         parent = self._tree.resolve(candidate.signed.block.parent)
         tip = self._tree.resolve(candidate.signed.hash)
@@ -76,11 +76,11 @@ class Sealer:
             return None
         if not self._rounds.approves(candidate.signed.block, parent, tip):
             return None
-        return self._vote(Kind.NOTARIZE, slot, tip.hash)
+        return self._vote(VoteKind.NOTARIZE, slot, tip.hash)
 
     def _nullify(self) -> Vote | None:
         slot = self._simplex.slot
-        if not (self._simplex.may_vote(Kind.NULLIFY, slot) and self._is_due()):
+        if not (self._simplex.may_vote(VoteKind.NULLIFY, slot) and self._is_due()):
             return None
         if self._due_in_slot[0] != slot:
             self._due_in_slot = (slot, self._clock.now)
@@ -88,7 +88,7 @@ class Sealer:
             if not self._clock.reached(self._due_in_slot[1] + SLOT_DELAYS * self._clock.delay_s):
                 return None
             self._clock.slow_down()
-        return self._vote(Kind.NULLIFY, slot, NO_HASH)
+        return self._vote(VoteKind.NULLIFY, slot, NO_HASH)
 
     def _is_due(self) -> bool:
         """Whether the group needs a block now."""
@@ -115,5 +115,5 @@ class Sealer:
             and self._rounds.is_closable(tip)
         )
 
-    def _vote(self, kind: Kind, slot: int, block: bytes) -> Vote:
+    def _vote(self, kind: VoteKind, slot: int, block: bytes) -> Vote:
         return sign_vote(self._group, self._identity, kind, slot, block)

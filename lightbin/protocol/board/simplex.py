@@ -12,39 +12,39 @@ finalized slot is never nullified. By 2, every later notarized block then descen
 
 from collections.abc import Set
 
-from lightbin.protocol.board.tip import Tip
-from lightbin.protocol.board.votes import Certificate, Kind, Vote
+from lightbin.protocol.board.chain_state import ChainState
+from lightbin.protocol.board.votes import Certificate, Vote, VoteKind
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_SLOTS_AHEAD
 
-_FORBIDS = {Kind.NULLIFY: Kind.FINALIZE, Kind.FINALIZE: Kind.NULLIFY}
+_FORBIDS = {VoteKind.NULLIFY: VoteKind.FINALIZE, VoteKind.FINALIZE: VoteKind.NULLIFY}
 
 
 class Simplex:
-    def __init__(self, group: Group, sealed: Tip) -> None:
+    def __init__(self, group: Group, sealed: ChainState) -> None:
         self._group = group
         self._sealed = sealed
         self.slot = sealed.slot + 1
-        self.certificates: dict[tuple[Kind, int], Certificate] = {}
-        self.tallies: dict[tuple[Kind, int], dict[int, Vote]] = {}
-        self.own_votes: dict[tuple[Kind, int], Vote] = {}
+        self.certificates: dict[tuple[VoteKind, int], Certificate] = {}
+        self.tallies: dict[tuple[VoteKind, int], dict[int, Vote]] = {}
+        self.own_votes: dict[tuple[VoteKind, int], Vote] = {}
         self.notarized: dict[int, bytes] = {}
         """Blocks by slot. A finalization counts, since it implies a notarization."""
         self.finalizations: dict[int, Certificate] = {}
         """By slot: those that the ledger has yet to reach."""
 
-    def may_vote(self, kind: Kind, slot: int) -> bool:
+    def may_vote(self, kind: VoteKind, slot: int) -> bool:
         """Rules 1 and 3."""
         return (kind, slot) not in self.own_votes and (
             _FORBIDS.get(kind),
             slot,
         ) not in self.own_votes
 
-    def may_extend(self, parent: Tip) -> bool:
+    def may_extend(self, parent: ChainState) -> bool:
         """Rule 2, for a block in the current slot."""
         skipped = range(parent.slot + 1, self.slot)
         return parent.hash in (self._sealed.hash, self.notarized.get(parent.slot)) and all(
-            (Kind.NULLIFY, slot) in self.certificates for slot in skipped
+            (VoteKind.NULLIFY, slot) in self.certificates for slot in skipped
         )
 
     def latest_notarized(self) -> bytes:
@@ -52,17 +52,17 @@ class Simplex:
 
     def can_be_finalized(self, slot: int) -> bool:
         """Not once so many have voted to nullify it that the rest are no quorum."""
-        is_nullified = (Kind.NULLIFY, slot) in self.certificates
-        return not is_nullified and len(self.tally(Kind.NULLIFY, slot)) <= self._group.tolerance
+        is_nullified = (VoteKind.NULLIFY, slot) in self.certificates
+        return not is_nullified and len(self.tally(VoteKind.NULLIFY, slot)) <= self._group.tolerance
 
-    def lacks(self, kind: Kind, slot: int) -> bool:
+    def lacks(self, kind: VoteKind, slot: int) -> bool:
         """Whether such a certificate would be news."""
         return slot > self._sealed.slot and (kind, slot) not in self.certificates
 
     def is_near(self, slot: int) -> bool:
         return self._sealed.slot < slot <= self.slot + MAX_SLOTS_AHEAD
 
-    def tally(self, kind: Kind, slot: int) -> dict[int, Vote]:
+    def tally(self, kind: VoteKind, slot: int) -> dict[int, Vote]:
         return self.tallies.get((kind, slot), {})
 
     def add_vote(self, vote: Vote) -> Certificate | None:
@@ -82,9 +82,9 @@ class Simplex:
 
     def add_certificate(self, certificate: Certificate) -> None:
         self.certificates[certificate.kind, certificate.slot] = certificate
-        if certificate.kind is not Kind.NULLIFY:
+        if certificate.kind is not VoteKind.NULLIFY:
             self.notarized[certificate.slot] = certificate.block
-        if certificate.kind is Kind.FINALIZE:
+        if certificate.kind is VoteKind.FINALIZE:
             self.finalizations[certificate.slot] = certificate
         self.slot = max(self.slot, certificate.slot + 1)
 
@@ -97,7 +97,7 @@ class Simplex:
         for key, tally in self.tallies.items():
             self.tallies[key] = {s: vote for s, vote in tally.items() if vote.block not in void}
 
-    def drop_sealed(self, sealed: Tip) -> None:
+    def drop_sealed(self, sealed: ChainState) -> None:
         self._sealed, floor = sealed, sealed.slot
         self.certificates = {key: c for key, c in self.certificates.items() if key[1] > floor}
         self.tallies = {key: tally for key, tally in self.tallies.items() if key[1] > floor}

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 from lightbin.protocol.board.blocks import SignedBlock
+from lightbin.protocol.board.chain_state import ChainState
 from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.posts import Post
-from lightbin.protocol.board.tip import Tip
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_UNSEALED_POSTS_PER_AUTHOR
 from lightbin.protocol.wire import Violation
@@ -23,7 +23,7 @@ class Candidate:
     missing: dict[bytes, None] = field(default_factory=dict)
     """Named posts that have yet to arrive, in the block's order."""
     fetched: dict[int, int] = field(default_factory=dict)
-    tip: Tip | None = None
+    tip: ChainState | None = None
     invalid: bool = False
 
     def supply(self, post: Post) -> None:
@@ -84,7 +84,7 @@ class BlockTree:
             yield candidate
             name = candidate.signed.block.parent
 
-    def resolve(self, name: bytes) -> Tip | None:
+    def resolve(self, name: bytes) -> ChainState | None:
         """The state after a block, if it validly extends the ledger and all it names is here."""
         path = list(self.lineage(name))[::-1]
         tip = self._ledger.tip

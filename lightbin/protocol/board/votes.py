@@ -12,7 +12,7 @@ from lightbin.protocol.limits import MAX_MEMBERS
 from lightbin.protocol.wire import Count, Hash, Record, Signature, Violation
 
 
-class Kind(StrEnum):
+class VoteKind(StrEnum):
     NOTARIZE = "notarize"
     """This block is a valid one for the slot."""
     NULLIFY = "nullify"
@@ -22,7 +22,7 @@ class Kind(StrEnum):
 
 
 class Vote(Record, frozen=True, tag="vote"):
-    kind: Kind
+    kind: VoteKind
     slot: Count
     block: Hash
     sealer: Count
@@ -30,13 +30,13 @@ class Vote(Record, frozen=True, tag="vote"):
 
 
 class Certificate(Record, frozen=True, tag="certificate"):
-    kind: Kind
+    kind: VoteKind
     slot: Count
     block: Hash
     signatures: Annotated[tuple[tuple[Count, Signature], ...], Meta(max_length=MAX_MEMBERS)]
 
 
-def sign_vote(group: Group, identity: Identity, kind: Kind, slot: int, block: bytes) -> Vote:
+def sign_vote(group: Group, identity: Identity, kind: VoteKind, slot: int, block: bytes) -> Vote:
     sealer = group.member_with_key[identity.public_key]
     return Vote(kind, slot, block, sealer, group.sign(identity, kind, slot.to_bytes(8) + block))
 

@@ -7,16 +7,16 @@ from msgspec.msgpack import Decoder
 
 from lightbin.protocol.group import Role
 from lightbin.protocol.limits import (
+    MAX_APP_POST_BYTES,
     MAX_CREDENTIAL_BYTES,
     MAX_MEMBERS,
     MAX_NAME_CHARS,
     MAX_NOTE_ACTS,
-    MAX_SAYING_BYTES,
 )
 from lightbin.protocol.versions import Rules
 from lightbin.protocol.wire import Count, Key, Record, Signature, Violation, decode, decode_whole
 
-MAX_RATING = 1e9
+MAX_TRUST_AMOUNT = 1e9
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 Credentials = Annotated[bytes, Meta(max_length=MAX_CREDENTIAL_BYTES)]
@@ -59,17 +59,17 @@ class Revoke(Record, frozen=True, tag="revoke"):
     ticket: Key
 
 
-Motion = Admit | Remove | Appoint | Rekey | Ticket | Revoke
+RosterChange = Admit | Remove | Appoint | Rekey | Ticket | Revoke
 
 
-class Back(Record, frozen=True, tag="back"):
+class Approve(Record, frozen=True, tag="back"):
     """Moves a motion, or supports it, or withdraws that support."""
 
-    motion: Motion
+    motion: RosterChange
     yes: bool = True
 
 
-class Pass(Record, frozen=True):
+class Voucher(Record, frozen=True):
     """A ticket, made out to one name and key by whoever holds it."""
 
     ticket: Key
@@ -78,12 +78,12 @@ class Pass(Record, frozen=True):
     """By that key."""
 
 
-class Enter(Record, frozen=True, tag="enter"):
+class Redeem(Record, frozen=True, tag="enter"):
     """A stranger's pass, handed in by the member at whose door it knocked."""
 
     name: Name
     key: Key
-    pass_: Pass
+    pass_: Voucher
 
 
 class Add(Record, frozen=True, tag="add"):
@@ -96,22 +96,22 @@ class Retire(Record, frozen=True, tag="retire"):
     objects: tuple[Name, ...]
 
 
-class Rate(Record, frozen=True, tag="rate"):
+class AddTrust(Record, frozen=True, tag="rate"):
     """Adds to the author's edge in one of the application's trust graphs."""
 
     graph: Name
     serial: Count
-    amount: Annotated[float, Meta(ge=-MAX_RATING, le=MAX_RATING)]
+    amount: Annotated[float, Meta(ge=-MAX_TRUST_AMOUNT, le=MAX_TRUST_AMOUNT)]
 
 
-class Say(Record, frozen=True, tag="say"):
+class AppPost(Record, frozen=True, tag="say"):
     """A post of the application's own."""
 
     topic: Name
-    data: Annotated[bytes, Meta(max_length=MAX_SAYING_BYTES)]
+    data: Annotated[bytes, Meta(max_length=MAX_APP_POST_BYTES)]
 
 
-class Restored(Record, frozen=True, tag="restored"):
+class ClaimKey(Record, frozen=True, tag="restored"):
     """A home claims the author's key, and every other home of that key must stop."""
 
     incarnation: Count
@@ -124,19 +124,21 @@ class Handover(Record, frozen=True, tag="handover"):
     signatures: Annotated[tuple[tuple[Count, Signature], ...], Meta(max_length=MAX_MEMBERS)]
 
 
-Act = Back | Enter | Add | Retire | Rate | Say | Restored | Handover
+Act = Approve | Redeem | Add | Retire | AddTrust | AppPost | ClaimKey | Handover
 
 
-class Deed(Record, frozen=True):
+class QueuedAct(Record, frozen=True):
     nonce: Count
     """How its author knows it again, so that it is said until sealed and never after."""
     act: Act
 
 
-_DEEDS: Decoder[list[Deed]] = Decoder(Annotated[list[Deed], Meta(max_length=MAX_NOTE_ACTS)])
+_DEEDS: Decoder[list[QueuedAct]] = Decoder(
+    Annotated[list[QueuedAct], Meta(max_length=MAX_NOTE_ACTS)]
+)
 
 
-def read_deeds(body: bytes, rules: Rules) -> list[Deed]:
+def read_acts(body: bytes, rules: Rules) -> list[QueuedAct]:
     """The board seals any signed body, so a malformed one has to count as saying nothing."""
     try:
         return (decode_whole if rules.needs_whole_records else decode)(_DEEDS, body, "note")

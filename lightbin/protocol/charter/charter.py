@@ -13,30 +13,30 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 
 from lightbin.protocol.board.blocks import SignedBlock
-from lightbin.protocol.board.ledger import Standing
-from lightbin.protocol.board.tip import has_begun
+from lightbin.protocol.board.chain_state import has_begun
+from lightbin.protocol.board.ledger import BlockOutcome
 from lightbin.protocol.charter.acts import (
     Act,
     Add,
+    AddTrust,
     Admit,
     Appoint,
-    Back,
-    Deed,
-    Enter,
+    Approve,
+    ClaimKey,
     Handover,
-    Motion,
-    Rate,
+    QueuedAct,
+    Redeem,
     Rekey,
     Remove,
-    Restored,
     Retire,
-    read_deeds,
+    RosterChange,
+    read_acts,
 )
-from lightbin.protocol.charter.objects import Objects
+from lightbin.protocol.charter.objects import ObjectSet
 from lightbin.protocol.charter.roster import Roster, is_own_affair
 from lightbin.protocol.charter.seats import Seats, keep_seats
 from lightbin.protocol.group import Group, Member, Role
-from lightbin.protocol.limits import MAX_NOTE_BYTES_PER_EPOCH, MAX_RATINGS_PER_MEMBER
+from lightbin.protocol.limits import MAX_EDGES_PER_MEMBER, MAX_NOTE_BYTES_PER_EPOCH
 from lightbin.protocol.versions import LATEST_RULES, RULES, Rules, Version
 from lightbin.protocol.wire import encode
 
@@ -48,9 +48,9 @@ _ALL_GUESTS = -1
 _ROUNDING = 1e-12
 
 
-class SealedDeed(NamedTuple):
+class SealedAct(NamedTuple):
     author: Member
-    deed: Deed
+    queued: QueuedAct
 
 
 class Charter(Struct, array_like=True, dict=True):
@@ -60,10 +60,10 @@ class Charter(Struct, array_like=True, dict=True):
     """That of the latest block."""
     members: tuple[Member, ...]
     roster: Roster
-    objects: Objects
+    objects: ObjectSet
     ratings: dict[int, dict[str, dict[int, float]]] = {}
     """Each author's edges, by graph and target. Members go by their serials."""
-    homes: dict[int, Restored] = {}
+    homes: dict[int, ClaimKey] = {}
     """By serial: the latest claim of each member that has made one."""
     early_ends: dict[int, int] = {}
     """How many epochs each member has ended by itself since the last run."""
@@ -84,7 +84,7 @@ class Charter(Struct, array_like=True, dict=True):
             dict.fromkeys(terms.inherited + terms.objects),
             dict.fromkeys(terms.objects),
         )
-        return cls(0, group.id, terms.format, group.members, roster, Objects(live, unscored))
+        return cls(0, group.id, terms.format, group.members, roster, ObjectSet(live, unscored))
 
     def checkpoint(self) -> bytes:
         self.roster.motions = list(self.roster.pending.values())
@@ -100,8 +100,8 @@ class Charter(Struct, array_like=True, dict=True):
         return None if self.roster.seats.digest == self.seats.digest else self.roster.seats
 
     def absorb(
-        self, group: Group, signed: SignedBlock, standing: Standing, round_count: int
-    ) -> list[SealedDeed]:
+        self, group: Group, signed: SignedBlock, outcome: BlockOutcome, round_count: int
+    ) -> list[SealedAct]:
         """Take the next finalized block, and set `last_block` if the epoch ends with it.
 
         Returns the acts that counted. One that did not can be said again under a later key.
@@ -110,10 +110,10 @@ class Charter(Struct, array_like=True, dict=True):
         self.version, rules = block.version, RULES[block.version]
         for note in block.notes:
             author = group.members[note.author]
-            for deed in read_deeds(note.body, rules):
-                if self.counts(author, deed.act, rules):
-                    self._apply(group, author, deed.act, rules)
-                    counted.append(SealedDeed(author, deed))
+            for queued in read_acts(note.body, rules):
+                if self.counts(author, queued.act, rules):
+                    self._apply(group, author, queued.act, rules)
+                    counted.append(SealedAct(author, queued))
         if size := sum(note.size for note in block.notes if note.author not in group.guests):
             self.load += max(size, _LEAST_LOAD_OF_A_BLOCK)
 
@@ -128,9 +128,9 @@ class Charter(Struct, array_like=True, dict=True):
             ends = block.closes and block.round == round_count - 1
         else:
             is_full = self.load >= _MOST_IDLE_LOAD
-            ends = (self.is_due or is_full) and not has_begun(group, 0, standing.punctual)
+            ends = (self.is_due or is_full) and not has_begun(group, 0, outcome.punctual)
         if ends:
-            self.roster.expel(group.members[member].serial for member in sorted(standing.exposed))
+            self.roster.expel(group.members[member].serial for member in sorted(outcome.exposed))
             self.last_block = signed.hash
         return counted
 
@@ -170,7 +170,7 @@ class Charter(Struct, array_like=True, dict=True):
         """A key is dead once it is replaced or its member has gone, but for handing over a seat."""
         if self.roster.has_key_of(author) or not rules.revokes_at_once:
             return True
-        return isinstance(act, Handover) or (isinstance(act, Back) and self._is_needed(author))
+        return isinstance(act, Handover) or (isinstance(act, Approve) and self._is_needed(author))
 
     def may_end_early(self, serial: int, rules: Rules = LATEST_RULES) -> bool:
         """Whoever could end every epoch at once could stop all runs."""
@@ -187,14 +187,14 @@ class Charter(Struct, array_like=True, dict=True):
     def _apply(self, group: Group, author: Member, act: Act, rules: Rules) -> None:
         may_set_objects = author.role is not Role.GUEST and not group.paper
         match act:
-            case Back(motion) if self._passes(group, author, act, rules):
+            case Approve(motion) if self._passes(group, author, act, rules):
                 if isinstance(motion, Rekey) and motion.serial == author.serial:
                     self._change_own_key(author, motion, rules)
                 else:
                     self._carry_out(motion, rules)
-            case Enter() if admit := self.roster.redeem(group.id, act, rules):
+            case Redeem() if admit := self.roster.redeem(group.id, act, rules):
                 self._carry_out(admit, rules)
-            case Restored():
+            case ClaimKey():
                 self.homes[author.serial] = act
                 self.is_due |= author.role is Role.SEALER and self._end_early(author.serial, rules)
             case Handover() if author.role is Role.SEALER and self.run is None:
@@ -204,10 +204,10 @@ class Charter(Struct, array_like=True, dict=True):
                 self.objects.add(objects, rules, again=again)
             case Retire(objects) if may_set_objects:
                 self.objects.retire(objects, rules)
-            case Rate(serial=serial) if serial in self.roster.members:
+            case AddTrust(serial=serial) if serial in self.roster.members:
                 self._rate(author, act, rules)
 
-    def _passes(self, group: Group, author: Member, back: Back, rules: Rules) -> bool:
+    def _passes(self, group: Group, author: Member, back: Approve, rules: Rules) -> bool:
         if self.roster.objection(back.motion, rules):
             return False
         is_alive = self.roster.has_key_of(author) or not rules.revokes_at_once
@@ -218,7 +218,7 @@ class Charter(Struct, array_like=True, dict=True):
         sealers = self.seats.sealers
         return sum(s in sealers for s in self.roster.back(author.serial, back)) >= group.quorum
 
-    def _carry_out(self, motion: Motion, rules: Rules) -> None:
+    def _carry_out(self, motion: RosterChange, rules: Rules) -> None:
         roster = self.roster
         if not isinstance(motion, Admit | Remove | Appoint | Rekey):
             roster.carry_out(motion)
@@ -255,11 +255,11 @@ class Charter(Struct, array_like=True, dict=True):
     def _counts_early_ends(self, rules: Rules) -> bool:
         return bool(self.objects.unscored) or rules.limits_idle_ends
 
-    def _rate(self, author: Member, rate: Rate, rules: Rules) -> None:
+    def _rate(self, author: Member, rate: AddTrust, rules: Rules) -> None:
         graphs, name = self.ratings.setdefault(author.serial, {}), rules.name_key(rate.graph)
         is_known = rate.serial in graphs.get(name, ())
         has_room = name in graphs or len(graphs) < rules.max_graphs
-        if is_known or (has_room and sum(map(len, graphs.values())) < MAX_RATINGS_PER_MEMBER):
+        if is_known or (has_room and sum(map(len, graphs.values())) < MAX_EDGES_PER_MEMBER):
             edges = graphs.setdefault(name, {})
             total = edges.get(rate.serial, 0) + rate.amount
             edges[rate.serial] = total if abs(total) > _ROUNDING * abs(rate.amount) else 0.0
@@ -282,7 +282,7 @@ class Charter(Struct, array_like=True, dict=True):
         }
 
 
-class Run(Struct, frozen=True, array_like=True):
+class RunRecord(Struct, frozen=True, array_like=True):
     """What it takes, beside its blocks, to replay an epoch that scored."""
 
     epoch: int

@@ -10,7 +10,7 @@ from lightbin.protocol.names import canonical
 from lightbin.protocol.versions import Rules
 
 
-class Objects(Struct, array_like=True, dict=True):
+class ObjectSet(Struct, array_like=True, dict=True):
     live: dict[str, None]
     """Those that are not retired, oldest first."""
     unscored: dict[str, None]

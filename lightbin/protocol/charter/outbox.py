@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Raw
 
 from lightbin.errors import LightbinError
-from lightbin.protocol.charter.acts import Deed
+from lightbin.protocol.charter.acts import QueuedAct
 from lightbin.protocol.limits import MAX_NOTE_ACTS, MAX_NOTE_BYTES, MAX_WAITING_ACTS
 from lightbin.protocol.wire import encode
 
@@ -28,26 +28,26 @@ def batches_of(names: Iterable[str]) -> Iterator[tuple[str, ...]]:
 
 
 class Outbox:
-    def __init__(self, stored: list[Deed]) -> None:
-        self.waiting = {deed.nonce: deed for deed in stored}
-        self._unstored: list[Deed] = []
+    def __init__(self, stored: list[QueuedAct]) -> None:
+        self.waiting = {queued.nonce: queued for queued in stored}
+        self._unstored: list[QueuedAct] = []
 
-    def add(self, deeds: list[Deed]) -> None:
-        if len(self.waiting) + len(deeds) > MAX_WAITING_ACTS:
+    def add(self, acts: list[QueuedAct]) -> None:
+        if len(self.waiting) + len(acts) > MAX_WAITING_ACTS:
             raise LightbinError(f"at most {MAX_WAITING_ACTS:,} changes can wait to be sealed")
-        self.waiting.update((deed.nonce, deed) for deed in deeds)
-        self._unstored += deeds
+        self.waiting.update((queued.nonce, queued) for queued in acts)
+        self._unstored += acts
 
-    def take_unstored(self) -> list[Deed]:
+    def take_unstored(self) -> list[QueuedAct]:
         unstored, self._unstored = self._unstored, []
         return unstored
 
 
-def pack_note(deeds: Iterable[Deed], room: int) -> bytes | None:
+def pack_note(acts: Iterable[QueuedAct], room: int) -> bytes | None:
     """The first acts, as many as fit."""
     batch: list[Raw] = []
-    for deed in islice(deeds, MAX_NOTE_ACTS):
-        encoded = encode(deed)
+    for queued in islice(acts, MAX_NOTE_ACTS):
+        encoded = encode(queued)
         if (room := room - len(encoded)) < _ARRAY_HEADER_BYTES:
             break
         batch.append(Raw(encoded))

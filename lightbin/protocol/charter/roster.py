@@ -14,24 +14,24 @@ from lightbin.crypto.keys import Identity, is_signed_by, is_strong_key
 from lightbin.protocol.charter.acts import (
     Admit,
     Appoint,
-    Back,
-    Enter,
-    Motion,
-    Pass,
+    Approve,
+    Redeem,
     Rekey,
     Remove,
     Revoke,
+    RosterChange,
     Ticket,
+    Voucher,
 )
 from lightbin.protocol.charter.seats import Seats
 from lightbin.protocol.group import Group, Member, Role, statement
-from lightbin.protocol.limits import MAX_BACKINGS_PER_MEMBER, MAX_MEMBERS, MAX_TICKETS
+from lightbin.protocol.limits import MAX_APPROVALS_PER_MEMBER, MAX_MEMBERS, MAX_TICKETS
 from lightbin.protocol.names import canonical
 from lightbin.protocol.versions import LATEST_RULES, Rules
 
 
-class Pending(Struct, array_like=True):
-    motion: Motion
+class PendingMotion(Struct, array_like=True):
+    motion: RosterChange
     number: int
     """Later motions have higher ones."""
     backers: dict[int, None]
@@ -45,7 +45,7 @@ class Roster(Struct, array_like=True, dict=True):
     tickets: dict[bytes, Ticket] = {}
     entered: dict[bytes, dict[bytes, None]] = {}
     """The keys that have used each open ticket. A pass is public, so it must work only once."""
-    motions: list[Pending] = []
+    motions: list[PendingMotion] = []
     """Only as stored. See `pending`."""
 
     def __post_init__(self) -> None:
@@ -55,7 +55,7 @@ class Roster(Struct, array_like=True, dict=True):
         self._named: defaultdict[str, list[Member]] = defaultdict(list)
         for member in self.members.values():
             self._named[canonical(member.name)].append(member)
-        self._backed: defaultdict[int, dict[int, Pending]] = defaultdict(dict)
+        self._backed: defaultdict[int, dict[int, PendingMotion]] = defaultdict(dict)
         for pending in self.motions:
             for serial in pending.backers:
                 self._backed[serial][pending.number] = pending
@@ -73,7 +73,7 @@ class Roster(Struct, array_like=True, dict=True):
         """Not once the member has left, or its key has been replaced."""
         return (now := self.members.get(member.serial)) is not None and now.key == member.key
 
-    def objection(self, motion: Motion, rules: Rules = LATEST_RULES) -> str | None:
+    def objection(self, motion: RosterChange, rules: Rules = LATEST_RULES) -> str | None:
         """Why the motion can do nothing, unless it can."""
         match motion:
             case Admit(name, key, role):
@@ -101,16 +101,16 @@ class Roster(Struct, array_like=True, dict=True):
             return f"{member.name!r} is the only sealer: appoint another first"
         return None
 
-    def back(self, serial: int, back: Back) -> Iterable[int]:
+    def back(self, serial: int, back: Approve) -> Iterable[int]:
         """Note a member's say on a motion, and return all who back it."""
         if not (pending := self.pending.get(back.motion)):
-            pending = Pending(back.motion, self._next_number, {})
+            pending = PendingMotion(back.motion, self._next_number, {})
             self._next_number += 1
         backed = self._backed[serial]
         pending.backers.pop(serial, None)
         backed.pop(pending.number, None)
         if back.yes:
-            if len(backed) >= MAX_BACKINGS_PER_MEMBER:
+            if len(backed) >= MAX_APPROVALS_PER_MEMBER:
                 oldest = backed.pop(min(backed))
                 del oldest.backers[serial]
                 self._file(oldest)
@@ -118,7 +118,7 @@ class Roster(Struct, array_like=True, dict=True):
         self._file(pending)
         return pending.backers
 
-    def ticket_behind(self, group_id: bytes, enter: Enter) -> Ticket | None:
+    def ticket_behind(self, group_id: bytes, enter: Redeem) -> Ticket | None:
         pass_, signed = enter.pass_, _pass_statement(group_id, enter.name, enter.key)
         is_good = (
             pass_.ticket in self.tickets
@@ -128,7 +128,7 @@ class Roster(Struct, array_like=True, dict=True):
         )
         return self.tickets[pass_.ticket] if is_good else None
 
-    def redeem(self, group_id: bytes, enter: Enter, rules: Rules) -> Admit | None:
+    def redeem(self, group_id: bytes, enter: Redeem, rules: Rules) -> Admit | None:
         """Use the pass up, if it is good, for the admission that it is worth."""
         ticket = self.ticket_behind(group_id, enter)
         if not ticket or self.objection(admit := Admit(enter.name, enter.key, ticket.role), rules):
@@ -144,7 +144,7 @@ class Roster(Struct, array_like=True, dict=True):
             if not self.objection(Remove(serial)):
                 self.carry_out(Remove(serial))
 
-    def carry_out(self, motion: Motion) -> None:
+    def carry_out(self, motion: RosterChange) -> None:
         match motion:
             case Admit(name, key, role):
                 self._put(self.next_serial, Member(name, key, role, self.next_serial))
@@ -186,13 +186,13 @@ class Roster(Struct, array_like=True, dict=True):
         if any(member and member.role is Role.SEALER for member in (old, new)):
             vars(self).pop("seats", None)
 
-    def _file(self, pending: Pending) -> None:
+    def _file(self, pending: PendingMotion) -> None:
         if pending.backers:
             self.pending[pending.motion] = pending
         else:
             self.pending.pop(pending.motion, None)
 
-    def _drop(self, pending: Pending) -> None:
+    def _drop(self, pending: PendingMotion) -> None:
         del self.pending[pending.motion]
         for serial in pending.backers:
             del self._backed[serial][pending.number]
@@ -203,20 +203,20 @@ class Roster(Struct, array_like=True, dict=True):
         return None if is_strong_key(key) else "the key is not a valid Ed25519 public key"
 
 
-def make_pass(group_id: bytes, ticket: Identity, name: str, holder: Identity) -> Pass:
+def make_voucher(group_id: bytes, ticket: Identity, name: str, holder: Identity) -> Voucher:
     signed = _pass_statement(group_id, name, holder.public_key)
-    return Pass(ticket.public_key, ticket.sign(signed), holder.sign(signed))
+    return Voucher(ticket.public_key, ticket.sign(signed), holder.sign(signed))
 
 
 def own_rekey(group_id: bytes, serial: int, new: Identity) -> Rekey:
     return Rekey(serial, new.public_key, new.sign(_rekey_statement(group_id, serial)))
 
 
-def is_own_affair(group: Group, author: Member, back: Back) -> bool:
+def is_own_affair(group: Group, author: Member, back: Approve) -> bool:
     match back:
-        case Back(Remove(author.serial), True):
+        case Approve(Remove(author.serial), True):
             return True
-        case Back(Rekey(author.serial, key, bytes(proof)), True):
+        case Approve(Rekey(author.serial, key, bytes(proof)), True):
             return is_signed_by(key, _rekey_statement(group.id, author.serial), proof)
     return False
 

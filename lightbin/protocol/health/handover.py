@@ -3,10 +3,10 @@
 import math
 
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.charter.acts import Deed, Handover
+from lightbin.protocol.charter.acts import Handover, QueuedAct
 from lightbin.protocol.charter.seats import Seats
 from lightbin.protocol.group import Member
-from lightbin.protocol.health.heartbeats import Attendance
+from lightbin.protocol.health.heartbeats import HeartbeatTable
 
 # In gossip delays.
 _ANSWER_DELAYS = 5
@@ -16,12 +16,12 @@ _REPEAT_DELAYS = 16
 class PendingHandover:
     """To one set of sealers, in one epoch."""
 
-    def __init__(self, seats: Seats, replica: Replica, attendance: Attendance) -> None:
+    def __init__(self, seats: Seats, replica: Replica, heartbeats: HeartbeatTable) -> None:
         self.seats = seats
         self.is_overdue = False
         """Whether they have had the time to answer."""
         self._replica = replica
-        self._attendance = attendance
+        self._heartbeats = heartbeats
         self._since = math.inf
         self._complete_since = math.inf
         self._checked: dict[int, tuple[bytes, bool]] = {}
@@ -30,9 +30,9 @@ class PendingHandover:
         ready = self._signatures(_REPEAT_DELAYS + _ANSWER_DELAYS)
         return [member for serial, member in self.seats.sealers.items() if serial not in ready]
 
-    def run(self) -> Deed | None:
+    def run(self) -> QueuedAct | None:
         """Returns the act that hands over, if it is this sealer's turn to say it."""
-        replica, attendance = self._replica, self._attendance
+        replica, heartbeats = self._replica, self._heartbeats
         clock, delay_s = replica.clock, replica.clock.base_delay_s
         if self._since == math.inf:
             self._since = clock.now
@@ -40,8 +40,8 @@ class PendingHandover:
             replica.rounds.closes_after = clock.now + _ANSWER_DELAYS * delay_s
         self.is_overdue = clock.reached(self._since + _ANSWER_DELAYS * delay_s)
         pause_s = delay_s * (_REPEAT_DELAYS if self.is_overdue else _ANSWER_DELAYS / 2)
-        if clock.reached(attendance.called_at + pause_s):
-            attendance.call()
+        if clock.reached(heartbeats.called_at + pause_s):
+            heartbeats.call()
 
         signatures = self._signatures(_ANSWER_DELAYS)
         if len(signatures) < self.seats.quorum or not replica.sealer:
@@ -50,11 +50,11 @@ class PendingHandover:
         self._complete_since = min(self._complete_since, clock.now)
         if not clock.reached(self._complete_since + self._rank() * delay_s):
             return None
-        return Deed(0, Handover(tuple(signatures.items())[: self.seats.quorum]))
+        return QueuedAct(0, Handover(tuple(signatures.items())[: self.seats.quorum]))
 
     def _rank(self) -> int:
         """Among the old sealers that are there. One act is enough, and it can be large."""
-        replica, heard = self._replica, self._attendance.heard
+        replica, heard = self._replica, self._heartbeats.heard
         before = (replica.group.members[s].key for s in replica.group.sealers if s < replica.me)
         return sum(key in heard and heard[key].at >= self._since for key in before)
 
@@ -62,7 +62,7 @@ class PendingHandover:
         replica, signatures = self._replica, {}
         since = replica.clock.now - within_delays * replica.clock.base_delay_s
         for serial, member in self.seats.sealers.items():
-            heard = self._attendance.heard.get(member.key)
+            heard = self._heartbeats.heard.get(member.key)
             if not (heard and heard.at >= since and (ready := heard.beat.ready)):
                 continue
             if self._checked.get(serial, (None,))[0] != ready:

@@ -14,8 +14,8 @@ from lightbin.crypto.keys import Identity, is_signed_by
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.group import statement
 from lightbin.protocol.limits import MAX_MEMBERS
-from lightbin.protocol.link.door import Door
 from lightbin.protocol.link.frames import MAX_HOPS, Heartbeat, Heartbeats, RollCall
+from lightbin.protocol.link.table import LinkTable
 
 # A peer passes on one roll call in this many gossip delays, and so many heartbeats of each key.
 _REST_DELAYS = 2
@@ -36,13 +36,13 @@ class Heard(NamedTuple):
     at: float
 
 
-class Attendance:
-    def __init__(self, group_id: bytes, door: Door, first_number: int) -> None:
+class HeartbeatTable:
+    def __init__(self, group_id: bytes, link_table: LinkTable, first_number: int) -> None:
         self.heard: dict[bytes, Heard] = {}
         """The latest from each sealer, and each that is to be one."""
         self.called_at = -math.inf
         self._group_id = group_id
-        self._door = door
+        self._link_table = link_table
         self._number = first_number
         self._said: dict[bytes, Condition] = {}
         self._calls: dict[bytes | None, int] = {}
@@ -85,8 +85,8 @@ class Attendance:
         if clock.reached(self._flush_at):
             for link, keys in self._unsent.items():
                 beats = tuple(self.heard[key].beat for key in keys if key in self.heard)
-                if beats and link in self._door.callers:
-                    self._door.send(link, Heartbeats(beats))
+                if beats and link in self._link_table.links:
+                    self._link_table.send(link, Heartbeats(beats))
             self._unsent, self._flush_at = defaultdict(dict), math.inf
 
     def keep_only(self, sealers: Container[bytes]) -> None:
@@ -113,20 +113,20 @@ class Attendance:
         calls, self._calls = self._calls, {}
         for source in calls:
             # It may have linked since the answers to the last call went by.
-            if source and (caller := self._door.callers.get(source)) and not caller.has_heartbeats:
-                caller.has_heartbeats = True
+            if source and (link := self._link_table.links.get(source)) and not link.has_heartbeats:
+                link.has_heartbeats = True
                 fresh = (key for key, heard in self.heard.items() if heard.at >= now - rest_s)
                 self._unsent[source].update(dict.fromkeys(fresh))
         if not calls or now < self.called_at + rest_s:
             return False
         self.called_at = now
         if hops := max(calls.values()):
-            self._door.tell_all(RollCall(hops - 1), but=calls)
+            self._link_table.tell_all(RollCall(hops - 1), but=calls)
         return True
 
     def _spread(self, beat: Heartbeat, now: float) -> None:
         self.heard[beat.key] = Heard(beat, now)
-        for link in self._door.readers():
+        for link in self._link_table.readers():
             self._unsent[link][beat.key] = None
 
     def _is_genuine(self, beat: Heartbeat, source: bytes) -> bool:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.board.sealer import SLOT_DELAYS
-from lightbin.protocol.board.votes import Kind
+from lightbin.protocol.board.votes import VoteKind
 from lightbin.protocol.group import Member
-from lightbin.protocol.health.heartbeats import Attendance
+from lightbin.protocol.health.heartbeats import HeartbeatTable
 
 
 class _Ages(NamedTuple):
@@ -36,10 +36,10 @@ class Stall(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, attendance: Attendance) -> None:
+    def __init__(self, heartbeats: HeartbeatTable) -> None:
         self.stall: Stall | None = None
         self.is_in_doubt = False
-        self._attendance = attendance
+        self._heartbeats = heartbeats
         self._position: tuple[int, int] | None = None
         self._progress_at = -math.inf
         self._sign_at = -math.inf
@@ -71,7 +71,7 @@ class Monitor:
         )
         self.is_in_doubt = self._lacks_a_quorum or is_past(_WAITING.call, _IDLE.call)
         pause = _STALLED_REPEAT_DELAYS if self._lacks_a_quorum else _REPEAT_DELAYS
-        if self.is_in_doubt and clock.reached(self._attendance.called_at + pause * delay_s):
+        if self.is_in_doubt and clock.reached(self._heartbeats.called_at + pause * delay_s):
             self._call_the_roll(replica)
         elif not self.is_in_doubt:
             self._unanswered_calls = 0
@@ -86,7 +86,7 @@ class Monitor:
         guardians = replica.overlay.guardians(replica.me)[:tried]
         replica.overlay.fall_back_on(guardians, len(replica.ledger.rounds))
         self._unanswered_calls += 1
-        self._attendance.call()
+        self._heartbeats.call()
 
     def _note_progress(self, replica: Replica) -> None:
         now, position = replica.clock.now, (replica.group.epoch, replica.ledger.tip.height)
@@ -103,7 +103,7 @@ class Monitor:
     def _heard_at(self, replica: Replica, votes: bool) -> dict[int, float]:
         group, times = replica.group, {}
         for sealer in group.sealers:
-            heard = self._attendance.heard.get(group.members[sealer].key)
+            heard = self._heartbeats.heard.get(group.members[sealer].key)
             times[sealer] = heard.at if heard and heard.beat.votes else -math.inf
         if replica.me in times:
             times[replica.me] = replica.clock.now if votes else -math.inf
@@ -112,7 +112,7 @@ class Monitor:
     def _missing(
         self, replica: Replica, heard_at: dict[int, float], since: float, votes: bool
     ) -> Stall:
-        members, heard = replica.group.members, self._attendance.heard
+        members, heard = replica.group.members, self._heartbeats.heard
         missing = [sealer for sealer, at in heard_at.items() if at < since]
         answering = {key for key, (beat, at) in heard.items() if at >= since and not beat.votes}
         if replica.is_member and not votes:
@@ -131,6 +131,6 @@ class Monitor:
         limit_s = 2 * SLOT_DELAYS * clock.base_delay_s * (1 + failed)
         if not clock.reached(max(self._slot[1], self._waiting_since) + limit_s):
             return None
-        voters = replica.simplex.tally(Kind.NULLIFY, slot)
+        voters = replica.simplex.tally(VoteKind.NULLIFY, slot)
         others = [s for s in group.sealers if s not in voters and s != replica.me]
         return Stall(tuple(group.members[sealer] for sealer in others))

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from msgspec.msgpack import decode
 
 from lightbin.protocol.board.blocks import Block, Proposal
-from lightbin.protocol.board.messages import Message, Status, write_frames
+from lightbin.protocol.board.messages import Message, SyncStatus, write_frames
 from lightbin.protocol.board.repair import limit_answer
 from lightbin.protocol.board.votes import Certificate
 from lightbin.protocol.limits import MAX_REPAIR_BLOCKS, MAX_REPAIRS_PER_S
@@ -22,20 +22,20 @@ class OldStatus(NamedTuple):
     """From a peer that is in an earlier epoch."""
 
     epoch: int
-    status: Status
+    status: SyncStatus
 
 
-Question = OldStatus | Inquiry | Finalizations | Mend
+Query = OldStatus | Inquiry | Finalizations | Mend
 Held = Sequence[bool | None]
 """Of each block that a question names: whether the chain has it, if that reaches its slot."""
 
 
 class Lookup(NamedTuple):
     peer: bytes
-    question: Question
+    question: Query
 
 
-class Answer(NamedTuple):
+class LookupResult(NamedTuple):
     frames: Sequence[bytes] = ()
     """For the asker."""
     held: Held = ()
@@ -53,7 +53,7 @@ class Archive(Protocol):
         """The blocks and posts that have these hashes."""
 
 
-def look_up(archive: Archive, question: Question) -> Answer:
+def look_up(archive: Archive, question: Query) -> LookupResult:
     match question:
         case OldStatus(epoch, status):
             finalizations = archive.finalizations(epoch, status.finalized_slot, MAX_REPAIR_BLOCKS)
@@ -62,16 +62,18 @@ def look_up(archive: Archive, question: Question) -> Answer:
             )
             anchor = archive.anchor(epoch)
             envelopes: list[Envelope] = [envelop(epoch, anchor, f) for f in write_frames(messages)]
-            return Answer(list(map(encode, envelopes)), rest_s=rest_s)
+            return LookupResult(list(map(encode, envelopes)), rest_s=rest_s)
         case Inquiry(epoch, after_slot):
             found = archive.finalizations(epoch, after_slot, MAX_REPAIR_BLOCKS)
             later = [certificate for certificate in found if certificate.slot > after_slot]
             most = _MOST_SIGNATURES // max((len(c.signatures) for c in later), default=1)
-            return Answer([encode(Finalizations(epoch, after_slot, tuple(later[:most])))])
+            return LookupResult([encode(Finalizations(epoch, after_slot, tuple(later[:most])))])
         case Finalizations(epoch, _, certificates):
-            return Answer(held=[_holds(archive, epoch, c.slot, c.block) for c in certificates])
+            return LookupResult(
+                held=[_holds(archive, epoch, c.slot, c.block) for c in certificates]
+            )
         case Mend(epoch, slot, void):
-            return Answer(held=[_holds(archive, epoch, slot, void[0])])
+            return LookupResult(held=[_holds(archive, epoch, slot, void[0])])
 
 
 def _holds(archive: Archive, epoch: int, slot: int, block: bytes) -> bool | None:

@@ -7,15 +7,15 @@ from collections.abc import Container, Iterable
 
 from lightbin.crypto.keys import Identity, is_signed_by
 from lightbin.protocol.group import statement
-from lightbin.protocol.link.frames import Whereabouts
+from lightbin.protocol.link.frames import SignedAddress
 from lightbin.protocol.wire import Violation
 
 
 class Directory:
-    def __init__(self, group_id: bytes, stored: Iterable[Whereabouts]) -> None:
+    def __init__(self, group_id: bytes, stored: Iterable[SignedAddress]) -> None:
         self._group_id = group_id
         self.records = {record.key: record for record in stored}
-        self._news: dict[bytes, Whereabouts] = {}
+        self._news: dict[bytes, SignedAddress] = {}
         self._forgotten: list[bytes] = []
 
     def announce(self, identity: Identity, address: str, least_version: int) -> None:
@@ -23,9 +23,9 @@ class Directory:
         if not old or old.address != address:
             version = max(least_version, old.version + 1 if old else 0)
             signature = identity.sign(self._statement(version, address))
-            self._keep(Whereabouts(identity.public_key, version, address, signature))
+            self._keep(SignedAddress(identity.public_key, version, address, signature))
 
-    def take(self, records: Iterable[Whereabouts], members: Container[bytes]) -> None:
+    def take(self, records: Iterable[SignedAddress], members: Container[bytes]) -> None:
         for record in records:
             old = self.records.get(record.key)
             if record.key in members and (not old or old.version < record.version):
@@ -34,7 +34,7 @@ class Directory:
                     raise Violation("bad signature on an address")
                 self._keep(record)
 
-    def take_news(self) -> tuple[list[Whereabouts], list[bytes]]:
+    def take_news(self) -> tuple[list[SignedAddress], list[bytes]]:
         """The records that are new, and the keys that are forgotten."""
         news, forgotten, self._news, self._forgotten = self._news, self._forgotten, {}, []
         return list(news.values()), forgotten
@@ -45,7 +45,7 @@ class Directory:
             self._news.pop(key, None)
             del self.records[key]
 
-    def _keep(self, record: Whereabouts) -> None:
+    def _keep(self, record: SignedAddress) -> None:
         self.records[record.key] = self._news[record.key] = record
 
     def _statement(self, version: int, address: str) -> bytes:

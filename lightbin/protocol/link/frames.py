@@ -7,7 +7,7 @@ from msgspec import Meta
 from msgspec.msgpack import Decoder
 
 from lightbin.protocol.board.votes import Certificate
-from lightbin.protocol.charter.acts import Credentials, Name, Pass
+from lightbin.protocol.charter.acts import Credentials, Name, Voucher
 from lightbin.protocol.limits import (
     MAX_FRAME_BYTES,
     MAX_GENESIS_BYTES,
@@ -50,7 +50,7 @@ class Pong(Record, frozen=True, tag="pong"):
     height: Count
 
 
-class Whereabouts(Record, frozen=True):
+class SignedAddress(Record, frozen=True):
     key: Key
     version: Count
     address: Annotated[str, Meta(max_length=_MAX_ADDRESS_CHARS, pattern="^[!-~]*$")]
@@ -58,14 +58,14 @@ class Whereabouts(Record, frozen=True):
 
 
 class Addresses(Record, frozen=True, tag="addresses"):
-    records: Annotated[tuple[Whereabouts, ...], Meta(max_length=_MAX_ADDRESSES)]
+    records: Annotated[tuple[SignedAddress, ...], Meta(max_length=_MAX_ADDRESSES)]
 
 
-class Knock(Record, frozen=True, tag="knock"):
+class JoinRequest(Record, frozen=True, tag="knock"):
     """A stranger asks to come in, by a pass or else by the application's rule."""
 
     name: Name
-    pass_: Pass | None
+    pass_: Voucher | None
     credentials: Credentials
     wants_genesis: bool
 
@@ -133,7 +133,7 @@ LinkFrame = (
     | Ping
     | Pong
     | Addresses
-    | Knock
+    | JoinRequest
     | Welcome
     | Refusal
     | RollCall
@@ -154,7 +154,7 @@ def envelop(epoch: int, anchor: bytes, frame: bytes) -> Envelope:
     return Envelope(epoch, anchor[:BRANCH_BYTES], frame)
 
 
-def address_frames(records: Sequence[Whereabouts]) -> Iterator[Addresses]:
+def address_frames(records: Sequence[SignedAddress]) -> Iterator[Addresses]:
     for start in range(0, len(records), _MAX_ADDRESSES):
         yield Addresses(tuple(records[start : start + _MAX_ADDRESSES]))
 

@@ -3,7 +3,7 @@
 from lightbin.protocol.group import Group
 
 
-class Numbering:
+class LinkNumbers:
     """A member's is its id. Other callers borrow one of those past an observer's own."""
 
     def __init__(self, group: Group) -> None:

@@ -3,32 +3,32 @@
 import math
 from collections import Counter
 
-from lightbin.protocol.board.messages import Status, read_frame, write_frames
+from lightbin.protocol.board.messages import SyncStatus, read_frame, write_frames
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.charter.acts import Admit, Enter
-from lightbin.protocol.health.heartbeats import Attendance
+from lightbin.protocol.charter.acts import Admit, Redeem
+from lightbin.protocol.health.heartbeats import HeartbeatTable
 from lightbin.protocol.limits import MAX_ENVELOPE_BYTES, MAX_STRANGER_FRAME_BYTES
 from lightbin.protocol.link.archive import Lookup, OldStatus
 from lightbin.protocol.link.directory import Directory
-from lightbin.protocol.link.door import Caller, Door
 from lightbin.protocol.link.frames import (
     Addresses,
     Envelope,
     Finalizations,
     Heartbeats,
     Inquiry,
-    Knock,
+    JoinRequest,
     Mend,
     Ping,
     Pong,
     Refusal,
     RollCall,
-    Whereabouts,
+    SignedAddress,
     address_frames,
     envelop,
     read_link_frame,
 )
-from lightbin.protocol.link.numbering import Numbering
+from lightbin.protocol.link.numbering import LinkNumbers
+from lightbin.protocol.link.table import LinkState, LinkTable
 from lightbin.protocol.recovery.forks import ForkWatch
 from lightbin.protocol.wire import encode
 
@@ -36,12 +36,12 @@ from lightbin.protocol.wire import encode
 class Router:
     def __init__(
         self,
-        door: Door,
+        link_table: LinkTable,
         directory: Directory,
-        attendance: Attendance,
+        heartbeats: HeartbeatTable,
         forks: ForkWatch,
         latest: Finalizations | None,
-        knock: Knock | None,
+        join_request: JoinRequest | None,
     ) -> None:
         self.latest = latest
         """The peer's last finalization."""
@@ -49,13 +49,13 @@ class Router:
         """Why a link was last turned away."""
         self.was_refused = False
         """Since the peer last reset this."""
-        self.requests: list[Enter | Admit] = []
+        self.requests: list[Redeem | Admit] = []
         self.mends: list[Mend] = []
-        self._door = door
+        self._link_table = link_table
         self._directory = directory
-        self._attendance = attendance
+        self._heartbeats = heartbeats
         self._forks = forks
-        self._knock = knock
+        self._join_request = join_request
         self._look_up_at: dict[bytes, float] = {}
         self._past_refusals: Counter[tuple[bytes, str]] = Counter()
         self._replica: Replica | None = None
@@ -83,30 +83,30 @@ class Router:
     def begin_epoch(self, replica: Replica) -> None:
         has_changed = False
         if self._replica:
-            known, now = self._door.member_keys, self._replica.clock.now
+            known, now = self._link_table.member_keys, self._replica.clock.now
             self._past_refusals = Counter({c: n for c, n in self.refusals.items() if c[0] in known})
             self._look_up_at = {key: at for key, at in self._look_up_at.items() if at > now}
             has_changed = self._replica.group.members != replica.group.members
-        self._replica, self._links = replica, Numbering(replica.group)
-        for key, caller in self._door.callers.items():
-            caller.has_addresses &= not has_changed
-            if not caller.is_stranger:
+        self._replica, self._links = replica, LinkNumbers(replica.group)
+        for key, link in self._link_table.links.items():
+            link.has_addresses &= not has_changed
+            if not link.is_stranger:
                 self.connect(key)
 
     def frame_limit(self, key: bytes) -> int:
-        caller = self._door.callers.get(key)
-        return MAX_ENVELOPE_BYTES if caller and not caller.is_stranger else MAX_STRANGER_FRAME_BYTES
+        link = self._link_table.links.get(key)
+        return MAX_ENVELOPE_BYTES if link and not link.is_stranger else MAX_STRANGER_FRAME_BYTES
 
     def link_up(self, key: bytes, *, dialled: bool, now: float) -> None:
         self.link_down(key)
-        caller = self._door.link_up(key, dialled=dialled, now=now)
-        if dialled and self._knock:
-            self._door.send(key, self._knock)
-        if not caller.is_stranger:
+        link = self._link_table.link_up(key, dialled=dialled, now=now)
+        if dialled and self._join_request:
+            self._link_table.send(key, self._join_request)
+        if not link.is_stranger:
             self.introduce(key)
 
     def link_down(self, key: bytes) -> None:
-        self._door.callers.pop(key, None)
+        self._link_table.links.pop(key, None)
         if key in self._links.numbers:
             self.replica.link_down(self._links.numbers[key])
             self._links.release(key)
@@ -117,61 +117,61 @@ class Router:
         for shown in filter(None, (self.latest, rival.as_frame() if rival else None)):
             # The other end may take this peer for a stranger.
             if len(encode(shown)) <= MAX_STRANGER_FRAME_BYTES:
-                self._door.send(key, shown)
-        self._door.send(key, Ping())
+                self._link_table.send(key, shown)
+        self._link_table.send(key, Ping())
         self.connect(key)
 
     def connect(self, key: bytes) -> None:
         self.replica.link_up(peer := self._links.lend(key))
-        if self._door.callers[key].epoch > self.replica.group.epoch:
+        if self._link_table.links[key].epoch > self.replica.group.epoch:
             self.replica.repair.saw_later_epoch(peer)
 
     def ask_how_far(self) -> None:
         """Each caller's `reach` is unknown until it answers."""
-        for key, caller in self._door.callers.items():
-            if caller.reach:
-                caller.reach = None
-                self._door.send(key, Ping())
+        for key, link in self._link_table.links.items():
+            if link.reach:
+                link.reach = None
+                self._link_table.send(key, Ping())
 
     def inquire(self, key: bytes) -> None:
         """Compare chains with a caller, once for each link."""
-        caller = self._door.callers.get(key)
-        if caller and self.latest and not caller.is_under_inquiry:
-            caller.is_under_inquiry = True
-            self._door.send(key, Inquiry(self.latest.epoch, 0))
+        link = self._link_table.links.get(key)
+        if link and self.latest and not link.is_under_inquiry:
+            link.is_under_inquiry = True
+            self._link_table.send(key, Inquiry(self.latest.epoch, 0))
 
     def receive(self, key: bytes, data: bytes, now: float) -> None:
         """Raises `Violation` for bytes that no honest peer sends. The link should then end."""
-        if not (caller := self._door.callers.get(key)):
+        if not (link := self._link_table.links.get(key)):
             return
         match frame := read_link_frame(data):
             case Refusal(reason):
-                if not caller.is_stranger:
+                if not link.is_stranger:
                     self.refusal, self.was_refused = reason, True
-            case _ if not caller.has_greeted:
-                self._door.take_greeting(key, frame)
-            case Knock():
-                self._take_knock(key, caller, frame)
-            case Finalizations() if not (caller.is_stranger and caller.has_shown_a_block):
-                caller.has_shown_a_block = True
-                caller.questions.append(frame)
-            case _ if caller.is_stranger:
-                if not (caller.knock or caller.has_shown_a_block):
-                    self._door.refuse(key, "not a member")
+            case _ if not link.has_greeted:
+                self._link_table.take_greeting(key, frame)
+            case JoinRequest():
+                self._take_join_request(key, link, frame)
+            case Finalizations() if not (link.is_stranger and link.has_shown_a_block):
+                link.has_shown_a_block = True
+                link.questions.append(frame)
+            case _ if link.is_stranger:
+                if not (link.join_request or link.has_shown_a_block):
+                    self._link_table.refuse(key, "not a member")
             case Envelope():
-                self._take_envelope(key, caller, frame, now)
+                self._take_envelope(key, link, frame, now)
             case Ping():
-                caller.is_owed_a_pong = True
+                link.is_owed_a_pong = True
             case Pong():
-                caller.reach = frame
+                link.reach = frame
                 if (frame.epoch, frame.height) > self.position:
                     self.replica.repair.saw_gap(self._links.numbers[key])
             case Addresses(records):
-                self._directory.take(records, self._door.member_keys)
-            case RollCall() | Heartbeats() if caller.admitted:
-                self._attendance.take(key, frame)
+                self._directory.take(records, self._link_table.member_keys)
+            case RollCall() | Heartbeats() if link.admitted:
+                self._heartbeats.take(key, frame)
             case Inquiry():
-                caller.questions.append(frame)
+                link.questions.append(frame)
                 self.inquire(key)
             case Mend() if self._forks.accepts(self.replica.group, frame):
                 self.take_mend(frame)
@@ -180,73 +180,73 @@ class Router:
         self._forks.void.update(mend.void)
         self.replica.drop_void(self._forks.void)
         self.mends.append(mend)
-        for key, caller in self._door.callers.items():
-            if not caller.is_stranger:
-                self._door.send(key, mend)
+        for key, link in self._link_table.links.items():
+            if not link.is_stranger:
+                self._link_table.send(key, mend)
 
     def send_frame(self, peer: int, frame: bytes) -> None:
         key, group = self.keys[peer], self.replica.group
-        if not (caller := self._door.callers.get(key)):
+        if not (link := self._link_table.links.get(key)):
             return
-        if not caller.admitted:
+        if not link.admitted:
             (frame,) = write_frames([self.replica.repair.status()])
-        self._door.send(key, envelop(group.epoch, group.anchor, frame))
+        self._link_table.send(key, envelop(group.epoch, group.anchor, frame))
 
-    def tend(self, new_addresses: list[Whereabouts]) -> list[Lookup]:
+    def tend(self, new_addresses: list[SignedAddress]) -> list[Lookup]:
         """Send what is owed to each caller. Returns the questions whose turn it is."""
-        door, replica = self._door, self.replica
+        link_table, replica = self._link_table, self.replica
         while replica.rival_sources:
             self.inquire(self.keys[replica.rival_sources.pop()])
         lookups = [Lookup(b"", mend) for mend in self.mends]
         self.mends = []
-        for key, caller in door.callers.items():
-            if caller.is_owed_a_pong:
-                caller.is_owed_a_pong = False
-                door.send(key, Pong(*self.position))
+        for key, link in link_table.links.items():
+            if link.is_owed_a_pong:
+                link.is_owed_a_pong = False
+                link_table.send(key, Pong(*self.position))
             # Only a peer in this epoch knows all the members whose addresses these are.
-            if caller.admitted and caller.epoch >= replica.group.epoch:
-                self._send_addresses(key, caller, new_addresses)
-            has_question = caller.questions or caller.old_status
+            if link.admitted and link.epoch >= replica.group.epoch:
+                self._send_addresses(key, link, new_addresses)
+            has_question = link.questions or link.old_status
             if has_question and replica.clock.reached(self._look_up_at.get(key, 0)):
-                lookups.append(Lookup(key, caller.next_question()))
+                lookups.append(Lookup(key, link.next_question()))
                 self._look_up_at[key] = math.inf
         return lookups
 
     def send_mends(self, key: bytes) -> None:
         for mend in self._forks.record.mends:
-            self._door.send(key, mend)
+            self._link_table.send(key, mend)
 
     def rest(self, key: bytes, until: float) -> None:
         self._look_up_at[key] = until
-        if key not in self._door.member_keys and key not in self._door.callers:
+        if key not in self._link_table.member_keys and key not in self._link_table.links:
             del self._look_up_at[key]
 
-    def _send_addresses(self, key: bytes, caller: Caller, records: list[Whereabouts]) -> None:
-        if not caller.has_addresses:
-            caller.has_addresses, records = True, list(self._directory.records.values())
+    def _send_addresses(self, key: bytes, link: LinkState, records: list[SignedAddress]) -> None:
+        if not link.has_addresses:
+            link.has_addresses, records = True, list(self._directory.records.values())
             self.send_mends(key)
         for frame in address_frames(records):
-            self._door.send(key, frame)
+            self._link_table.send(key, frame)
 
-    def _take_knock(self, key: bytes, caller: Caller, knock: Knock) -> None:
-        was_stranger = caller.is_stranger
-        if request := self._door.take_knock(key, knock):
+    def _take_join_request(self, key: bytes, link: LinkState, join_request: JoinRequest) -> None:
+        was_stranger = link.is_stranger
+        if request := self._link_table.take_join_request(key, join_request):
             self.requests.append(request)
-        elif was_stranger and caller.admitted:
+        elif was_stranger and link.admitted:
             self.connect(key)
 
-    def _take_envelope(self, key: bytes, caller: Caller, envelope: Envelope, now: float) -> None:
+    def _take_envelope(self, key: bytes, link: LinkState, envelope: Envelope, now: float) -> None:
         epoch, peer, replica = envelope.epoch, self._links.numbers[key], self.replica
         self.refusal = None
-        was_behind, caller.epoch = 0 <= caller.epoch < epoch, max(caller.epoch, epoch)
+        was_behind, link.epoch = 0 <= link.epoch < epoch, max(link.epoch, epoch)
         if epoch > replica.group.epoch:
             replica.repair.saw_later_epoch(peer)
         elif epoch < replica.group.epoch:
-            if not (caller.admitted or caller.is_vouched_for or caller.is_under_inquiry):
-                self._door.refuse(key, "not a member")
-            for message in read_frame(envelope.frame) if caller.admitted else ():
-                if isinstance(message, Status):
-                    caller.old_status = OldStatus(epoch, message)
+            if not (link.admitted or link.is_vouched_for or link.is_under_inquiry):
+                self._link_table.refuse(key, "not a member")
+            for message in read_frame(envelope.frame) if link.admitted else ():
+                if isinstance(message, SyncStatus):
+                    link.old_status = OldStatus(epoch, message)
         elif not replica.group.anchor.startswith(envelope.branch):
             self.inquire(key)
         else:

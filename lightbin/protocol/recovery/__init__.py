@@ -2,5 +2,5 @@
 
 The `guard` lets a sealer sign nothing until `startup` has asked the others how far the board goes.
 An `incarnation` claims a key for one home, and stops all others. If the log splits all the same,
-`forks` finds it, and `carryover` saves the changes of the branch that is given up.
+`forks` finds it, and `orphans` saves the changes of the branch that is given up.
 """

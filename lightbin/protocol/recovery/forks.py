@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from lightbin.crypto.keys import Identity, is_signed_by
-from lightbin.protocol.board.votes import Certificate, Kind, check_certificate
+from lightbin.protocol.board.votes import Certificate, VoteKind, check_certificate
 from lightbin.protocol.group import Group, statement
 from lightbin.protocol.limits import MAX_MENDS, MAX_REPAIR_BLOCKS
 from lightbin.protocol.link.archive import Held
@@ -88,13 +88,13 @@ def sign_mend(group: Group, identity: Identity, place: Place, void: Sequence[byt
 def is_finalized_by(key: bytes, group: Group, epoch: int, certificate: Certificate) -> bool:
     """Whether that key finalized the block alone, in any epoch."""
     payload = certificate.slot.to_bytes(8) + certificate.block
-    signed = statement(group.id, epoch, Kind.FINALIZE, payload)
+    signed = statement(group.id, epoch, VoteKind.FINALIZE, payload)
     signatures = certificate.signatures
     return len(signatures) == 1 and is_signed_by(key, signed, signatures[0][1])
 
 
 def _is_signed_by_sealers(group: Group, epoch: int, certificate: Certificate) -> bool:
-    if certificate.kind is not Kind.FINALIZE:
+    if certificate.kind is not VoteKind.FINALIZE:
         return False
     if sealer := group.sole_sealer:
         return is_finalized_by(sealer.key, group, epoch, certificate)

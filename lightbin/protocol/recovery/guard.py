@@ -12,15 +12,15 @@ from itertools import islice
 from msgspec import structs
 
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.charter.acts import Deed, Restored
+from lightbin.protocol.charter.acts import ClaimKey, QueuedAct
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.charter.seats import Seats
-from lightbin.protocol.link.door import Door
+from lightbin.protocol.effects import StartConfig
 from lightbin.protocol.link.frames import Ping
+from lightbin.protocol.link.table import LinkTable
 from lightbin.protocol.recovery.forks import ForkWatch
 from lightbin.protocol.recovery.incarnation import FOUNDING_NUMBER, Incarnation, Place
 from lightbin.protocol.recovery.startup import StartupCheck
-from lightbin.protocol.turn import Start
 
 # An older home that is still running gets this long to seal the claim that stops it.
 _CLAIM_DELAYS = 3
@@ -37,16 +37,16 @@ class Hindrance(Enum):
     EPOCH_MISSED = auto()
 
 
-class Guard:
+class VoteGuard:
     def __init__(
-        self, incarnation: Incarnation, start: Start, door: Door, forks: ForkWatch
+        self, incarnation: Incarnation, start: StartConfig, link_table: LinkTable, forks: ForkWatch
     ) -> None:
         self.incarnation = incarnation
         self.hindrance: Hindrance | None = None
         self.links: frozenset[bytes] = frozenset()
         """Whom it wants to hear from, beside its neighbours."""
         self._start = start
-        self._door = door
+        self._link_table = link_table
         self._forks = forks
         self._numbers_taken = 0
         self._ask_again_at = -math.inf
@@ -65,12 +65,12 @@ class Guard:
         return self._is_claimed
 
     @property
-    def claim(self) -> Deed | None:
+    def claim(self) -> QueuedAct | None:
         """What the home must say now."""
         own = self.incarnation
         if self._is_claimed or self.hindrance is Hindrance.BOARD_MISSING:
             return None
-        return Deed(own.number, Restored(own.number, own.made_at_ms))
+        return QueuedAct(own.number, ClaimKey(own.number, own.made_at_ms))
 
     def check_again(self) -> None:
         self._check, self._caught_up_at = StartupCheck(), math.inf
@@ -79,15 +79,15 @@ class Guard:
         self._numbers_taken += 1
         return self._start.nonce + self._numbers_taken
 
-    def begin_epoch(self, replica: Replica, latest_claim: Restored | None) -> None:
+    def begin_epoch(self, replica: Replica, latest_claim: ClaimKey | None) -> None:
         own, self._replica = self.incarnation, replica
         self._is_claimed = own.number == FOUNDING_NUMBER or own.is_named_by(latest_claim)
         self._has_whole_epoch = self._is_claimed
 
-    def note_claim_on_record(self, latest_claim: Restored | None) -> None:
+    def note_claim_on_record(self, latest_claim: ClaimKey | None) -> None:
         self._is_claimed |= self.incarnation.is_named_by(latest_claim)
 
-    def note_claim(self, claim: Restored, slot: int) -> None:
+    def note_claim(self, claim: ClaimKey, slot: int) -> None:
         """One by this peer's key has just been sealed."""
         own, place = self.incarnation, (self._replica.group.epoch, slot)
         if own.is_named_by(claim):
@@ -137,17 +137,17 @@ class Guard:
         replica, group = self._replica, self._replica.group
         awaited: set[bytes] | None
         if can_fork := group.sealers == (replica.me,):
-            awaited = self._door.member_keys - {group.members[replica.me].key}
+            awaited = self._link_table.member_keys - {group.members[replica.me].key}
             # Whoever took up an invite is unknown to a store from before that.
             if not awaited and charter.roster.tickets and self._start.reachable:
                 awaited = None
         else:
             awaited = {group.members[m].key for m in replica.overlay.neighbours(replica.me)} or None
         position = (group.epoch, replica.ledger.tip.height)
-        self._check.run(replica.clock, position, self._door.callers, awaited, can_fork=can_fork)
+        self._check.run(replica.clock, position, self._link_table.links, awaited, can_fork=can_fork)
         if not self._check.level and replica.clock.reached(self._ask_again_at):
             self._ask_again_at = replica.clock.now + _CLAIM_DELAYS * replica.clock.base_delay_s
-            self._door.tell_all(Ping())
+            self._link_table.tell_all(Ping())
         is_asking = can_fork and not self._check.is_done
         self.links = frozenset(islice(sorted(awaited or ()), _MOST_DIALLED * is_asking))
 

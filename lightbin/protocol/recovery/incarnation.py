@@ -7,7 +7,7 @@ old copy that has yet to claim.
 
 from msgspec import Struct
 
-from lightbin.protocol.charter.acts import Restored
+from lightbin.protocol.charter.acts import ClaimKey
 
 Place = tuple[int, int]
 """An epoch, and a slot in it."""
@@ -26,10 +26,10 @@ class Incarnation(Struct, frozen=True, array_like=True):
     """The board is known to go at least this far."""
     is_fenced: bool = False
 
-    def is_named_by(self, claim: Restored | None) -> bool:
+    def is_named_by(self, claim: ClaimKey | None) -> bool:
         return self.number == (claim.incarnation if claim else None)
 
-    def yields_to(self, claim: Restored, place: Place) -> bool:
+    def yields_to(self, claim: ClaimKey, place: Place) -> bool:
         """For a home whose own claim is not sealed yet.
 
         If it lacked nothing until the other claim was made, it is the home that was replaced.

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Set
 
 from lightbin.protocol.board.clock import Clock
-from lightbin.protocol.link.door import Caller
+from lightbin.protocol.link.table import LinkState
 
 # Long enough for every peer that is online to have redialled.
 _REDIAL_DELAYS = 5
@@ -27,7 +27,7 @@ class StartupCheck:
         self,
         clock: Clock,
         position: tuple[int, int],
-        callers: Mapping[bytes, Caller],
+        links: Mapping[bytes, LinkState],
         awaited: Set[bytes] | None,
         *,
         can_fork: bool,
@@ -37,11 +37,11 @@ class StartupCheck:
         `can_fork` says that no other sealer's store stands between this one and a fork.
         """
         is_behind = False
-        for key, caller in callers.items():
-            if caller.reach and (caller.reach.epoch, caller.reach.height) <= position:
+        for key, link in links.items():
+            if link.reach and (link.reach.epoch, link.reach.height) <= position:
                 self.level.add(key)
             else:
-                is_behind |= caller.reach is not None
+                is_behind |= link.reach is not None
         is_thorough = can_fork or not self.level
         if position != self._position and (is_thorough or self._since == math.inf):
             self._position, self._since = position, clock.now

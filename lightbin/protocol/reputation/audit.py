@@ -29,7 +29,7 @@ Report = dict[int, float]
 
 
 @dataclass(frozen=True)
-class Standing:
+class Rank:
     """`rank` is 1 plus the number of real peers, the viewer apart, with a higher score."""
 
     move: str
@@ -39,9 +39,9 @@ class Standing:
 
 @dataclass(frozen=True)
 class Audit:
-    honest: Standing
-    best_for_score: Standing
-    best_for_rank: Standing
+    honest: Rank
+    best_for_score: Rank
+    best_for_rank: Rank
     moves_tried: int
 
 
@@ -59,13 +59,13 @@ def audit(
     if not 0 <= sybils <= MAX_SYBILS:
         raise InputError(f"an audit takes from 0 to {MAX_SYBILS:,} sybils")
     rivals = np.setdiff1d(np.arange(graph.size), [source, attacker])
-    tried: list[Standing] = []
+    tried: list[Rank] = []
 
     def attempt(move: Manipulation) -> float:
         attacked, identity = move.apply(graph, attacker)
         view = mechanism(attacked, source)
         ahead = view[rivals] > view[identity] * (1 + _ROUNDING)
-        tried.append(Standing(move.description, float(view[identity]), 1 + int(ahead.sum())))
+        tried.append(Rank(move.description, float(view[identity]), 1 + int(ahead.sum())))
         return tried[-1].score
 
     honest = attempt(Manipulation("tell the truth", lambda graph, peer: (graph, peer)))

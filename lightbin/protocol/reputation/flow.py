@@ -68,7 +68,7 @@ def _search(
     """The flows, and the room that the last of them leaves on each arc."""
     arcs = graph.derived(_arcs)
     capacities, size = arcs[-1], graph.size
-    network = flow_search.Network(
+    network = flow_search.FlowNetwork(
         *arcs,
         room=capacities.copy(),
         used=np.zeros(len(capacities), np.int64),
@@ -82,7 +82,7 @@ def _search(
         tallies=np.zeros(len(flow_search.TALLIES), np.int64),
     )
     if size <= _MOST_INTERPRETED_PEERS:
-        network = flow_search.Network(*(vector.tolist() for vector in network))
+        network = flow_search.FlowNetwork(*(vector.tolist() for vector in network))
         flow_search.fill_flows(network, source, targets.tolist())
     else:
         _compiled()(network, int(source), targets)

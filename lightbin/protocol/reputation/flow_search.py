@@ -21,7 +21,7 @@ _FROM_SOURCE, _FROM_TARGET = 0, 1
 _ARCS_USED, _MARK, _WORK = TALLIES = 0, 1, 2
 
 
-class Network(NamedTuple):
+class FlowNetwork(NamedTuple):
     """Arcs come in twins, one each way. Those from `peer` start at `first[peer]`."""
 
     first: Vector
@@ -43,7 +43,7 @@ class Network(NamedTuple):
     tallies: Vector
 
 
-def fill_flows(net: Network, source: int, targets: Vector) -> None:
+def fill_flows(net: FlowNetwork, source: int, targets: Vector) -> None:
     least = net.flows[source] = net.ceilings[source]
     for target in targets:
         _undo(net)
@@ -55,7 +55,7 @@ def fill_flows(net: Network, source: int, targets: Vector) -> None:
         least = min(least, net.flows[target])
 
 
-def _search(net: Network, source: int, target: int, flow: float) -> float:
+def _search(net: FlowNetwork, source: int, target: int, flow: float) -> float:
     """Grows two trees until they meet, and gives the flow after filling every path found."""
     size, first = len(net.flows), net.first
     net.tallies[_MARK] += 2
@@ -81,7 +81,7 @@ def _search(net: Network, source: int, target: int, flow: float) -> float:
 
 
 def _widen(
-    net: Network, side: int, start: int, end: int, flow: float, ceiling: float
+    net: FlowNetwork, side: int, start: int, end: int, flow: float, ceiling: float
 ) -> tuple[bool, float, int, int]:
     """Adds a level to one tree. Gives whether it met the other, the flow, and the level's arcs and
     end in the queue. They may meet and add nothing to the flow, by a path that is only rounding.
@@ -109,7 +109,7 @@ def _widen(
     return met, flow, arcs, new_end
 
 
-def _fill(net: Network, arc: int, onward: int, side: int, wanted: float) -> float:
+def _fill(net: FlowNetwork, arc: int, onward: int, side: int, wanted: float) -> float:
     """Fills the path that runs from `arc` up the tree of `side`, and from `onward` up the other."""
     amount = min(wanted, _room_along(net, arc, side), _room_along(net, onward, 1 - side))
     for step, way in ((arc, side), (onward, 1 - side)):
@@ -123,7 +123,7 @@ def _fill(net: Network, arc: int, onward: int, side: int, wanted: float) -> floa
     return amount
 
 
-def _room_along(net: Network, arc: int, side: int) -> float:
+def _room_along(net: FlowNetwork, arc: int, side: int) -> float:
     """The least on `arc` and those between it and the root of its tree."""
     least = inf
     while arc >= 0:
@@ -132,7 +132,7 @@ def _room_along(net: Network, arc: int, side: int) -> float:
     return least
 
 
-def _learn_cut(net: Network, side: int, end: int, capacity: float) -> None:
+def _learn_cut(net: FlowNetwork, side: int, end: int, capacity: float) -> None:
     """The tree of `side` can grow no more, so the arcs around it are a cut."""
     size = len(net.flows)
     if side == _FROM_TARGET:
@@ -146,7 +146,7 @@ def _learn_cut(net: Network, side: int, end: int, capacity: float) -> None:
                 net.ceilings[peer] = min(net.ceilings[peer], capacity)
 
 
-def _undo(net: Network) -> None:
+def _undo(net: FlowNetwork) -> None:
     for arc in net.used[: net.tallies[_ARCS_USED]]:
         twin = net.twins[arc]
         net.room[arc], net.room[twin] = net.capacities[arc], net.capacities[twin]

@@ -13,7 +13,7 @@ from lightbin.protocol.election.beacon import Beacon
 from lightbin.protocol.moves import Move
 from lightbin.protocol.reputation.mechanisms import Mechanism, View
 from lightbin.protocol.scoring.arrays import Flags, Floats
-from lightbin.protocol.scoring.notebook import Notebook
+from lightbin.protocol.scoring.own_probes import OwnProbes
 from lightbin.protocol.script import Script
 
 # Above this, predictions are little better than coin tosses.
@@ -34,7 +34,7 @@ class Player:
     """One peer's private side."""
 
     me: int
-    notebook: Notebook
+    notebook: OwnProbes
     choices: RandomStream
     mechanism: Mechanism
     draw_seed: Callable[[], Script[None]]

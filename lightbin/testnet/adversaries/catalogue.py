@@ -9,7 +9,7 @@ from lightbin.testnet.adversaries.board import BOARD_ADVERSARIES
 from lightbin.testnet.adversaries.election import Deserter, Spoiler
 from lightbin.testnet.adversaries.programs import Foreign, Piped
 from lightbin.testnet.adversaries.user_class import load_class
-from lightbin.testnet.wording import suggestion
+from lightbin.wording import suggestion
 
 FAMILIES: dict[str, dict[str, type[Adversary]]] = {
     "scoring": ADVERSARIES,

@@ -4,7 +4,7 @@ import numpy as np
 
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.protocol.moves import Join, Move, Report
-from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL
+from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import report_of
 from lightbin.testnet.adversaries.liars import Hijack

@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 import msgspec
 import numpy as np
 
+from lightbin.opinion_table import OpinionTable
+from lightbin.post_json import BadAnswer, Peek, PostJson, value_of
 from lightbin.protocol.moves import Move, Report, read_move
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.strategy import Phase
+from lightbin.spreadsheet import write_csv
 from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.command import NoAnswer, Program, how_it_ended
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
 from lightbin.testnet.adversaries.watched import Watched
-from lightbin.testnet.post_json import BadAnswer, Peek, PostJson, value_of
-from lightbin.testnet.processes.program import NoAnswer, Program, how_it_ended
-from lightbin.testnet.spreadsheet import write_csv
-from lightbin.testnet.table import Table
 
 
 class Programmed(Adversary):
@@ -102,7 +102,7 @@ class Piped(Programmed, Watched):
                 conduct.broken = f"{fault} (does it flush each line?)"
 
 
-def write_plot(folder: Path, plot: Plot, table: Table) -> None:
+def write_plot(folder: Path, plot: Plot, table: OpinionTable) -> None:
     """`LIGHTBIN_PLOT`: what the built-in adversaries know, for programs to read."""
     folder.mkdir(exist_ok=True)
     grades = np.arange(-TOP_GRADE, TOP_GRADE + 1)

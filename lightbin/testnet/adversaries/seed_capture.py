@@ -10,7 +10,7 @@ from lightbin.protocol.election.beacon import Beacon
 from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Move, Present, Reveal
 from lightbin.protocol.scoring.adaptive.player import Adaptive
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.election import links_on_offer, without
 from lightbin.testnet.adversaries.liars import Lone
@@ -39,7 +39,7 @@ class CapturedSeed(Lone):
 
 
 class _CapturedBeacon(Beacon):
-    def __init__(self, survey: Survey, plot: Plot, choices: int) -> None:
+    def __init__(self, survey: ReportTable, plot: Plot, choices: int) -> None:
         super().__init__()
         self._survey = survey
         self._plot = plot
@@ -57,7 +57,7 @@ def capture_seeds(public: PublicState, plot: Plot, choices: int) -> None:
         public.beacon = _CapturedBeacon(public.strategy.survey, plot, choices)
 
 
-def _harm(survey: Survey, plot: Plot, seed: bytes) -> int:
+def _harm(survey: ReportTable, plot: Plot, seed: bytes) -> int:
     """Objects dealt to liars that no victim would have been dealt."""
     # A trial deal needs none of the past reports, so they are not copied.
     trial = deepcopy(survey, {id(survey.accepted): []})

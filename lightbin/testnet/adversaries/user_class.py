@@ -16,7 +16,7 @@ from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
 from lightbin.testnet.adversaries.plot import Plot
 from lightbin.testnet.adversaries.situation import Situation
 from lightbin.testnet.adversaries.watched import Watched
-from lightbin.testnet.wording import listing
+from lightbin.wording import listing
 
 _MODULE = "lightbin_adversary"
 

@@ -6,10 +6,10 @@ from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive.player import Adaptive
 from lightbin.protocol.scoring.adaptive.witnesses import Testimony
 from lightbin.protocol.scoring.arrays import Floats
-from lightbin.testnet.accuracy import accuracy_of, errors_of
 from lightbin.testnet.experiments.baseline import completions
-from lightbin.testnet.run import Run
-from lightbin.testnet.scenario import Scenario
+from lightbin.testnet.results.accuracy import accuracy_of, errors_of
+from lightbin.testnet.results.run import Run
+from lightbin.testnet.scenario.scenario import Scenario
 
 Metrics = dict[str, float]
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from lightbin.testnet.table import Table, planted
+from lightbin.opinion_table import OpinionTable, planted
 
 OBJECTS, CLUSTERS, FLIPS = 1024, 4, 8
 
 
-def equal_clusters(peers: int, seed: int) -> Table:
+def equal_clusters(peers: int, seed: int) -> OpinionTable:
     return planted(peers, OBJECTS, CLUSTERS, FLIPS, seed)
 
 
-def infiltrated(peers: int, liars: int, seed: int) -> Table:
+def infiltrated(peers: int, liars: int, seed: int) -> OpinionTable:
     """The last players come from the first player's cluster, so that it loses them as well."""
     table = equal_clusters(peers, seed)
     turncoats = np.arange(0, peers, CLUSTERS)[-liars:]
@@ -22,7 +22,7 @@ def infiltrated(peers: int, liars: int, seed: int) -> Table:
     )
 
 
-def unequal_clusters(peers: int, seed: int) -> Table:
+def unequal_clusters(peers: int, seed: int) -> OpinionTable:
     """Of a half, a quarter, an eighth and so on of the peers."""
     clusters = peers.bit_length() - 1
     table = planted(peers * clusters, OBJECTS, clusters, FLIPS, seed)
@@ -33,11 +33,11 @@ def unequal_clusters(peers: int, seed: int) -> Table:
     return replace(table, players=table.players[:peers], cells=table.cells[rows])
 
 
-def with_loners(peers: int, seed: int) -> Table:
+def with_loners(peers: int, seed: int) -> OpinionTable:
     """The last quarter are like nobody else."""
     table, loners = equal_clusters(peers, seed), peers // 4
     return replace(table, cells=np.vstack([table.cells[:-loners], noise(loners, seed + 1).cells]))
 
 
-def noise(peers: int, seed: int) -> Table:
+def noise(peers: int, seed: int) -> OpinionTable:
     return planted(peers, OBJECTS, clusters=peers, flips=0, seed=seed + 2**32)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from lightbin.opinion_table import OpinionTable
 from lightbin.testnet.adversaries import ADVERSARIES
 from lightbin.testnet.experiments import metrics, populations
 from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.ideal import simulate
-from lightbin.testnet.run import Run
-from lightbin.testnet.scenario import Scenario
-from lightbin.testnet.table import Table
+from lightbin.testnet.results.run import Run
+from lightbin.testnet.scenario.scenario import Scenario
 
 GRADED_DATA = "jester-graded"
 # File name, peers, budget.
@@ -33,7 +33,7 @@ _LIARS = [name for name, kind in ADVERSARIES.items() if kind.speaks]
 @dataclass(frozen=True)
 class Case:
     name: str
-    table: Callable[[int], Table]
+    table: Callable[[int], OpinionTable]
     """From a seed."""
     budgets: Sequence[int]
     measure: Callable[[Run], Metrics]
@@ -45,7 +45,7 @@ class Case:
         return self.measure(simulate(Scenario(self.table(seed), self.budgets, seed, byzantine)))
 
 
-def accuracy_cases(data: Mapping[str, Table]) -> Iterator[Case]:
+def accuracy_cases(data: Mapping[str, OpinionTable]) -> Iterator[Case]:
     for name, peers, budget in REAL_CASES:
         if name in data:
             table = partial(_first_rows, data[name], peers)
@@ -62,7 +62,7 @@ def accuracy_cases(data: Mapping[str, Table]) -> Iterator[Case]:
         yield Case(label, partial(generate, peers), budgets, _beside_baseline)
 
 
-def attack_cases(data: Mapping[str, Table]) -> Iterator[Case]:
+def attack_cases(data: Mapping[str, OpinionTable]) -> Iterator[Case]:
     for peers, budget, liars in ATTACK_CASES:
         table = partial(populations.infiltrated, peers, liars)
         for name in _LIARS:
@@ -75,14 +75,14 @@ def attack_cases(data: Mapping[str, Table]) -> Iterator[Case]:
         yield from (replace(calm, adversary=name, liars=13) for name in _LIARS)
 
 
-def share_cases(_: Mapping[str, Table]) -> Iterator[Case]:
+def share_cases(_: Mapping[str, OpinionTable]) -> Iterator[Case]:
     table = partial(populations.equal_clusters, 64)
     for name in _LIARS:
         for liars in LIAR_COUNTS:
             yield Case("planted, 64 at 192", table, [192], metrics.harm, name, liars)
 
 
-def reputation_cases(_: Mapping[str, Table]) -> Iterator[Case]:
+def reputation_cases(_: Mapping[str, OpinionTable]) -> Iterator[Case]:
     for peers, budget, liars in [ATTACK_CASES[0], (1024, 48, 85)]:
         table = partial(populations.infiltrated, peers, liars)
         for name in ("hijack", "push", "lone", "slander", "tactician"):
@@ -99,7 +99,7 @@ TABLES = {
 }
 
 
-def _first_rows(table: Table, peers: int, _seed: int) -> Table:
+def _first_rows(table: OpinionTable, peers: int, _seed: int) -> OpinionTable:
     return replace(table, players=table.players[:peers], cells=table.cells[:peers])
 
 

@@ -5,19 +5,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from lightbin.errors import InputError, LightbinError
-from lightbin.node.store import BoardStore
-from lightbin.node.transports import TransportName, check_installed
+from lightbin.node.net.transports import TransportName, check_installed
+from lightbin.node.store.board import BoardStore
+from lightbin.node.store.verify import verify_board
 from lightbin.protocol.limits import MAX_RUN_CELLS, MAX_RUN_OBJECTS
 from lightbin.testnet.adversaries.programs import Programmed, write_plot
-from lightbin.testnet.folder import BOARD_FILE, PEERS_FOLDER, PLOT_FOLDER
-from lightbin.testnet.launcher.conductor import Conductor
-from lightbin.testnet.launcher.fleet import Fleet
-from lightbin.testnet.launcher.sites import Site, lay_out
-from lightbin.testnet.nursery import open_nursery
-from lightbin.testnet.peer import process
-from lightbin.testnet.run import Observer, PeerRecord, Run
-from lightbin.testnet.scenario import Scenario
-from lightbin.testnet.verify import verify_board
+from lightbin.testnet.launcher.controller import RunController
+from lightbin.testnet.launcher.fork_server import open_fork_server
+from lightbin.testnet.launcher.homes import PeerHome, lay_out
+from lightbin.testnet.launcher.peer import process
+from lightbin.testnet.launcher.processes import PeerProcesses
+from lightbin.testnet.results.folder import BOARD_FILE, PEERS_FOLDER, PLOT_FOLDER
+from lightbin.testnet.results.run import Observer, PeerRecord, Run
+from lightbin.testnet.scenario.scenario import Scenario
 
 MAX_PROCESSES = 512
 
@@ -45,23 +45,25 @@ def launch(
     check_launchable(scenario, transport)
     started, folder = time.monotonic(), folder.absolute()
     run = Run(scenario, transport, [PeerRecord() for _ in range(scenario.peers)])
-    modules = [process.__name__, f"lightbin.node.transports.{transport}"]
+    modules = [process.__name__, f"lightbin.node.net.transports.{transport}"]
     if scenario.peers >= _WORTH_A_REHEARSAL:
-        modules.append("lightbin.testnet.peer.rehearsal")
+        modules.append("lightbin.testnet.launcher.peer.warm_up")
     with ExitStack() as stack:
-        nursery = stack.enter_context(open_nursery(scenario.peers, modules))
+        nursery = stack.enter_context(open_fork_server(scenario.peers, modules))
         sites = stack.enter_context(lay_out(scenario, transport, folder / PEERS_FOLDER))
         if any(isinstance(adversary, Programmed) for adversary in scenario.adversaries.values()):
             write_plot(folder / PLOT_FOLDER, scenario.plot, scenario.table)
-        fleet = stack.enter_context(closing(Fleet(run, nursery, sites, folder / PLOT_FOLDER)))
-        Conductor(run, fleet, observe, started).conduct()
+        fleet = stack.enter_context(
+            closing(PeerProcesses(run, nursery, sites, folder / PLOT_FOLDER))
+        )
+        RunController(run, fleet, observe, started).conduct()
         fleet.stop()
     _collect_board(run, sites, folder / BOARD_FILE)
     run.seconds = time.monotonic() - started
     return run
 
 
-def _collect_board(run: Run, sites: list[Site], destination: Path) -> None:
+def _collect_board(run: Run, sites: list[PeerHome], destination: Path) -> None:
     """From the honest peer that got furthest."""
     honest = (site for site in sites if site.player not in run.scenario.roles)
     source = max(honest, key=lambda site: run.peers[site.player].rounds)

@@ -13,7 +13,7 @@ def pace_for(idle_cores: float) -> float:
     return next(pace for least, pace in _STEPS if idle_cores >= least)
 
 
-class PacedClock:
+class LoadPacer:
     def __init__(self, *, adapts: bool) -> None:
         self.pace = 1.0
         self._adapts = adapts

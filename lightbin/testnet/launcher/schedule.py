@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from lightbin.testnet.control import Weather
-from lightbin.testnet.faults import Delay, Fault, Heal, Loss, Partition, Return
-from lightbin.testnet.table import Table
+from lightbin.opinion_table import OpinionTable
+from lightbin.testnet.launcher.control import LinkFaults
+from lightbin.testnet.scenario.faults import Delay, Fault, Heal, Loss, Partition, Return
 
 
-class Schedule:
-    def __init__(self, faults: Sequence[Fault], table: Table) -> None:
+class FaultSchedule:
+    def __init__(self, faults: Sequence[Fault], table: OpinionTable) -> None:
         self.pending = sorted(faults, key=lambda fault: (fault.round, fault.seconds))
         self.gates = frozenset([0, *(fault.round for fault in faults if not fault.seconds)])
         self._table = table
@@ -53,7 +53,7 @@ class Schedule:
     def is_partitioned(self) -> bool:
         return bool(self._sides)
 
-    def weather(self, player: int) -> Weather:
+    def weather(self, player: int) -> LinkFaults:
         """A link has the worse of what its two ends have."""
         everyone = range(len(self._table.players))
 
@@ -65,4 +65,4 @@ class Schedule:
 
         others = everyone if self._sides else ()
         blocked = frozenset(other for other in others if not self.can_reach(player, other))
-        return Weather(blocked, on_links(self._delays_s), on_links(self._losses))
+        return LinkFaults(blocked, on_links(self._delays_s), on_links(self._losses))

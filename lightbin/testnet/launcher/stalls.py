@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from lightbin.node.status import Status
-from lightbin.testnet.run import Run, State
-from lightbin.testnet.wording import listing
+from lightbin.node.driver.status import Status
+from lightbin.testnet.results.run import Run, State
+from lightbin.wording import listing
 
 
 class Stall(NamedTuple):

@@ -11,19 +11,19 @@ from lightbin.crypto.keys import SIGNATURE_BYTES, Identity
 from lightbin.protocol.board.blocks import Block, Proposal, SignedBlock, read_block, sign_block
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import (
-    Contents,
+    BlockPosts,
     Message,
-    Status,
+    SyncStatus,
     bundle,
     read_frame,
     write_frames,
 )
-from lightbin.protocol.board.notes import Note, Usage, sign_note
+from lightbin.protocol.board.notes import Note, NoteUsage, sign_note
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, hash_post, read_post, sign_post
-from lightbin.protocol.board.replica import Footing, Ready, Replica
+from lightbin.protocol.board.replica import Ready, Replica, ReplicaConfig
 from lightbin.protocol.board.schedule import Schedule
-from lightbin.protocol.board.votes import Certificate, Kind, Vote, sign_vote
-from lightbin.protocol.charter.acts import Add, Back, Deed, Rekey, Remove
+from lightbin.protocol.board.votes import Certificate, Vote, VoteKind, sign_vote
+from lightbin.protocol.charter.acts import Add, Approve, QueuedAct, Rekey, Remove
 from lightbin.protocol.group import Group
 from lightbin.protocol.wire import encode
 
@@ -39,7 +39,7 @@ class Byzantine(Replica):
         identity: Identity,
         schedule: Schedule,
         stored: Sequence[Stored],
-        footing: Footing,
+        footing: ReplicaConfig,
         random: Random,
         victim: int,
         record: Callable[[], None] = lambda: None,
@@ -74,11 +74,11 @@ class Byzantine(Replica):
 
     def _rewrite_all(self, peer: int, messages: Iterable[Message]) -> Iterator[Message]:
         for message in messages:
-            if isinstance(message, Contents):
+            if isinstance(message, BlockPosts):
                 # Unbundled, so that each post is withheld or changed as it would be alone.
                 for changed in self._rewrite_all(peer, message.posts):
                     if isinstance(changed, bytes) and changed in message.posts:
-                        changed = Contents((changed,))
+                        changed = BlockPosts((changed,))
                     yield changed
             else:
                 sent = list(self.rewrite(peer, message))
@@ -129,7 +129,7 @@ class Blackhole(Byzantine):
         is_own = isinstance(message, Vote) and message.sealer == self.me
         if (
             is_own
-            or isinstance(message, Status)
+            or isinstance(message, SyncStatus)
             or self.own_post(message)
             or self.own_block(message)
         ):
@@ -149,9 +149,9 @@ class Equivocator(Byzantine):
             return [message]
         slot = signed.block.slot
         choices = [
-            (Kind.NOTARIZE, signed.hash),
-            (Kind.FINALIZE, signed.hash),
-            (Kind.NULLIFY, NO_HASH),
+            (VoteKind.NOTARIZE, signed.hash),
+            (VoteKind.FINALIZE, signed.hash),
+            (VoteKind.NULLIFY, NO_HASH),
         ]
         votes = [
             sign_vote(self.group, self._identity, kind, slot, block) for kind, block in choices
@@ -170,14 +170,16 @@ class Forger(Byzantine):
             if self.is_in_second_half(peer)
             else read_block(self.group, message)
         )
-        own = sign_vote(self.group, self._identity, Kind.FINALIZE, block.slot, shown.hash).signature
+        own = sign_vote(
+            self.group, self._identity, VoteKind.FINALIZE, block.slot, shown.hash
+        ).signature
         forgeries = [
             [(self.me, own)],
             [(self.me, own)] * self.group.quorum,
             [(sealer, self.random.randbytes(SIGNATURE_BYTES)) for sealer in self.group.sealers],
         ]
         signatures = tuple(self.random.choice(forgeries))
-        return [shown.proposal, Certificate(Kind.FINALIZE, block.slot, shown.hash, signatures)]
+        return [shown.proposal, Certificate(VoteKind.FINALIZE, block.slot, shown.hash, signatures)]
 
 
 class Smuggler(Byzantine):
@@ -202,8 +204,8 @@ class Impostor(Byzantine):
         block = self.own_block(message)
         if not block or self.victim >= len(self.group.members):
             return [message]
-        number = self.ledger.tip.usages.get(self.victim, Usage()).notes
-        body = encode([Deed(block.slot, Add(("forged",)))])
+        number = self.ledger.tip.usages.get(self.victim, NoteUsage()).notes
+        body = encode([QueuedAct(block.slot, Add(("forged",)))])
         others = (note for note in block.notes if note.author != self.victim)
         notes = (*others, Note(self.victim, number, body, bytes(SIGNATURE_BYTES)))
         return [self.propose(block, notes=notes)]
@@ -233,7 +235,7 @@ class Usurper(Byzantine):
             serial = self.group.members[self.victim].serial
             key = Identity(self.random.randbytes(32)).public_key
             motion = Rekey(serial, key) if self.random.random() < 0.5 else Remove(serial)
-            self.say(encode([Deed(0, Back(motion))]))
+            self.say(encode([QueuedAct(0, Approve(motion))]))
             self.record()
         return super().publish(round_number, body, now)
 
@@ -331,7 +333,7 @@ class Boaster(Byzantine):
     """Claims to be far ahead, and never supplies a certificate."""
 
     def rewrite(self, peer: int, message: Message) -> Iterable[Message]:
-        if isinstance(message, Status):
+        if isinstance(message, SyncStatus):
             return [structs.replace(message, height=10**9, finalized_slot=10**9)]
         return [] if isinstance(message, Certificate) else [message]
 

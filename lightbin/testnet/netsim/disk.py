@@ -10,14 +10,14 @@ from lightbin.protocol.board.blocks import SignedBlock
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post
-from lightbin.protocol.board.votes import Certificate, Kind
-from lightbin.protocol.charter.acts import Deed
+from lightbin.protocol.board.votes import Certificate, VoteKind
+from lightbin.protocol.charter.acts import QueuedAct
 from lightbin.protocol.charter.charter import Charter
+from lightbin.protocol.effects import SavedState, Writes
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import ScheduleOf, skip_to
 from lightbin.protocol.link.frames import Finalizations
 from lightbin.protocol.recovery.incarnation import Incarnation
-from lightbin.protocol.turn import Changes, Memory
 
 
 class Disk:
@@ -28,7 +28,7 @@ class Disk:
         """All of that, as it travels."""
         self.post_hashes: set[bytes] = set()
         self._incarnation = incarnation or Incarnation()
-        self._outbox: dict[int, Deed] = {}
+        self._outbox: dict[int, QueuedAct] = {}
         self._anchors: dict[int, bytes] = {}
         self._checkpoint: bytes | None = None
         self._latest: Finalizations | None = None
@@ -40,26 +40,26 @@ class Disk:
         disk.post_hashes, disk._anchors = set(self.post_hashes), dict(self._anchors)
         return disk
 
-    def save(self, changes: Changes) -> None:
-        self.stored[changes.epoch] += changes.stored
-        self.messages.update(map(_as_message, changes.stored))
-        self.post_hashes.update(item.hash for item in changes.stored if isinstance(item, Post))
-        for certificate in _finalizations_among(changes.stored):
-            self._latest = Finalizations.of(changes.epoch, certificate)
-        self._outbox.update((deed.nonce, deed) for deed in changes.done)
-        for nonce in changes.own_sealed:
+    def save(self, writes: Writes) -> None:
+        self.stored[writes.epoch] += writes.stored
+        self.messages.update(map(_as_message, writes.stored))
+        self.post_hashes.update(item.hash for item in writes.stored if isinstance(item, Post))
+        for certificate in _finalizations_among(writes.stored):
+            self._latest = Finalizations.of(writes.epoch, certificate)
+        self._outbox.update((queued.nonce, queued) for queued in writes.done)
+        for nonce in writes.own_sealed:
             self._outbox.pop(nonce, None)
-        if changes.next_anchor:
-            self._anchors[changes.epoch + 1] = changes.next_anchor
-        self._checkpoint = changes.checkpoint or self._checkpoint
-        self._incarnation = changes.incarnation or self._incarnation
+        if writes.next_anchor:
+            self._anchors[writes.epoch + 1] = writes.next_anchor
+        self._checkpoint = writes.checkpoint or self._checkpoint
+        self._incarnation = writes.incarnation or self._incarnation
 
-    def recall(self, founding: Group, schedule_of: ScheduleOf) -> Memory:
+    def recall(self, founding: Group, schedule_of: ScheduleOf) -> SavedState:
         self._anchors[0], raw = founding.id, self._checkpoint
         charter = decode(raw, type=Charter) if raw else Charter.found(founding)
         skip_to(max(self._anchors), founding, lambda g: self.stored[g.epoch], schedule_of, charter)
         stored, outbox = self.stored[charter.epoch], list(self._outbox.values())
-        return Memory(charter, stored, outbox, (), self._incarnation, latest=self._latest)
+        return SavedState(charter, stored, outbox, (), self._incarnation, latest=self._latest)
 
     def anchor(self, epoch: int) -> bytes:
         return self._anchors[epoch]
@@ -82,4 +82,6 @@ def _as_message(item: Stored) -> Message:
 
 
 def _finalizations_among(items: Sequence[Stored]) -> list[Certificate]:
-    return [item for item in items if isinstance(item, Certificate) and item.kind is Kind.FINALIZE]
+    return [
+        item for item in items if isinstance(item, Certificate) and item.kind is VoteKind.FINALIZE
+    ]

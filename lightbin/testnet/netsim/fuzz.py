@@ -4,8 +4,8 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from lightbin.testnet.netsim.epoch_checker import BrokenPromise
 from lightbin.testnet.netsim.plan import Plan, draw_plan
-from lightbin.testnet.netsim.promises import BrokenPromise
 from lightbin.testnet.netsim.world import World
 from lightbin.testnet.workers import worker_pool
 
@@ -27,7 +27,7 @@ def try_seed(seed: int, on_event: Callable[[str], None] | None = None) -> Trial:
     except Exception as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         failure = f"crash: {error!r} in {where.name}, line {where.lineno}"
-    return Trial(world.plan, sum(len(epoch.log) for epoch in world.chronicle.epochs), failure)
+    return Trial(world.plan, sum(len(epoch.log) for epoch in world.checker.epochs), failure)
 
 
 def try_seeds(seeds: range, jobs: int | None) -> Iterator[Trial]:

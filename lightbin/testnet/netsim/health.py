@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lightbin.protocol.charter.acts import Add
-from lightbin.testnet.netsim.host import Host, Surroundings
-from lightbin.testnet.netsim.promises import BrokenPromise
+from lightbin.testnet.netsim.epoch_checker import BrokenPromise
+from lightbin.testnet.netsim.host import Environment, SimulatedHost
 
 _WAITING_S = 10.0
 _IDLE_S = 100.0
@@ -12,7 +12,7 @@ _RECOVERY_S = 40.0
 
 
 class HealthCheck:
-    def __init__(self, world: Surroundings, honest: Sequence[Host], calm_s: float) -> None:
+    def __init__(self, world: Environment, honest: Sequence[SimulatedHost], calm_s: float) -> None:
         self._world = world
         self._honest = honest
         self._expects_quiet_from_s = calm_s + _RECOVERY_S * bool(calm_s)
@@ -23,16 +23,16 @@ class HealthCheck:
         is_troubled = plan.byzantine or plan.losses or plan.late_joiner or plan.changes
         for host in self._honest if world.timeline.now >= self._expects_quiet_from_s else ():
             peer = host.peer
-            if not (peer and peer.me and peer.monitor.stall and world.chronicle.is_member(host.id)):
+            if not (peer and peer.me and peer.monitor.stall and world.checker.is_member(host.id)):
                 continue
             if not (is_troubled and peer.replica.rounds.needs_a_block(peer.replica.ledger.tip)):
                 raise BrokenPromise("health", f"{host.id} has a false alarm")
 
     def try_an_outage(self) -> None:
         """Let the group fall idle, stop just too many sealers, and bring them back."""
-        world, group = self._world, self._world.chronicle.group
+        world, group = self._world, self._world.checker.group
         world.applications_are_done = True
-        world.chronicle.expect_no_more_posts()
+        world.checker.expect_no_more_posts()
         self._pass(world.random.uniform(_RECOVERY_S, _IDLE_S))
         seats = {group.members[sealer].name for sealer in group.sealers}
         sealers = [host for host in self._honest if str(host.id) in seats]

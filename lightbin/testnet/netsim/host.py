@@ -7,17 +7,17 @@ from random import Random
 
 from lightbin.protocol.board.posts import Post
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.charter.acts import Act, Add, Deed
+from lightbin.protocol.charter.acts import Act, Add, QueuedAct
+from lightbin.protocol.effects import Effects
 from lightbin.protocol.link.archive import look_up
 from lightbin.protocol.link.frames import Heartbeats, RollCall, read_link_frame
 from lightbin.protocol.peer import Peer
-from lightbin.protocol.turn import Turn
 from lightbin.protocol.wire import Violation
-from lightbin.testnet.netsim.chronicle import Chronicle
 from lightbin.testnet.netsim.disk import Disk
-from lightbin.testnet.netsim.network import Link, Network
+from lightbin.testnet.netsim.epoch_checker import BrokenPromise
+from lightbin.testnet.netsim.log_checker import LogChecker
+from lightbin.testnet.netsim.network import SimulatedLink, SimulatedNetwork
 from lightbin.testnet.netsim.plan import Plan
-from lightbin.testnet.netsim.promises import BrokenPromise
 from lightbin.testnet.netsim.timeline import Timeline
 
 _LONGEST_THOUGHT_S = 2.0
@@ -27,12 +27,12 @@ _ROLL_CALL = RollCall | Heartbeats
 
 
 @dataclass
-class Surroundings:
+class Environment:
     plan: Plan
     timeline: Timeline
-    network: Network
+    network: SimulatedNetwork
     random: Random
-    chronicle: Chronicle
+    checker: LogChecker
     host_with_key: Mapping[bytes, int]
     posting_resumes_s: float
     """Applications rest from the end of the storm until then."""
@@ -40,17 +40,17 @@ class Surroundings:
     applications_are_done: bool = False
 
 
-class Host:
-    def __init__(self, host_id: int, boot: Callable[[Disk], Peer], world: Surroundings) -> None:
+class SimulatedHost:
+    def __init__(self, host_id: int, boot: Callable[[Disk], Peer], world: Environment) -> None:
         self.id = host_id
         self.member = host_id % world.plan.hosts
         self.key = b""
-        self.links: dict[int, Link] = {}
+        self.links: dict[int, SimulatedLink] = {}
         self.wanted: frozenset[int] = frozenset()
         self.peer: Peer | None = None
         self._boot = boot
         self._world = world
-        self._chronicle = None if self.member in world.plan.byzantine else world.chronicle
+        self._checker = None if self.member in world.plan.byzantine else world.checker
         self.disk = Disk()
         self.displaces = False
         self.is_fenced = False
@@ -78,8 +78,8 @@ class Host:
         self.peer = peer = self._boot(self.disk)
         self.key, rounds = peer.link_identity.public_key, len(peer.replica.ledger.rounds)
         self._unacknowledged, self._alarm_s, self._is_writing = [], math.inf, False
-        if self._chronicle and not self._is_old_home:
-            self._chronicle.recovered(self.member, peer.group, rounds, self.disk.post_hashes)
+        if self._checker and not self._is_old_home:
+            self._checker.recovered(self.member, peer.group, rounds, self.disk.post_hashes)
         self._think(rounds)
         self._wake()
 
@@ -88,8 +88,8 @@ class Host:
             self._note("crashes")
             self._hang_up_on_all()
             self.peer, self.wanted = None, frozenset()
-            if self._chronicle:
-                self._chronicle.crashed()
+            if self._checker:
+                self._checker.crashed()
 
     def crash(self, down_s: float) -> None:
         """It is back by the end of the storm."""
@@ -100,28 +100,28 @@ class Host:
 
     def act(self, act: Act) -> None:
         assert self.peer
-        self.peer.outbox.add([Deed(self._world.random.getrandbits(53), act)])
+        self.peer.outbox.add([QueuedAct(self._world.random.getrandbits(53), act)])
         self._wake()
 
-    def link_up(self, link: Link) -> None:
+    def link_up(self, link: SimulatedLink) -> None:
         assert self.peer
         self.links[link.far.member] = link
         self.peer.link_up(link.key, dialled=link.dialled, now=self._local_time())
         self._wake()
 
-    def link_down(self, link: Link) -> None:
+    def link_down(self, link: SimulatedLink) -> None:
         assert self.peer
         del self.links[link.far.member]
         self.peer.router.link_down(link.key)
 
-    def receive(self, link: Link, frame: bytes) -> None:
+    def receive(self, link: SimulatedLink, frame: bytes) -> None:
         assert self.peer
         try:
             self.peer.router.receive(link.key, frame, self._local_time())
         except Violation as violation:
             self._note(f"drops {link.far.member}: {violation}")
-            if self._chronicle:
-                self._chronicle.refused(self.member, link.far.member, str(violation))
+            if self._checker:
+                self._checker.refused(self.member, link.far.member, str(violation))
             self._world.network.hang_up(link)
         self._wake()
 
@@ -160,30 +160,30 @@ class Host:
         if peer is not self.peer or alarm_s != self._alarm_s or self._is_writing:
             return
         self._alarm_s = math.inf
-        turn = peer.poll(self._local_time())
+        effects = peer.poll(self._local_time())
         posts, self._unacknowledged = self._unacknowledged, []
-        if turn.changes:
+        if effects.writes:
             self._is_writing = True
             write_s = self._world.random.uniform(0, _LONGEST_WRITE_S)
-            self._world.timeline.after(write_s, self._finish_write, peer, turn, posts)
+            self._world.timeline.after(write_s, self._finish_write, peer, effects, posts)
         else:
-            self._carry_out(peer, turn, posts)
+            self._carry_out(peer, effects, posts)
 
-    def _finish_write(self, peer: Peer, turn: Turn, posts: list[Post]) -> None:
+    def _finish_write(self, peer: Peer, effects: Effects, posts: list[Post]) -> None:
         if peer is not self.peer:
             return
         random = self._world.random
         crash = random.choice(["before", "between", "after"]) if self._is_crash_due() else None
         if crash != "before":
-            self.disk.save(turn.changes)
-            if self._chronicle and turn.changes.epoch < len(self._chronicle.epochs):
-                self._chronicle.wrote(self.member, turn.changes, self.disk.post_hashes)
+            self.disk.save(effects.writes)
+            if self._checker and effects.writes.epoch < len(self._checker.epochs):
+                self._checker.wrote(self.member, effects.writes, self.disk.post_hashes)
         if crash not in ("before", "between"):
             self._is_writing, self._alarm_s = False, math.inf
-            self._carry_out(peer, turn, posts)
+            self._carry_out(peer, effects, posts)
             self._wake()
-        elif crash == "between" and self._chronicle and not self._is_old_home:
-            self._chronicle.carried_out(self.member, turn, peer.group, [])
+        elif crash == "between" and self._checker and not self._is_old_home:
+            self._checker.carried_out(self.member, effects, peer.group, [])
         if crash:
             self.crash(random.uniform(0, _LONGEST_REBOOT_S))
 
@@ -191,37 +191,37 @@ class Host:
         world = self._world
         return world.network.is_stormy and world.random.random() < world.plan.crash_chance_per_write
 
-    def _carry_out(self, peer: Peer, turn: Turn, posts: list[Post]) -> None:
-        world, frames = self._world, list(turn.frames)
-        if self._chronicle:
-            self._chronicle.sent(self.member, (frame for _, frame in frames), self.disk.messages)
+    def _carry_out(self, peer: Peer, effects: Effects, posts: list[Post]) -> None:
+        world, frames = self._world, list(effects.frames)
+        if self._checker:
+            self._checker.sent(self.member, (frame for _, frame in frames), self.disk.messages)
             if not self._is_old_home:
-                self._chronicle.carried_out(self.member, turn, peer.group, posts)
+                self._checker.carried_out(self.member, effects, peer.group, posts)
         elif not getattr(peer.replica, "relays_heartbeats", True):
             frames = [f for f in frames if not isinstance(read_link_frame(f[1]), _ROLL_CALL)]
-        for lookup in turn.lookups:
+        for lookup in effects.lookups:
             peer.answered(lookup, look_up(self.disk, lookup.question), self._local_time())
             self._wake()
         for key, frame in frames:
             if link := self.links.get(world.host_with_key[key]):
                 world.network.send(link, frame)
-        for key in turn.hang_ups:
+        for key in effects.hang_ups:
             if link := self.links.get(world.host_with_key[key]):
                 world.network.hang_up(link, gently=True)
-        for sealed in turn.rounds:
+        for sealed in effects.rounds:
             self._note(f"seals round {sealed.number} as {sealed.block_hash.hex()[:8]}")
-        if turn.changes.next_anchor:
+        if effects.writes.next_anchor:
             self._note(f"begins epoch {peer.group.epoch}, of {len(peer.group.members)} members")
             self._think(0)
-        elif turn.rounds:
-            self._think(turn.rounds[-1].number + 1)
+        elif effects.rounds:
+            self._think(effects.rounds[-1].number + 1)
         if self.key != peer.link_identity.public_key:
             self.key = peer.link_identity.public_key
             self._hang_up_on_all()
-        known = (world.host_with_key.get(key) for key in turn.links)
+        known = (world.host_with_key.get(key) for key in effects.links)
         self.wanted = frozenset(host for host in known if host is not None)
-        self._wake(max(0, turn.wake_at - self._local_time()) / self._clock_rate + 1e-6)
-        if self._chronicle:
+        self._wake(max(0, effects.wake_at - self._local_time()) / self._clock_rate + 1e-6)
+        if self._checker:
             self._check_own_standing(peer)
 
     def _check_own_standing(self, peer: Peer) -> None:

@@ -5,32 +5,32 @@ from collections.abc import Container
 
 from lightbin.protocol.charter.acts import (
     Admit,
-    Back,
+    Approve,
     Handover,
-    Motion,
     Rekey,
     Remove,
     Revoke,
+    RosterChange,
     Ticket,
 )
-from lightbin.protocol.charter.charter import SealedDeed
+from lightbin.protocol.charter.charter import SealedAct
 from lightbin.protocol.group import Group
-from lightbin.testnet.netsim.promises import BrokenPromise
+from lightbin.testnet.netsim.epoch_checker import BrokenPromise
 
 
-class Motions:
+class MotionChecker:
     def __init__(self) -> None:
-        self._backers: defaultdict[Motion, set[int]] = defaultdict(set)
+        self._backers: defaultdict[RosterChange, set[int]] = defaultdict(set)
         self._warranted: set[str] = set()
         """The names of those about whom a motion has passed."""
         self._ready: defaultdict[int, set[int]] = defaultdict(set)
         """By epoch: the serials of those whose word a handover has brought."""
 
-    def note(self, group: Group, sealed: SealedDeed) -> None:
-        author, act = sealed.author, sealed.deed.act
+    def note(self, group: Group, sealed: SealedAct) -> None:
+        author, act = sealed.author, sealed.queued.act
         if isinstance(act, Handover):
             self._ready[group.epoch].update(serial for serial, _ in act.signatures)
-        if not isinstance(act, Back) or isinstance(motion := act.motion, Ticket | Revoke):
+        if not isinstance(act, Approve) or isinstance(motion := act.motion, Ticket | Revoke):
             return
         self._backers[motion].add(author.serial)
         against = sum(group.members[s].serial not in self._backers[motion] for s in group.sealers)

@@ -17,20 +17,20 @@ class Endpoint(Protocol):
     id: int
     member: int
     key: bytes
-    links: dict[int, "Link"]
+    links: dict[int, "SimulatedLink"]
     wanted: frozenset[int]
     displaces: bool
     """Whether a link of its may take the place of another with the same key."""
 
     @property
     def is_up(self) -> bool: ...
-    def link_up(self, link: "Link") -> None: ...
-    def link_down(self, link: "Link") -> None: ...
-    def receive(self, link: "Link", frame: bytes) -> None: ...
+    def link_up(self, link: "SimulatedLink") -> None: ...
+    def link_down(self, link: "SimulatedLink") -> None: ...
+    def receive(self, link: "SimulatedLink", frame: bytes) -> None: ...
 
 
 @dataclass(eq=False)
-class Link:
+class SimulatedLink:
     """One end of a link."""
 
     near: Endpoint
@@ -38,7 +38,7 @@ class Link:
     key: bytes
     """The far end's, when the link was made."""
     dialled: bool
-    other_end: "Link | None" = None
+    other_end: "SimulatedLink | None" = None
     busy_until_s: float = 0.0
     greeted_at_s: float | None = None
 
@@ -47,7 +47,7 @@ class Link:
         return self.near.links.get(self.far.member) is self
 
 
-class Network:
+class SimulatedNetwork:
     def __init__(self, plan: Plan, timeline: Timeline, random: Random) -> None:
         self.hosts: list[Endpoint] = []
         self._plan = plan
@@ -58,7 +58,7 @@ class Network:
     def is_stormy(self) -> bool:
         return self._timeline.now < self._plan.storm_s
 
-    def send(self, link: Link, frame: bytes) -> None:
+    def send(self, link: SimulatedLink, frame: bytes) -> None:
         now, random = self._timeline.now, self._random
         delay_s = random.uniform(0, TIMELY_HOP_S)
         # The greeting stands for the handshake, without which there would be no link.
@@ -74,7 +74,7 @@ class Network:
             link.busy_until_s = now + delay_s
         self._timeline.after(delay_s, self._deliver, link.other_end, frame)
 
-    def hang_up(self, link: Link, gently: bool = False) -> None:
+    def hang_up(self, link: SimulatedLink, gently: bool = False) -> None:
         """The far end notices only later. If `gently`, not before what was sent has landed."""
         if link.is_open:
             link.near.link_down(link)
@@ -119,7 +119,10 @@ class Network:
     def _link(self, one: Endpoint, other: Endpoint) -> None:
         if replaced := other.links.get(one.member):
             self.hang_up(replaced)
-        near, far = Link(one, other, other.key, True), Link(other, one, one.key, False)
+        near, far = (
+            SimulatedLink(one, other, other.key, True),
+            SimulatedLink(other, one, one.key, False),
+        )
         near.other_end, far.other_end = far, near
         one.link_up(near)
         other.link_up(far)
@@ -132,6 +135,6 @@ class Network:
                 return False
         return True
 
-    def _deliver(self, link: Link, frame: bytes) -> None:
+    def _deliver(self, link: SimulatedLink, frame: bytes) -> None:
         if link.is_open:
             link.near.receive(link, frame)

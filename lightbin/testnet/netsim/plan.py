@@ -8,7 +8,7 @@ from random import Random
 from typing import Literal
 
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
-from lightbin.testnet.netsim.churn import Change, draw_changes
+from lightbin.testnet.netsim.churn import MemberChange, draw_changes
 
 ROUND_S = 24.0
 TWIN = "twin"
@@ -22,7 +22,7 @@ _SIZES = [4] * 14 + [5] * 4 + [6] * 5 + [7] * 8 + [8, 9, 10, 10, 11, 12, 13, 14,
 
 
 @dataclass(frozen=True)
-class Partition:
+class Cut:
     start_s: float
     end_s: float
     side: frozenset[int]
@@ -38,7 +38,7 @@ class Crash:
 
 
 @dataclass(frozen=True)
-class Loss:
+class StoreLoss:
     """A member's store goes back in time."""
 
     at_s: float
@@ -63,14 +63,14 @@ class Plan:
     longest_delay_s: float = 0.0
     crash_chance_per_write: float = 0.0
     clock_drift: float = 0.0
-    partitions: tuple[Partition, ...] = ()
+    partitions: tuple[Cut, ...] = ()
     crashes: tuple[Crash, ...] = ()
-    losses: tuple[Loss, ...] = ()
+    losses: tuple[StoreLoss, ...] = ()
     outage: Literal["idle", "waiting"] | None = None
     """Whether a quorum is taken away at the end, and if a change is then made."""
     late_joiner: tuple[int, int] | None = None
     """A member that starts after the storm, and the one peer that it can ever reach."""
-    changes: tuple[Change, ...] = ()
+    changes: tuple[MemberChange, ...] = ()
     rounds_per_epoch: int = 1000
 
     @property
@@ -117,10 +117,12 @@ def _draw_faults(seed: int, members: int | None) -> Plan:
     crashes, losses = [], []
     if faulty and storm_s and random.random() < 0.35:
         at_s, kind = random.uniform(0, storm_s), random.choice(_STORMY_LOSSES)
-        losses.append(Loss(at_s, faulty.pop(), kind, random.uniform(0, at_s)))
+        losses.append(StoreLoss(at_s, faulty.pop(), kind, random.uniform(0, at_s)))
     elif not (tolerance or late_joiner) and random.random() < 0.7:
         at_s = storm_s + SETTLING_S * bool(storm_s) + random.uniform(1, 4)
-        losses.append(Loss(at_s, random.choice(sealers), "quiet rollback", random.uniform(0, at_s)))
+        losses.append(
+            StoreLoss(at_s, random.choice(sealers), "quiet rollback", random.uniform(0, at_s))
+        )
     # The first goes by turns, so that any stretch of seeds has each behaviour in a sealer's seat.
     repertoire = [_BEHAVIOURS[seed % len(_BEHAVIOURS)], *random.sample(_BEHAVIOURS, 2)]
     del repertoire[random.choice([1, 3]) :]
@@ -146,9 +148,9 @@ def _draw_faults(seed: int, members: int | None) -> Plan:
     )
 
 
-def _partition(random: Random, members: int, storm_s: float) -> Partition:
+def _partition(random: Random, members: int, storm_s: float) -> Cut:
     start_s = random.uniform(0, storm_s) * random.random()
     end_s = random.choice([storm_s, random.uniform(start_s, storm_s)])
     side = set(random.sample(range(members), random.choice([1, members // 3, members // 2])))
     side |= {member + members for member in range(members) if member not in side}
-    return Partition(start_s, end_s, frozenset(side), one_way=random.random() < 0.3)
+    return Cut(start_s, end_s, frozenset(side), one_way=random.random() < 0.3)

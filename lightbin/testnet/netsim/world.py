@@ -6,23 +6,23 @@ from random import Random
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
-from lightbin.protocol.board.replica import Footing, Replica
-from lightbin.protocol.board.schedule import Schedule, Wait
-from lightbin.protocol.charter.acts import Admit, Appoint, Back, Motion, Remove
+from lightbin.protocol.board.replica import Replica, ReplicaConfig
+from lightbin.protocol.board.schedule import RoundWait, Schedule
+from lightbin.protocol.charter.acts import Admit, Appoint, Approve, Remove, RosterChange
 from lightbin.protocol.charter.roster import own_rekey
+from lightbin.protocol.effects import StartConfig
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.peer import Peer
-from lightbin.protocol.turn import Start
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS
-from lightbin.testnet.netsim.chronicle import Chronicle
-from lightbin.testnet.netsim.churn import Change
+from lightbin.testnet.netsim.churn import MemberChange
 from lightbin.testnet.netsim.disk import Disk
+from lightbin.testnet.netsim.epoch_checker import BrokenPromise, EpochChecker
 from lightbin.testnet.netsim.health import HealthCheck
-from lightbin.testnet.netsim.host import Host, Surroundings
+from lightbin.testnet.netsim.host import Environment, SimulatedHost
+from lightbin.testnet.netsim.log_checker import LogChecker
 from lightbin.testnet.netsim.losses import Losses
-from lightbin.testnet.netsim.network import Network
+from lightbin.testnet.netsim.network import SimulatedNetwork
 from lightbin.testnet.netsim.plan import ROUND_S, SETTLING_S, TWIN, Plan
-from lightbin.testnet.netsim.promises import BrokenPromise, Promises
 from lightbin.testnet.netsim.timeline import Timeline
 
 _DIAL_INTERVAL_S = 0.5
@@ -70,15 +70,15 @@ class World:
         no_shows = {change.host for change in plan.changes if change.kind == "no-show"}
         honest = [h for h in range(plan.hosts) if h not in plan.byzantine and h not in no_shows]
         self._victim = random.choice(honest)
-        self.chronicle = Chronicle(self.group, host_with_key, honest, set(honest) - {joiner})
-        self.network = Network(plan, timeline, random)
+        self.checker = LogChecker(self.group, host_with_key, honest, set(honest) - {joiner})
+        self.network = SimulatedNetwork(plan, timeline, random)
         self._calm_s = plan.storm_s + SETTLING_S if plan.storm_s else 0.0
-        surroundings = Surroundings(
+        surroundings = Environment(
             plan,
             timeline,
             self.network,
             random,
-            self.chronicle,
+            self.checker,
             host_with_key,
             self._calm_s,
             on_event,
@@ -86,7 +86,7 @@ class World:
         twins = [m + plan.hosts for m, behaviour in plan.byzantine.items() if behaviour == TWIN]
         old_homes = [loss.member + plan.hosts for loss in plan.losses if loss.kind == "revival"]
         ids = [*range(plan.hosts), *twins, *old_homes]
-        self.hosts = [Host(i, self._booter(i), surroundings) for i in ids]
+        self.hosts = [SimulatedHost(i, self._booter(i), surroundings) for i in ids]
         self.network.hosts.extend(self.hosts)
         self._honest = [self.hosts[host] for host in honest]
         self._losses = Losses(surroundings, {host.id: host for host in self.hosts}, self._honest)
@@ -103,9 +103,9 @@ class World:
         timeline.after(0, self._tend_links)
 
     @property
-    def promises(self) -> Promises:
+    def promises(self) -> EpochChecker:
         """Of the latest epoch."""
-        return self.chronicle.epochs[-1]
+        return self.checker.epochs[-1]
 
     def run(self, timely_rounds: int = 3) -> None:
         if self.plan.changes:
@@ -135,16 +135,16 @@ class World:
 
     def _run_epochs(self) -> None:
         """Until every change has been made, and every honest member has ended an epoch since."""
-        chronicle = self.chronicle
-        while not (chronicle.is_calm and all(map(self._is_made, self.plan.changes))):
+        checker = self.checker
+        while not (checker.is_calm and all(map(self._is_made, self.plan.changes))):
             if not self._step():
-                raise BrokenPromise("progress", f"a change was never made: {chronicle.reached}")
-        goal, owed = len(chronicle.epochs), set(chronicle.unsealed)
+                raise BrokenPromise("progress", f"a change was never made: {checker.reached}")
+        goal, owed = len(checker.epochs), set(checker.unsealed)
         while any(
-            chronicle.is_member(host) and epoch < goal for host, epoch in chronicle.reached.items()
-        ) or any(n in owed and chronicle.is_member(h) for n, h in chronicle.unsealed.items()):
+            checker.is_member(host) and epoch < goal for host, epoch in checker.reached.items()
+        ) or any(n in owed and checker.is_member(h) for n, h in checker.unsealed.items()):
             if not self._step():
-                detail = f"epochs reached: {chronicle.reached}; acts owed: {chronicle.unsealed}"
+                detail = f"epochs reached: {checker.reached}; acts owed: {checker.unsealed}"
                 raise BrokenPromise("progress", detail)
 
     def _step(self) -> bool:
@@ -154,14 +154,14 @@ class World:
     def _begin_calm(self) -> None:
         # The round that is open now began in the storm, if there was one.
         self.promises.first_timely_round = len(self.promises.log) + bool(self.plan.storm_s)
-        self.chronicle.is_calm = True
+        self.checker.is_calm = True
 
     def _tend_links(self) -> None:
         self.network.tend_links()
         self._health.check_quiet()
         self.timeline.after(_DIAL_INTERVAL_S, self._tend_links)
 
-    def _push(self, change: Change) -> None:
+    def _push(self, change: MemberChange) -> None:
         """Those whose say it takes give it, and give it again until the change is made."""
         if self._is_made(change):
             return
@@ -170,10 +170,10 @@ class World:
             if change.kind not in ("leave", "rekey"):
                 has_a_say = host.is_up and host.replica.group.is_sealer(host.replica.me)
             if has_a_say and host.is_up and host.member not in self.plan.byzantine:
-                host.act(Back(self._motion(change)))
+                host.act(Approve(self._motion(change)))
         self.timeline.after(_REMINDER_S, self._push, change)
 
-    def _motion(self, change: Change) -> Motion:
+    def _motion(self, change: MemberChange) -> RosterChange:
         first, second = self._identities[change.host]
         match change.kind:
             case "admit" | "no-show":
@@ -185,9 +185,9 @@ class World:
             case "rekey":
                 return own_rekey(self.group.id, change.host, second)
 
-    def _is_made(self, change: Change) -> bool:
+    def _is_made(self, change: MemberChange) -> bool:
         name = str(change.host)
-        member = next((m for m in self.chronicle.group.members if m.name == name), None)
+        member = next((m for m in self.checker.group.members if m.name == name), None)
         if change.kind in ("remove", "leave") or member is None:
             return member is None and change.kind in ("remove", "leave")
         if change.kind == "rekey":
@@ -197,14 +197,14 @@ class World:
     def _booter(self, host_id: int) -> Callable[[Disk], Peer]:
         plan, member = self.plan, host_id % self.plan.hosts
         behaviour = BEHAVIOURS.get(plan.byzantine.get(member, ""))
-        waits = [Wait(ROUND_S)] * plan.rounds_per_epoch
+        waits = [RoundWait(ROUND_S)] * plan.rounds_per_epoch
 
         def new_replica(
             group: Group,
             identity: Identity,
             schedule: Schedule,
             stored: Sequence[Stored],
-            footing: Footing,
+            footing: ReplicaConfig,
         ) -> Replica:
             if behaviour and identity.public_key in group.member_with_key:
                 return behaviour(
@@ -215,9 +215,9 @@ class World:
         def boot(disk: Disk) -> Peer:
             is_rekeyed = any((c.kind, c.host) == ("rekey", member) for c in plan.changes)
             identities = self._identities[member][: 1 + is_rekeyed]
-            memory = disk.recall(self.group, lambda _: waits)
+            saved = disk.recall(self.group, lambda _: waits)
             # Wall clocks are far apart, and jump at each start.
-            start = Start(1 + self._random.getrandbits(51), self._random.getrandbits(40))
-            return Peer(self.group, identities, lambda _: waits, memory, start, new_replica)
+            start = StartConfig(1 + self._random.getrandbits(51), self._random.getrandbits(40))
+            return Peer(self.group, identities, lambda _: waits, saved, start, new_replica)
 
         return boot

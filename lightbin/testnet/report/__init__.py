@@ -3,14 +3,14 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
-from lightbin.testnet.checker import Verdict
-from lightbin.testnet.findings import findings, refused
-from lightbin.testnet.history import races
-from lightbin.testnet.processes.program import how_it_ended
+from lightbin.testnet.adversaries.command import how_it_ended
 from lightbin.testnet.report.curves import error_curves
 from lightbin.testnet.report.rows import clusters, peer_rows
-from lightbin.testnet.run import SIM, Run
-from lightbin.testnet.wording import counted, in_bytes, listing
+from lightbin.testnet.results.checker import Verdict
+from lightbin.testnet.results.findings import findings, refused
+from lightbin.testnet.results.history import races
+from lightbin.testnet.results.run import SIM, Run
+from lightbin.wording import counted, in_bytes, listing
 
 
 def render_report(run: Run, verdict: Verdict) -> str:

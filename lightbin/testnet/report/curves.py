@@ -6,11 +6,11 @@ from copy import copy
 import numpy as np
 
 from lightbin.protocol.scoring.adaptive.camps import form_camps
-from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL, Survey
+from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL, ReportTable
 from lightbin.protocol.scoring.arrays import Opinions
-from lightbin.testnet.accuracy import survey_of
-from lightbin.testnet.checker import Verdict
-from lightbin.testnet.run import Run
+from lightbin.testnet.results.accuracy import survey_of
+from lightbin.testnet.results.checker import Verdict
+from lightbin.testnet.results.run import Run
 
 Curves = dict[str, list[tuple[float, float]]]
 """By method: an honest peer's mean probes, and its mean share of wrong objects."""
@@ -37,7 +37,7 @@ def error_curves(run: Run, verdict: Verdict) -> Curves:
     return curves
 
 
-def _votes_after(survey: Survey, deal: int) -> dict[str, Opinions]:
+def _votes_after(survey: ReportTable, deal: int) -> dict[str, Opinions]:
     """For each member and object: the side that its cluster's vote took."""
     past = copy(survey)
     past.reports = survey.reports * (survey.dealt_in <= deal)

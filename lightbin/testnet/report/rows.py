@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL
-from lightbin.testnet.accuracy import survey_of
-from lightbin.testnet.checker import Verdict
-from lightbin.testnet.run import Run
+from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL
+from lightbin.testnet.results.accuracy import survey_of
+from lightbin.testnet.results.checker import Verdict
+from lightbin.testnet.results.run import Run
 
 _MOST_PEERS_DRAWN = 64
 

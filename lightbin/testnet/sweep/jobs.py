@@ -11,10 +11,10 @@ import msgspec
 
 import lightbin
 from lightbin.errors import InputError
-from lightbin.testnet.checker import judge
-from lightbin.testnet.outputs import summarize
 from lightbin.testnet.report import render_report
-from lightbin.testnet.run import Run
+from lightbin.testnet.results.checker import judge
+from lightbin.testnet.results.outputs import summarize
+from lightbin.testnet.results.run import Run
 
 RUNS_FOLDER = "runs"
 METRICS = (

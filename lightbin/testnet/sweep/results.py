@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from lightbin.testnet.spreadsheet import write_csv
+from lightbin.spreadsheet import write_csv
 from lightbin.testnet.sweep.estimates import Estimate, estimate
 from lightbin.testnet.sweep.jobs import METRICS, Job, Result, code_hash, file_hash
 from lightbin.testnet.sweep.plot import plot

@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.adaptive.weights import Votes
 from lightbin.protocol.scoring.arrays import ONE, Floats, Ints, weighted_sum
 
 
-def weighted_vote(survey: Survey, votes: Votes, weights: Ints, dissent: int, me: int) -> Floats:
+def weighted_vote(
+    survey: ReportTable, votes: Votes, weights: Ints, dissent: int, me: int
+) -> Floats:
     """The log-odds of a like, for a peer that differs from its cluster at the rate `dissent`.
 
     `weights` has one for every member. Where the peer has reported, only votes up to that deal

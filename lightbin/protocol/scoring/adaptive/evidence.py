@@ -13,7 +13,7 @@ from lightbin.protocol.moves import Trust
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.scoring.adaptive.camps import form_camps
 from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
-from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL, Accepted, Survey
+from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL, Accepted, ReportTable
 from lightbin.protocol.scoring.adaptive.weights import Camp, Votes
 from lightbin.protocol.scoring.arrays import Flags, Floats
 
@@ -55,7 +55,7 @@ class Cluster:
 class Evidence:
     """Clusters and trust may be read only once the last round is in."""
 
-    def __init__(self, survey: Survey, *, graded: bool, muted: Set[int] = frozenset()) -> None:
+    def __init__(self, survey: ReportTable, *, graded: bool, muted: Set[int] = frozenset()) -> None:
         self.survey = survey
         self.graded = graded
         self._muted = muted

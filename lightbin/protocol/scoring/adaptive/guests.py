@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from lightbin.protocol.reputation.mechanisms import View
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.arrays import Floats, Opinions, weighted_sum
 
 _DOUBTFUL = 0.25
@@ -18,7 +18,7 @@ _PRIOR_RIGHT, _PRIOR_WRONG = 1, 2
 
 
 def heed_guests(
-    survey: Survey, view: View, probabilities: Floats, private_opinions: Opinions
+    survey: ReportTable, view: View, probabilities: Floats, private_opinions: Opinions
 ) -> tuple[Floats, Floats]:
     """The new probabilities, and the weight that each member had in the guests' voice."""
     weights = np.where(survey.seated, 0, np.maximum(view, 0))

@@ -7,7 +7,7 @@ that has not heard the cluster, with private probes, which liars can neither see
 
 import numpy as np
 
-from lightbin.protocol.scoring.adaptive.survey import NO_CLUSTER, Survey
+from lightbin.protocol.scoring.adaptive.reports import NO_CLUSTER, ReportTable
 from lightbin.protocol.scoring.adaptive.trusting import private_opinions
 from lightbin.protocol.scoring.arrays import Floats, Ints
 from lightbin.protocol.scoring.strategy import Player
@@ -19,14 +19,14 @@ _LEAD_TO_LEAVE = 2
 _SURE_LOG_ODDS = 1
 
 
-def is_small(survey: Survey, cluster: Ints) -> bool:
+def is_small(survey: ReportTable, cluster: Ints) -> bool:
     """Whether it has under half of the members. A larger one has room for more than liars."""
     placed = survey.seated & (survey.cluster_of != NO_CLUSTER)
     return 2 * len(cluster) < int(placed.sum())
 
 
 def prefers_outside(
-    survey: Survey, player: Player, inside: Floats, outside: Floats, foreseen: Floats
+    survey: ReportTable, player: Player, inside: Floats, outside: Floats, foreseen: Floats
 ) -> Script[bool]:
     """Probe at random where two rows of log-odds disagree, until one has a clear lead."""
     notebook = player.notebook

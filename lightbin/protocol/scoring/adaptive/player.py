@@ -9,7 +9,7 @@ from lightbin.protocol.moves import Move, Report, Trust
 from lightbin.protocol.scoring.adaptive.dealing import most_worthwhile
 from lightbin.protocol.scoring.adaptive.evidence import Evidence
 from lightbin.protocol.scoring.adaptive.prediction import predict
-from lightbin.protocol.scoring.adaptive.survey import SAMPLE_DEAL, Survey
+from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL, ReportTable
 from lightbin.protocol.scoring.adaptive.trusting import whom_i_trust
 from lightbin.protocol.scoring.arrays import Ints
 from lightbin.protocol.scoring.strategy import Outcome, Phase, Player
@@ -22,7 +22,7 @@ def adaptive_phases(work_deals: int) -> tuple[Phase, ...]:
 
 
 class Adaptive:
-    def __init__(self, survey: Survey, *, graded: bool) -> None:
+    def __init__(self, survey: ReportTable, *, graded: bool) -> None:
         self.phases = adaptive_phases(survey.work_deals)
         self.survey = survey
         self.evidence = Evidence(survey, graded=graded)

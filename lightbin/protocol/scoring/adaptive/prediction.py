@@ -15,7 +15,7 @@ from lightbin.protocol.scoring.adaptive.evidence import Evidence
 from lightbin.protocol.scoring.adaptive.guests import heed_guests
 from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
 from lightbin.protocol.scoring.adaptive.outside import is_small, prefers_outside
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.adaptive.trusting import private_opinions, take_view, tested_opinions
 from lightbin.protocol.scoring.adaptive.weights import PRIOR_WEIGHT
 from lightbin.protocol.scoring.adaptive.witnesses import Testimony, as_witnesses
@@ -82,7 +82,7 @@ def predict(evidence: Evidence, player: Player) -> Script[Outcome]:
     return Outcome(probabilities, notebook.probed, view, distrusted, grades, weights.astype("f4"))
 
 
-def _catch_up(survey: Survey, model: LowRankModel, player: Player) -> Script[None]:
+def _catch_up(survey: ReportTable, model: LowRankModel, player: Player) -> Script[None]:
     """Work that the peer was not there to be dealt goes where the model is least sure of it."""
     notebook = player.notebook
     for steps_left in range(_CATCH_UP_STEPS, 0, -1):
@@ -95,7 +95,7 @@ def _catch_up(survey: Survey, model: LowRankModel, player: Player) -> Script[Non
         yield from notebook.probe(chosen, log_odds)
 
 
-def _foresee_held_opinions(survey: Survey, model: LowRankModel, player: Player) -> None:
+def _foresee_held_opinions(survey: ReportTable, model: LowRankModel, player: Player) -> None:
     """What the model would have said of them, so that they can test it as probes do."""
     notebook = player.notebook
     held = np.flatnonzero(np.isnan(notebook.foreseen) & (tested_opinions(survey, player) != 0))
@@ -112,7 +112,7 @@ def _held_out(model: LowRankModel, grades: Grades, objects: Ints) -> Floats:
     return log_odds
 
 
-def _weights(survey: Survey, player: Player, voters: Ints, earned: Ints) -> Ints:
+def _weights(survey: ReportTable, player: Player, voters: Ints, earned: Ints) -> Ints:
     """For every member, once the peer has had its own say on whom to believe."""
     weights = np.zeros(len(survey.reports), np.int64)
     weights[voters] = earned
@@ -121,7 +121,7 @@ def _weights(survey: Survey, player: Player, voters: Ints, earned: Ints) -> Ints
     return weights
 
 
-def _select(survey: Survey, player: Player, candidates: Floats) -> Script[Floats]:
+def _select(survey: ReportTable, player: Player, candidates: Floats) -> Script[Floats]:
     """Spend the rest of the budget unseen by liars, where candidates clash or are unsure."""
     notebook = player.notebook
 

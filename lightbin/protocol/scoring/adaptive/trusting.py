@@ -6,26 +6,26 @@ from lightbin.protocol.limits import MAX_TRUST_EDGES
 from lightbin.protocol.moves import Trust
 from lightbin.protocol.reputation.mechanisms import View
 from lightbin.protocol.scoring.adaptive.evidence import Evidence
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.adaptive.witnesses import trust_edges
 from lightbin.protocol.scoring.arrays import Opinions
 from lightbin.protocol.scoring.strategy import Player
 
 
-def tested_opinions(survey: Survey, player: Player) -> Opinions:
+def tested_opinions(survey: ReportTable, player: Player) -> Opinions:
     """The sample is no test of others: clusters were fitted to it, and liars mimic there."""
     opinions = player.notebook.opinions
     opinions[survey.sample] = opinions[survey.first_old_sample : survey.first_new] = 0
     return opinions
 
 
-def private_opinions(survey: Survey, player: Player) -> Opinions:
+def private_opinions(survey: ReportTable, player: Player) -> Opinions:
     """Those that the board has never seen."""
     unseen: Opinions = tested_opinions(survey, player) * (survey.dealt_in[player.me] == 0)
     return unseen * survey.is_new
 
 
-def whom_i_trust(survey: Survey, player: Player) -> Trust:
+def whom_i_trust(survey: ReportTable, player: Player) -> Trust:
     """Members come first, so that a crowd of guests cannot take their places."""
     opinions = tested_opinions(survey, player)
     work = np.flatnonzero(opinions)

@@ -6,12 +6,12 @@ import numpy as np
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.scoring.arrays import Flags, Ints
-from lightbin.protocol.scoring.notebook import Notebook
+from lightbin.protocol.scoring.own_probes import OwnProbes
 from lightbin.protocol.scoring.paper.steps import Procedure, probe
 
 
 def r_select(
-    notebook: Notebook, candidates: Flags, checks: int, choices: RandomStream
+    notebook: OwnProbes, candidates: Flags, checks: int, choices: RandomStream
 ) -> Procedure[Flags]:
     """RSelect. Its output is within a constant factor of the closest candidate (Theorem 3)."""
     candidates = np.unique(candidates, axis=0)
@@ -31,7 +31,9 @@ def r_select(
     return closest
 
 
-def select(notebook: Notebook, objects: Ints, candidates: Flags, diameter: int) -> Procedure[Flags]:
+def select(
+    notebook: OwnProbes, objects: Ints, candidates: Flags, diameter: int
+) -> Procedure[Flags]:
     """Select: the closest candidate, if one is within `diameter`, in |V| (D + 1) probes at most.
 
     The paper does not give it. This one probes the first new object on which survivors differ, and

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from lightbin.errors import InputError
 from lightbin.protocol.scoring.arrays import Flags, Ints
-from lightbin.protocol.scoring.notebook import Notebook
+from lightbin.protocol.scoring.own_probes import OwnProbes
 from lightbin.protocol.script import Probe
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class Write:
 Procedure = Generator[Probe | Write, Any, T]
 
 
-def probe(notebook: Notebook, objects: Ints) -> Procedure[Flags]:
+def probe(notebook: OwnProbes, objects: Ints) -> Procedure[Flags]:
     """The paper knows only likes and dislikes, so no opinion counts as a dislike."""
     if not notebook.probed[objects].all():
         yield from notebook.probe(objects)  # type: ignore[misc]

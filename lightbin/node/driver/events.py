@@ -1,0 +1,152 @@
+"""What happens in a group, as a stream for the application. All of it is sealed."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+from weakref import WeakSet
+
+from lightbin.errors import LightbinError
+from lightbin.node.driver.driver import Driver
+from lightbin.protocol.charter.acts import Add, AppPost, Approve, Retire
+from lightbin.protocol.effects import Effects
+from lightbin.protocol.epoch import phases_of
+from lightbin.protocol.group import Role
+from lightbin.protocol.limits import MIB
+
+MAX_UNREAD_EVENTS = 65_536
+MAX_UNREAD_BYTES = 256 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class RoundSealed:
+    epoch: int
+    round: int
+    phase: str
+
+
+@dataclass(frozen=True, slots=True)
+class EpochBegan:
+    epoch: int
+    joined: tuple[str, ...]
+    left: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectsAdded:
+    by: str
+    objects: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectsRetired:
+    by: str
+    objects: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class MotionBacked:
+    """See `node.group.motions()` for those that still need backing."""
+
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    """One of the application's own posts."""
+
+    number: int
+    """From 1, and the same at every peer."""
+    by: str
+    topic: str
+    data: bytes
+
+
+Event = RoundSealed | EpochBegan | ObjectsAdded | ObjectsRetired | MotionBacked | Posted
+
+
+class Events:
+    """Everything from when it was made until the node closes. Drop it to stop listening."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._unread: deque[Event] = deque()
+        self._unread_size = 0
+        self._has_overflowed = False
+        self._driver = driver
+
+    def take(self, event: Event) -> None:
+        self._unread.append(event)
+        self._unread_size += _size_of(event)
+        if len(self._unread) > MAX_UNREAD_EVENTS or self._unread_size > MAX_UNREAD_BYTES:
+            self._has_overflowed = True
+        if self._has_overflowed:
+            self._unread.clear()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        driver = self._driver
+        await driver.until(lambda: self._unread or self._has_overflowed or driver.is_closed)
+        if self._has_overflowed:
+            raise LightbinError("too many events went unread, so some are lost")
+        if not self._unread:
+            raise StopAsyncIteration
+        self._unread_size -= _size_of(self._unread[0])
+        return self._unread.popleft()
+
+
+def _size_of(event: Event) -> int:
+    if isinstance(event, ObjectsAdded | ObjectsRetired):
+        return sum(map(sys.getsizeof, event.objects))
+    return len(event.data) if isinstance(event, Posted) else 0
+
+
+class EventSource:
+    def __init__(self, driver: Driver, posts_so_far: int) -> None:
+        self._driver = driver
+        self._group = driver.epoch.group
+        driver.before_starting_over.append(self._start_over)
+        self._posts = posts_so_far
+        self._streams: WeakSet[Events] = WeakSet()
+        driver.watchers.append(self._announce)
+
+    def listen(self) -> Events:
+        self._streams.add(stream := Events(self._driver))
+        return stream
+
+    def _announce(self, effects: Effects) -> None:
+        for event in self._events_of(effects):
+            for stream in self._streams:
+                stream.take(event)
+
+    async def _start_over(self, _: int) -> None:
+        """The whole board comes again, and the streams with it."""
+        self._group, self._posts = self._driver.founding, 0
+
+    def _events_of(self, effects: Effects) -> Iterator[Event]:
+        for author, queued in effects.writes.sealed:
+            match queued.act:
+                case AppPost(topic, data):
+                    self._posts += 1
+                    yield Posted(self._posts, author.name, topic, data)
+                case _ if author.role is Role.GUEST:
+                    pass
+                case Add(objects):
+                    yield ObjectsAdded(author.name, objects)
+                case Retire(objects):
+                    yield ObjectsRetired(author.name, objects)
+                case Approve(yes=True):
+                    yield MotionBacked(author.name)
+        old = self._group
+        for sealed in effects.rounds if self._streams else ():
+            yield RoundSealed(old.epoch, sealed.number, phases_of(old)[sealed.number].value)
+        if effects.writes.next_anchor:
+            self._group = new = self._driver.epoch.group
+            before, after = ({m.serial: m.name for m in group.members} for group in (old, new))
+            yield EpochBegan(
+                new.epoch,
+                tuple(name for serial, name in after.items() if serial not in before),
+                tuple(name for serial, name in before.items() if serial not in after),
+            )

@@ -1,0 +1,1 @@
+"""Reaching other peers: transports, links, addresses and invites."""

@@ -1,0 +1,98 @@
+"""Re-checking a stored board from its bytes alone."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lightbin.errors import InputError, LightbinError
+from lightbin.node.store.board import BoardStore
+from lightbin.protocol.board.blocks import SignedBlock, check_block
+from lightbin.protocol.board.ledger import Ledger, Stored
+from lightbin.protocol.board.posts import Post, check_post
+from lightbin.protocol.board.votes import Certificate, Vote, check_certificate, check_vote
+from lightbin.protocol.epoch import PublicState, schedule_of
+from lightbin.protocol.group import Group
+from lightbin.protocol.history import fold_epochs
+from lightbin.protocol.scoring.adaptive.carryover import NO_CARRYOVER
+from lightbin.protocol.wire import Violation
+
+
+class BoardFault(LightbinError):
+    """The board is not one that the group signed."""
+
+
+@dataclass(frozen=True)
+class VerifiedBoard:
+    """`ledger` and `public` are of the latest epoch that has a run."""
+
+    ledger: Ledger
+    public: PublicState
+    """Recomputed from the sealed rounds, leaders and seeds included."""
+    signatures: int
+    epochs: int
+    """How many have ended."""
+
+    @property
+    def board_hash(self) -> str | None:
+        return (
+            self.ledger.rounds[self.public.round - 1].block_hash.hex()
+            if self.public.round
+            else None
+        )
+
+
+def verify_board(path: Path) -> VerifiedBoard:
+    if not path.is_file():
+        raise InputError(f"there is no {path}; a home has one, as does a run on real processes")
+    try:
+        with closing(BoardStore(path, read_only=True)) as store, store.snapshot():
+            return _verify_epochs(store)
+    except Violation as violation:
+        raise BoardFault(f"{path}: {violation}") from None
+    except LightbinError as error:
+        raise BoardFault(str(error)) from None
+
+
+def _verify_epochs(store: BoardStore) -> VerifiedBoard:
+    latest: tuple[Ledger, PublicState] | None = None
+    signatures = app_posts = 0
+    past = NO_CARRYOVER
+
+    def load_checked(group: Group) -> list[Stored]:
+        nonlocal signatures
+        stored = store.load(group)
+        signatures += sum(_check_signatures(group, item) for item in stored)
+        return stored
+
+    for epoch in fold_epochs(store.founding(), load_checked, schedule_of):
+        group, ledger = epoch.group, epoch.ledger
+        app_posts += store.check_derived(epoch, app_posts)
+        if epoch.run:
+            public = PublicState.of(group, epoch.run, past)
+            for sealed in ledger.rounds[: len(public.phases)]:
+                public.absorb(sealed)
+            latest, past = (ledger, public), public.past() if public.finished else past
+    store.check_tables()
+    if rival := store.forks().rival:
+        raise Violation(f"the group has forked: another log was sealed in epoch {rival.epoch}")
+    return VerifiedBoard(*(latest or (ledger, PublicState(group))), signatures, group.epoch)
+
+
+def _check_signatures(group: Group, item: Stored) -> int:
+    try:
+        match item:
+            case Post(entry=entry):
+                where = f"the post by {group.name(entry.author)} in round {entry.round}"
+                check_post(group, item)
+            case SignedBlock(block=block):
+                where = f"block {block.height} (round {block.round})"
+                check_block(group, item)
+            case Vote():
+                where = f"a vote in slot {item.slot}"
+                check_vote(group, item)
+            case Certificate():
+                where = f"the certificate of slot {item.slot}"
+                check_certificate(group, item, checked={})
+    except Violation as violation:
+        raise Violation(f"{where}: {violation}") from None
+    return len(item.signatures) if isinstance(item, Certificate) else 1

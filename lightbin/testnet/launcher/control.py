@@ -1,0 +1,119 @@
+"""All that passes between the launcher and a peer. None of it is protocol data."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lightbin.node.driver.status import Status
+from lightbin.protocol.scoring.arrays import Grades
+from lightbin.protocol.scoring.strategy import Outcome
+from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.adversaries.plot import Plot
+from lightbin.testnet.scenario.roles import Part
+
+LOG_FILE = "peer.log"
+PROBES_FILE = "probes.tally"
+"""It grows by a byte for each probe, so that the count survives a kill."""
+
+
+@dataclass(frozen=True)
+class Role:
+    part: Part
+    plot: Plot
+    plot_folder: Path
+    patience_s: float
+
+
+@dataclass(frozen=True)
+class LinkFaults:
+    """On one peer's links, by the player at the other end."""
+
+    blocked: frozenset[int] = frozenset()
+    delays_s: Mapping[int, float] = field(default_factory=dict)
+    losses: Mapping[int, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    weather: LinkFaults
+    pace: float
+    gates: frozenset[int]
+    """Rounds in which the peer may not post yet, since others are not ready or faults are due."""
+
+
+@dataclass(frozen=True)
+class PeerConfig:
+    player: int
+    home: Path
+    row: Grades
+    budget: int
+    mechanism: str
+    seed: int
+    role: Role | None
+    foreigners: frozenset[int]
+    """Players that are not lightbin's own processes."""
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class Addresses:
+    by_name: dict[str, str]
+    awaited: frozenset[str]
+    """The peer is `Linked` once it hears all of these."""
+
+
+class Start:
+    pass
+
+
+class AskStatus:
+    pass
+
+
+class Listening:
+    pass
+
+
+class Linked:
+    pass
+
+
+@dataclass(frozen=True)
+class Heard:
+    foreigner: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Sent when the peer is ready to post in a round, and after the last."""
+
+    rounds: int
+    closing_block: bytes | None
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """Totals since the process started."""
+
+    bytes_sent: int
+    refusals: Counter[tuple[int, str]]
+    conduct: Conduct | None
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcome: Outcome
+    board_hash: str
+    seed: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+    is_bad_input: bool
+
+
+Order = PeerConfig | Addresses | Conditions | Start | AskStatus | None
+"""`None` is the order to stop."""
+News = Listening | Linked | Heard | Progress | Accounts | Status | Finished | Failed

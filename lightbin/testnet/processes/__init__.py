@@ -1,1 +1,0 @@
-"""Child processes that can neither stall a run nor outlive it."""

@@ -1,0 +1,201 @@
+"""The verdict on a run: which promises and expectations held, and who lost trust."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.results.accuracy import Accuracy, accuracy_of, survey_of
+from lightbin.testnet.results.history import Attendance, attendance
+from lightbin.testnet.results.run import SIM, Run, State
+from lightbin.testnet.scenario.faults import Departure, Heal, Resume
+from lightbin.wording import counted, listing
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+    accuracy: Accuracy | None
+    attendance: list[Attendance]
+    broken: dict[int, str]
+    """Adversaries whose attack did not run, and why."""
+    lost_trust: list[int]
+    """Members distrusted by most of their honest cluster mates."""
+    isolated: list[int]
+    """Members in no cluster with an honest peer, other than themselves."""
+
+    @property
+    def ok(self) -> bool:
+        return self.first_failure is None
+
+    @property
+    def first_failure(self) -> Check | None:
+        return next((check for check in self.checks if not check.ok), None)
+
+    @property
+    def exposed(self) -> list[int]:
+        """Members whose fork was proved on the board."""
+        return [member for member, one in enumerate(self.attendance) if one.exposed_in is not None]
+
+
+def judge(run: Run) -> Verdict:
+    records = attendance(run)
+    broken = {p: why for p in run.scenario.roles if (why := _why_broken(run, p, records[p]))}
+    verdict = Verdict([], None, records, broken, [], [])
+    if run.outcomes and run.public and run.public.finished:
+        verdict = Verdict([], accuracy_of(run), records, broken, *_standing(run))
+    return replace(verdict, checks=[*_promises(run, verdict), *_expectations(run, verdict)])
+
+
+def late_honest_posts(run: Run, verdict: Verdict) -> int:
+    return sum(len(verdict.attendance[player].late_rounds) for player in run.scenario.honest)
+
+
+def _promises(run: Run, verdict: Verdict) -> Iterator[Check]:
+    scenario = run.scenario
+    yield _finished(run)
+
+    spenders = [p for p, record in enumerate(run.peers) if record.probes > scenario.budget(p)]
+    yield Check("budget", not spenders, f"{listing(scenario.names(spenders))} went over budget")
+    if scenario.roles:
+        yield _adversaries_ran(run, verdict)
+    if run.driver != SIM and run.opened_at_s:
+        yield from _promises_of_real_runs(run, verdict)
+
+
+def _finished(run: Run) -> Check:
+    scenario = run.scenario
+    unfinished = set(scenario.honest) - run.outcomes.keys()
+    departures = (strike.fault for strike in run.strikes if isinstance(strike.fault, Departure))
+    struck = scenario.latecomers.union(*(fault.players(scenario.table) for fault in departures))
+    stopped = {p for p in unfinished & struck if run.peers[p].state is not State.RUNNING}
+    if run.failure:
+        return Check("finished", False, run.failure)
+    if others := scenario.names(sorted(unfinished - stopped)):
+        return Check("finished", False, f"no fault stopped {listing(others)} from finishing")
+    if not run.outcomes:
+        return Check("finished", False, "faults left no honest peer running")
+    but = f", but for {len(stopped)} that faults stopped" if stopped else ""
+    return Check("finished", True, f"every honest peer finished{but}")
+
+
+def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
+    """A simulator has one board for all, so it could not break these."""
+    scenario = run.scenario
+    if finishers := [run.peers[player] for player in run.outcomes]:
+        seed = run.public.beacon.seeds[0].hex() if run.public and run.public.beacon.seeds else None
+        yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
+        yield _agreement("seed", {record.seed for record in finishers}, seed)
+
+    sound = "every signature, link and certificate of the stored board holds"
+    yield Check("signatures", not run.board_fault, run.board_fault or sound)
+
+    blocks = {sealed.number: sealed.block_hash for sealed in run.rounds}
+    strays = {
+        player
+        for (number, block), player in run.claimed_blocks.items()
+        if blocks.setdefault(number, block) != block
+    }
+    detail = f"{listing(scenario.names(sorted(strays)))} closed a round with another block"
+    yield Check("one history", not strays, detail)
+
+    framed = scenario.names(player for player in verdict.exposed if player not in scenario.roles)
+    yield Check("blame", not framed, f"of the honest, {listing(framed)} was exposed for a fork")
+
+    pids = [record.pid for record in run.peers if record.pid]
+    yield Check("processes", len(set(pids)) == len(pids), f"{len(set(pids))} distinct process ids")
+
+    if scenario.faults and not run.failure:
+        missed = [
+            f.describe(scenario.table) for f in run.left_out if not isinstance(f, Heal | Resume)
+        ]
+        detail = f"the run ended before it could {listing(missed)}"
+        struck = f"{counted(len(run.strikes), 'fault')} struck"
+        yield Check("faults", not missed, detail if missed else struck)
+
+
+def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
+    record, adversary = run.peers[player], run.scenario.adversaries[player]
+    conduct = record.conduct or Conduct()
+    if conduct.broken:
+        return conduct.broken
+    if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):
+        return "was stopped before it posted"
+    # A run that ended early or left no sound board has failed already, for a reason of its own.
+    if run.failure or run.board_fault or adversary.had_its_chance(conduct, attendance.posts):
+        return None
+    lacks_seat = adversary.needs_seat and not run.scenario.group.is_sealer(player)
+    needs = "a seat among the sealers" if lacks_seat else adversary.needs
+    return f"never had the chance to misbehave: it needs {needs}"
+
+
+def _adversaries_ran(run: Run, verdict: Verdict) -> Check:
+    scenario = run.scenario
+    broken = [
+        f"{scenario.group.name(player)} ({scenario.roles[player]}) {why}"
+        for player, why in verdict.broken.items()
+    ]
+    if not broken:
+        return Check("adversaries", True, "every adversary took part")
+    if scenario.allow_broken_adversaries:
+        return Check("adversaries", True, f"as allowed: {listing(broken)}")
+    advice = "an attack that never ran is not defeated (or give --allow-broken-adversaries)"
+    return Check("adversaries", False, f"{listing(broken)}; {advice}")
+
+
+def _agreement(name: str, reported: set[str | None], recomputed: str | None) -> Check:
+    if len(reported) > 1:
+        return Check(name, False, f"honest peers report {len(reported)} different values")
+    if recomputed is None or reported != {recomputed}:
+        return Check(name, False, "what the peers report is not what the board gives")
+    return Check(name, True, f"every honest peer has {recomputed[:16]}")
+
+
+def _expectations(run: Run, verdict: Verdict) -> Iterator[Check]:
+    scenario, expect = run.scenario, run.scenario.expect
+    rates = verdict.accuracy.lightbin.rates if verdict.accuracy else None
+    for name, limit, measure in [
+        ("mean error", expect.mean_error_below, None if rates is None else rates.mean()),
+        ("max error", expect.max_error_below, None if rates is None else rates.max()),
+    ]:
+        if limit is not None:
+            found = "nothing was predicted" if measure is None else f"it is {measure:.2%}"
+            holds = measure is not None and bool(measure < limit)
+            yield Check(name, holds, f"expected below {limit:.2%}, and {found}")
+
+    def include(name: str, wanted: set[int], found: list[int]) -> Check:
+        missing = scenario.names(sorted(wanted.difference(found)))
+        detail = f"expected of {listing(scenario.names(sorted(wanted)))}"
+        return Check(
+            name, not missing, detail + (f", but not so of {listing(missing)}" * bool(missing))
+        )
+
+    if expect.exposed:
+        yield include("exposed", scenario.players_called(expect.exposed), verdict.exposed)
+    if expect.lost_trust:
+        ignored = verdict.lost_trust + verdict.isolated
+        yield include("lost trust", scenario.players_called(expect.lost_trust), ignored)
+    if expect.no_late_posts:
+        late = late_honest_posts(run, verdict)
+        yield Check("no late posts", not late, f"{counted(late, 'honest post')} missed a round")
+
+
+def _standing(run: Run) -> tuple[list[int], list[int]]:
+    """Who lost trust, and who is isolated."""
+    if not (survey := survey_of(run)):
+        return [], []
+    outcomes = run.outcomes
+    doubters = Counter(member for outcome in outcomes.values() for member in outcome.distrusted)
+    honest_in = Counter(survey.cluster_of[list(outcomes)].tolist())
+    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(survey.cluster_of)]
+    return (
+        [member for member, count in enumerate(mates) if 2 * doubters[member] > count],
+        [member for member, count in enumerate(mates) if not count],
+    )

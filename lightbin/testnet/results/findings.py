@@ -1,0 +1,82 @@
+"""A run's results as a few labelled lines, for the terminal and the report."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lightbin.testnet.results.accuracy import Accuracy, Errors
+from lightbin.testnet.results.checker import Verdict, late_honest_posts
+from lightbin.testnet.results.run import SIM, Run
+from lightbin.wording import counted, in_bytes, listing
+
+Finding = tuple[str, str]
+
+
+def findings(run: Run, verdict: Verdict) -> Iterator[Finding]:
+    scenario = run.scenario
+
+    def with_roles(members: list[int]) -> str:
+        roles = scenario.roles
+        return listing([f"{scenario.group.name(m)} ({roles.get(m, 'honest')})" for m in members])
+
+    if verdict.accuracy:
+        yield from _on_accuracy(run, verdict.accuracy)
+        agree = all(check.ok for check in verdict.checks if check.name in ("board hash", "seed"))
+        boards = f"all {len(run.outcomes)} honest peers agree ({run.board_hash or '':.16})"
+        yield "Boards", boards if agree else "the honest peers do NOT agree"
+        if not scenario.paper:
+            apart = f"; in no honest cluster: {with_roles(verdict.isolated)}"
+            yield "Lost trust", with_roles(verdict.lost_trust) + (apart if verdict.isolated else "")
+    if verdict.exposed:
+        yield "Exposed", f"{with_roles(verdict.exposed)}, by proof of a fork"
+    if late := late_honest_posts(run, verdict):
+        tardy = scenario.names(p for p in scenario.honest if verdict.attendance[p].late_rounds)
+        yield "Late", f"{counted(late, 'honest post')}, by {listing(tardy)}"
+    if run.left_out:
+        why = "an ideal board has no network" if run.driver == SIM else "the run ended first"
+        yield "Left out", f"{'; '.join(f.describe(scenario.table) for f in run.left_out)} ({why})"
+    if run.driver != SIM:
+        cpu_s, memory, sent = costs(run).values()
+        yield "Cost", f"{cpu_s:.1f} s of CPU, {in_bytes(memory)} of memory, {in_bytes(sent)} sent"
+
+
+def costs(run: Run) -> dict[str, float]:
+    return {
+        "cpu_s": round(sum(record.cpu_s for record in run.peers), 2),
+        "memory_bytes": sum(record.memory_bytes for record in run.peers),
+        "bytes_sent": sum(record.bytes_sent for record in run.peers),
+    }
+
+
+def guessing(run: Run) -> list[str]:
+    return run.scenario.names(p for p, outcome in run.outcomes.items() if outcome.is_guessing)
+
+
+def refused(run: Run, verdict: Verdict, player: int) -> dict[str, int]:
+    """By reason: what its own node would not post, honest boards turned away, or was void."""
+    at_boards: Counter[str] = Counter()
+    for honest in run.scenario.honest:
+        # Many peers can refuse the same post, so the counts are not added up.
+        refusals = run.peers[honest].refusals.items()
+        at_boards |= Counter({why: count for (whose, why), count in refusals if whose == player})
+    conduct = run.peers[player].conduct
+    at_home = conduct.refused if conduct else Counter()
+    return dict((at_home + at_boards + verdict.attendance[player].void).most_common())
+
+
+def _on_accuracy(run: Run, accuracy: Accuracy) -> Iterator[Finding]:
+    scenario = run.scenario
+    probes = max(run.peers[player].probes for player in scenario.honest)
+    objects, budgets = len(scenario.table.objects), "/".join(map(str, scenario.budgets))
+    yield "Probes", f"at most {probes} a peer, of {objects} objects (budget {budgets})"
+    yield "Errors", f"{_errors(accuracy.lightbin)} with lightbin"
+    if accuracy.plain_majority:
+        yield "", f"{_errors(accuracy.plain_majority)} with the cluster's plain majority"
+    yield "", f"{_errors(accuracy.alone)} probing alone"
+    if accuracy.rating_error is not None:
+        yield "Ratings", f"off by {accuracy.rating_error:.3g} on average"
+    if names := guessing(run):
+        yield "Guessing", f"{listing(names)}: too few reports come from peers like them"
+
+
+def _errors(errors: Errors) -> str:
+    return f"{errors.wrong.mean():.1f} wrong a peer ({errors.rates.mean():.1%})"

@@ -1,0 +1,118 @@
+"""A run's results as files."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lightbin.spreadsheet import csv_cell, write_csv
+from lightbin.testnet.report import render_report
+from lightbin.testnet.results.checker import Verdict, late_honest_posts
+from lightbin.testnet.results.findings import costs, guessing, refused
+from lightbin.testnet.results.folder import (
+    PREDICTIONS_FILE,
+    REPORT_FILE,
+    REPUTATION_FILE,
+    SUMMARY_FILE,
+)
+from lightbin.testnet.results.run import SIM, Run
+
+SUMMARY_FORMAT = 1
+
+
+def write_results(run: Run, verdict: Verdict, folder: Path) -> None:
+    write_predictions(run, folder / PREDICTIONS_FILE)
+    write_reputation(run, folder / REPUTATION_FILE)
+    summary = json.dumps(summarize(run, verdict), indent=2)
+    (folder / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
+    (folder / REPORT_FILE).write_text(render_report(run, verdict), encoding="utf-8")
+
+
+def write_predictions(run: Run, path: Path) -> None:
+    table = run.scenario.table
+    objects = [csv_cell(name) for name in table.objects]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(f"player,object,value,probability,probed{',rating' if table.scale else ''}\n")
+        for player, outcome in run.outcomes.items():
+            row = csv_cell(table.players[player]).replace("%", "%%") + ",%s,%d,%.6f,%d"
+            columns = [outcome.likes, outcome.probabilities, outcome.probed]
+            if table.scale and outcome.grades is not None:
+                row, columns = row + ",%.5g", [*columns, table.scale.ratings(outcome.grades)]
+            rows = zip(objects, *(column.tolist() for column in columns), strict=True)
+            file.write("\n".join(map(row.__mod__, rows)) + "\n")
+
+
+def write_reputation(run: Run, path: Path) -> None:
+    """Scores of zero are left out: in a large group, they are nearly all."""
+    names = run.scenario.table.players
+    rows = (
+        (names[player], names[peer], float(outcome.view[peer]))
+        for player, outcome in run.outcomes.items()
+        for peer in np.argsort(-outcome.view, kind="stable")[: np.count_nonzero(outcome.view)]
+    )
+    write_csv(path, ["player", "peer", "score"], rows)
+
+
+def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
+    scenario, accuracy, public = run.scenario, verdict.accuracy, run.public
+    name = scenario.group.name
+    return {
+        "format": SUMMARY_FORMAT,
+        "ok": verdict.ok,
+        "driver": run.driver,
+        "run_seed": scenario.seed,
+        "strategy": "paper" if scenario.paper else "adaptive",
+        "seconds": round(run.seconds, 2),
+        "rounds": public.round if public else 0,
+        "mean_error": accuracy and accuracy.lightbin.rates.mean(),
+        "max_error": accuracy and accuracy.lightbin.rates.max(),
+        "mean_error_plain_majority": accuracy
+        and accuracy.plain_majority
+        and accuracy.plain_majority.rates.mean(),
+        "mean_error_alone": accuracy and accuracy.alone.rates.mean(),
+        "mean_absolute_error": accuracy and accuracy.rating_error,
+        "guessing": guessing(run),
+        "leaders": [name(leader) for leader in public.election.leaders] if public else [],
+        "lost_trust": [name(member) for member in verdict.lost_trust],
+        "isolated": [name(member) for member in verdict.isolated],
+        "exposed": [name(member) for member in verdict.exposed],
+        "late_honest_posts": late_honest_posts(run, verdict),
+        **({} if run.driver == SIM else {**costs(run), "slowest_pace": run.slowest_pace}),
+        "faults": [
+            {"what": fault.describe(scenario.table), "round": number, "at_s": round(at_s, 2)}
+            for fault, number, at_s in run.strikes
+        ],
+        "faults_left_out": [fault.describe(scenario.table) for fault in run.left_out],
+        "checks": [asdict(check) for check in verdict.checks],
+        "peers": [_of_peer(run, verdict, player) for player in range(scenario.peers)],
+    }
+
+
+def _of_peer(run: Run, verdict: Verdict, player: int) -> dict[str, Any]:
+    scenario, record, attendance = run.scenario, run.peers[player], verdict.attendance[player]
+    facts: dict[str, Any] = {
+        "player": scenario.group.name(player),
+        "honest": player not in scenario.roles,
+        "adversary": scenario.roles.get(player),
+        "sealer": scenario.group.is_sealer(player),
+        "budget": scenario.budget(player),
+        "probes": record.probes,
+        "pid": record.pid,
+        "board_hash": record.board_hash,
+        "seed": record.seed,
+        "late_rounds": attendance.late_rounds,
+    }
+    if run.driver != SIM:
+        facts["cpu_s"] = round(record.cpu_s, 3)
+        facts |= {"memory_bytes": record.memory_bytes, "bytes_sent": record.bytes_sent}
+    if conduct := record.conduct:
+        facts |= {
+            "broken": verdict.broken.get(player),
+            "exit_status": conduct.exit_status,
+            "error_output": conduct.error_output,
+            "accepted": attendance.accepted,
+            "refused": refused(run, verdict, player),
+        }
+    return facts

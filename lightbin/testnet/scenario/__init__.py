@@ -1,0 +1,1 @@
+"""What a run is made from: opinions, roles, faults and settings."""

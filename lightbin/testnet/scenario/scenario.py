@@ -1,0 +1,162 @@
+"""All that a run is made from. The same scenario gives the same keys, secrets and group."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lightbin.crypto.hashing import digest
+from lightbin.crypto.keys import Identity
+from lightbin.errors import InputError
+from lightbin.opinion_table import OpinionTable, Who
+from lightbin.protocol.epoch import phases_of
+from lightbin.protocol.group import Group, Member, Timing
+from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.protocol.paper_constants import PaperConstants
+from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
+from lightbin.protocol.scoring.arrays import Grades
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.catalogue import adversary_named
+from lightbin.testnet.adversaries.plot import Plot
+from lightbin.testnet.scenario.faults import Fault, Join
+from lightbin.testnet.scenario.roles import Cast, Part, cast, seat_sealers
+from lightbin.testnet.scenario.settings import Deadlines, Expectations, Topology
+
+_LEAST_PROGRAM_MS = 10_000
+
+
+@dataclass(frozen=True)
+class Scenario:
+    table: OpinionTable
+    budgets: Sequence[int]
+    """Players take these in turn."""
+    seed: int
+    byzantine: Sequence[Part | tuple[str, int]] = ()
+    """A pair is an adversary's name and a count."""
+    tolerate: int | None = None
+    mechanism: str = DEFAULT_MECHANISM
+    paper: PaperConstants | None = None
+    faults: Sequence[Fault] = ()
+    topology: Topology = field(default_factory=Topology)
+    deadlines: Deadlines = field(default_factory=Deadlines)
+    expect: Expectations = field(default_factory=Expectations)
+    allow_broken_adversaries: bool = False
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        """Whatever is wrong with it is found here, before any process starts."""
+        mechanism_named(self.mechanism)
+        for budget in self.budgets:
+            if not 1 <= budget <= MAX_OBJECTS:
+                raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {budget}")
+        for part in self.parts:
+            adversary_named(part.name, part.folder)
+        # Making the adversaries runs users' classes, so it is part of the check.
+        _ = self.adversaries
+        self.players_called([*self.topology.dial_only, *self.expect.exposed])
+        self.players_called(self.expect.lost_trust)
+        rounds = len(self.phases)
+        for fault in self.faults:
+            fault.players(self.table)
+            if fault.round >= rounds:
+                raise InputError(
+                    f"cannot {fault.verb} in round {fault.round}: the last round is {rounds - 1}"
+                )
+        if self.latecomers >= set(self.honest):
+            raise InputError("every honest peer joins late, so nobody could begin")
+
+    @property
+    def peers(self) -> int:
+        return len(self.table.players)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [part if isinstance(part, Part) else Part(*part) for part in self.byzantine]
+
+    @cached_property
+    def cast(self) -> Cast:
+        return cast(self.table, self.parts)
+
+    @cached_property
+    def roles(self) -> dict[int, str]:
+        """The adversary that each Byzantine player is."""
+        return {player: part.name for player, part in self.cast.parts.items()}
+
+    @cached_property
+    def honest(self) -> list[int]:
+        return [player for player in range(self.peers) if player not in self.roles]
+
+    @cached_property
+    def plot(self) -> Plot:
+        secrets = {player: self.secret(player) for player in self.roles}
+        return Plot(self.table.cells, secrets, self.seed, self.cast.aim)
+
+    @cached_property
+    def adversaries(self) -> dict[int, Adversary]:
+        return {
+            player: adversary_named(part.name, part.folder)(player, self.plot)
+            for player, part in self.cast.parts.items()
+        }
+
+    @cached_property
+    def latecomers(self) -> set[int]:
+        joins = (fault for fault in self.faults if isinstance(fault, Join))
+        return {player for join in joins for player in join.players(self.table)}
+
+    @cached_property
+    def group(self) -> Group:
+        members = [
+            Member(name, self.identity(player).public_key)
+            for player, name in enumerate(self.table.players)
+        ]
+        nonce = digest("testnet group", self.seed)
+        in_need = {player for player, one in self.adversaries.items() if one.needs_seat}
+        sealers = seat_sealers(self.cast, self.peers, self.tolerate, first=in_need)
+        objects, scale = self.table.objects, self.table.scale
+        timing, rings = self._timing(), self.topology.rings
+        return Group.found(nonce, members, sealers, objects, timing, scale, self.paper, rings)
+
+    @cached_property
+    def phases(self) -> Sequence[Phase]:
+        return phases_of(self.group)
+
+    @property
+    def program_patience_s(self) -> float:
+        usual_ms = max(_LEAST_PROGRAM_MS, self.group.timing.short_round_ms)
+        return (self.deadlines.program_ms or usual_ms) / 1000
+
+    def budget(self, player: int) -> int:
+        return self.budgets[player % len(self.budgets)]
+
+    def row(self, player: int) -> Grades:
+        """What the player's probes return."""
+        adversary = self.adversaries.get(player)
+        row: Grades = adversary.row if adversary else self.table.cells[player]
+        return row
+
+    def identity(self, player: int) -> Identity:
+        return Identity(digest("testnet key", self.seed, player))
+
+    def secret(self, player: int) -> bytes:
+        return digest("testnet secret", self.seed, player)
+
+    def names(self, players: Iterable[int]) -> list[str]:
+        return [self.table.players[player] for player in players]
+
+    def players_called(self, names: Iterable[Who]) -> set[int]:
+        """An adversary's name stands for all who play it."""
+        players: set[int] = set()
+        for who in names:
+            if any(part.name == who for part in self.parts):
+                players.update(player for player, role in self.roles.items() if role == who)
+            else:
+                players.add(self.table.player(who))
+        return players
+
+    def _timing(self) -> Timing:
+        """All peers share this machine, so each step takes longer the more there are of them."""
+        given, cells = self.deadlines, self.table.cells.size
+        delay_ms = given.gossip_delay_ms or 250 + 15 * self.peers
+        short_round_ms = given.short_round_ms or 1000 + 8 * delay_ms + self.peers * cells // 20_000
+        probes = self.peers * min(max(self.budgets), len(self.table.objects))
+        return Timing(delay_ms, short_round_ms, given.work_round_ms or 2 * short_round_ms + probes)
