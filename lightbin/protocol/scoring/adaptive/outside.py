@@ -13,9 +13,10 @@ from lightbin.protocol.scoring.arrays import Floats, Ints
 from lightbin.protocol.scoring.strategy import Player
 from lightbin.protocol.script import Script
 
-# In probes that went to one side, less those that went to the other.
-_LEAD_TO_STOP = 4
-_LEAD_TO_LEAVE = 2
+# The outside model's lead is the probes that went its way, less those that did not. Most small
+# clusters are honest, so it takes more to leave one than to stay.
+_STAY_AT, _LEAVE_AT = -4, 6
+_LEAST_LEAD_TO_LEAVE = 2
 _SURE_LOG_ODDS = 1
 
 
@@ -38,9 +39,11 @@ def prefers_outside(
         sureness = np.minimum(np.minimum(np.abs(inside), np.abs(outside)) / _SURE_LOG_ODDS, 1)
         lead = round((sides * sureness) @ private_opinions(survey, player))
     untried = np.flatnonzero((sides != 0) & notebook.unknown & survey.is_new)
-    untried = untried[player.choices.permutation(len(untried))]
-    while len(untried) and notebook.left and abs(lead) < _LEAD_TO_STOP:
-        tried, untried = np.split(untried, [_LEAD_TO_STOP - abs(lead)])
-        yield from notebook.probe(tried, foreseen)
-        lead += int(sides[tried] @ notebook.opinions[tried])
-    return lead >= _LEAD_TO_LEAVE
+    tried = 0
+    for item in untried[player.choices.permutation(len(untried))][: notebook.left]:
+        if not _STAY_AT < lead < _LEAVE_AT or lead + notebook.left < _LEAST_LEAD_TO_LEAVE:
+            break
+        yield from notebook.probe(np.array([item]), foreseen)
+        lead += int(sides[item] * np.sign(notebook.grades[item]))
+        tried += 1
+    return lead >= min(max(tried // 4, _LEAST_LEAD_TO_LEAVE), _LEAVE_AT)

@@ -55,14 +55,11 @@ def predict(evidence: Evidence, player: Player) -> Script[Outcome]:
     )
     weights = (by_camp + by_view) * np.log(2) / (2 * ONE)
     if is_small(survey, cluster.members):
-        unheard = evidence.model_without(frozenset(cluster.members.tolist()) - player.pinned)
-        outside_model = unheard.fitted_to(notebook.grades)
-        outside = outside_model.predict(0)[0]
-        held = np.flatnonzero(private_opinions(survey, player))
-        outside[held] = _held_out(unheard, notebook.grades, held)
+        outside_model, outside = _unswayed_by(evidence, player, cluster.members)
         inside = logit(blend(candidates, tested_opinions(survey, player)))
         if (yield from prefers_outside(survey, player, inside, outside, candidates[-1])):
-            model, row, candidates[:], weights[:] = outside_model, 0, outside, 0
+            model, row = outside_model, 0
+            candidates[:], weights[:] = outside, 0
     probabilities = yield from _select(survey, player, candidates)
 
     if survey.reports[~survey.seated].any():
@@ -100,6 +97,16 @@ def _foresee_held_opinions(survey: ReportTable, model: LowRankModel, player: Pla
     notebook = player.notebook
     held = np.flatnonzero(np.isnan(notebook.foreseen) & (tested_opinions(survey, player) != 0))
     notebook.foreseen[held] = _held_out(model, notebook.grades, held)
+
+
+def _unswayed_by(evidence: Evidence, player: Player, mates: Ints) -> tuple[LowRankModel, Floats]:
+    """A model of the peer that has not heard its cluster mates, and its log-odds."""
+    grades = player.notebook.grades
+    model = evidence.model_without(frozenset(mates.tolist()) - player.pinned)
+    own = model.fitted_to(grades)
+    log_odds, held = own.predict(0)[0], np.flatnonzero(private_opinions(evidence.survey, player))
+    log_odds[held] = _held_out(model, grades, held)
+    return own, log_odds
 
 
 def _held_out(model: LowRankModel, grades: Grades, objects: Ints) -> Floats:
