@@ -1,6 +1,7 @@
-"""Whatever the docs name can be imported, in either of Python's two ways."""
+"""Whatever the docs name can be imported, in either of Python's two ways. Names are unique."""
 
 import re
+from collections import Counter
 from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import get_args
@@ -28,3 +29,18 @@ def test_every_import_and_dotted_name_in_the_docs_exists():
 def test_every_event_is_in_the_public_module():
     for event in get_args(lightbin.events.Event):
         assert getattr(lightbin.events, event.__name__) is event
+
+
+def test_no_class_name_is_used_twice():
+    checked = r"testnet/(?!netsim/)|protocol/reputation/"
+    package = CHECKOUT / "lightbin"
+    classes = [
+        (name, path.relative_to(package).as_posix())
+        for path in package.rglob("*.py")
+        for name in re.findall(r"^ *class _?(\w+)[(:]", path.read_text(), re.MULTILINE)
+    ]
+    uses = Counter(name for name, _ in classes)
+    assert uses["Scenario"]
+    assert [
+        (name, path) for name, path in classes if uses[name] > 1 and re.match(checked, path)
+    ] == []

@@ -18,15 +18,14 @@ from lightbin.protocol.scoring.strategy import Outcome, Phase
 from lightbin.protocol.script import Probe, Publish, Script, resume
 from lightbin.protocol.wire import encode
 from lightbin.testnet.adversaries.base import Conduct
-from lightbin.testnet.adversaries.programs import Programmed, write_plot
+from lightbin.testnet.adversaries.knowledge import Situation
 from lightbin.testnet.adversaries.seed_capture import capture_seeds
-from lightbin.testnet.adversaries.situation import Situation
 from lightbin.testnet.results.run import SIM, AppliedFault, Observer, PeerRecord, Run, State
 from lightbin.testnet.scenario.faults import (
     Departure,
     Fault,
-    Join,
     Kill,
+    LateJoin,
     Pause,
     Restart,
     Resume,
@@ -46,20 +45,17 @@ def check_simulable(scenario: Scenario) -> None:
 
 def simulate(scenario: Scenario, observe: Observer = lambda _: None) -> Run:
     check_simulable(scenario)
-    with _adversaries_at_work(scenario):
+    with _running_adversaries(scenario):
         return _Simulation(scenario).play(observe)
 
 
 @contextmanager
-def _adversaries_at_work(scenario: Scenario) -> Iterator[None]:
-    adversaries = scenario.adversaries.values()
+def _running_adversaries(scenario: Scenario) -> Iterator[None]:
     with TemporaryDirectory() as scratch, ExitStack() as stack:
-        plot_folder = Path(scratch)
-        if any(isinstance(adversary, Programmed) for adversary in adversaries):
-            write_plot(plot_folder, scenario.plot, scenario.table)
-        for adversary in adversaries:
+        scenario.write_plot(plot_folder := Path(scratch))
+        for adversary in scenario.adversaries.values():
             adversary.conduct = Conduct()
-            adversary.start(plot_folder, scenario.program_patience_s)
+            adversary.start(plot_folder, scenario.program_timeout_s)
             stack.callback(adversary.stop)
         yield
 
@@ -102,7 +98,7 @@ class _Simulation:
         while not public.finished:
             for fault in faults:
                 if fault.round == public.round and isinstance(fault, Departure | Return):
-                    self._strike(fault)
+                    self._apply(fault)
             entries = self._gather_posts()
             board_hash = digest("ideal round", board_hash, encode(entries))
             self._rounds.append(SealedRound(public.round, entries, block_hash=board_hash))
@@ -119,7 +115,7 @@ class _Simulation:
         run.seconds = self._elapsed_s()
         return run
 
-    def _strike(self, fault: Fault) -> None:
+    def _apply(self, fault: Fault) -> None:
         """There is no time here, so a fault's seconds count for nothing."""
         self._run.strikes.append(AppliedFault(fault, self._public.round, self._elapsed_s()))
         for player in fault.players(self._scenario.table):
@@ -129,7 +125,7 @@ class _Simulation:
                     record.state = State.DOWN
                 case Pause(), State.RUNNING:
                     record.state = State.PAUSED
-                case (Restart(), _) | (Join(), State.DOWN) | (Resume(), State.PAUSED):
+                case (Restart(), _) | (LateJoin(), State.DOWN) | (Resume(), State.PAUSED):
                     record.state = State.RUNNING
 
     def _gather_posts(self) -> tuple[Entry, ...]:

@@ -15,7 +15,7 @@ from lightbin.protocol.election.election import (
     stage_count,
 )
 from lightbin.testnet.experiments.election import measure
-from lightbin.testnet.experiments.election_odds import Rules, solve
+from lightbin.testnet.experiments.election_odds import ElectionRules, solve
 
 LINK_INTO = {bin_of(0, bytes([byte])): bytes([byte]) for byte in range(256)}
 
@@ -104,17 +104,19 @@ def test_seeds_need_every_leaders_link_and_a_leader_who_withholds_is_dropped():
 def test_the_exact_odds_match_a_case_worked_by_hand():
     # Two honest and one cheater who looks first. If they share a bin, it wins alone in the other.
     # If they part, it joins the second bin and loses, or the first and loses: an honest one wins.
-    assert solve(Rules.PLAIN, 3, 1).honest_chance == pytest.approx(0.5)
+    assert solve(ElectionRules.PLAIN, 3, 1).honest_chance == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(("dishonest", "target"), [(5, 0.85), (21, 0.48)])
 def test_an_honest_leader_is_likely_at_64_peers_against_the_best_adversary(dishonest, target):
-    exact = solve(Rules.LIGHTBIN, 64, dishonest).honest_chance
+    exact = solve(ElectionRules.LIGHTBIN, 64, dishonest).honest_chance
     assert exact >= target
-    assert measure(Rules.LIGHTBIN, 64, dishonest, 2000, seed=0) == pytest.approx(exact, abs=0.035)
+    assert measure(ElectionRules.LIGHTBIN, 64, dishonest, 2000, seed=0) == pytest.approx(
+        exact, abs=0.035
+    )
 
 
 @pytest.mark.parametrize("members", [4, 7, 10, 13, 16, 22, 31, 46, 63, 100])
 def test_all_leaders_are_dishonest_with_a_chance_below_one_in_n(members):
-    lost = 1 - solve(Rules.LIGHTBIN, members, (members - 1) // 3).honest_chance
+    lost = 1 - solve(ElectionRules.LIGHTBIN, members, (members - 1) // 3).honest_chance
     assert lost ** race_count(members) < 1 / members

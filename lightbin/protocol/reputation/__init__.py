@@ -1,6 +1,6 @@
 """How far one peer should trust each other peer, given who says that they trust whom.
 
-Start at `family.py`, which defines each mechanism, and `mechanisms.py`, which names them. They rest
-on `elimination.py` and `visits.py` (exact walks), `walks.py` (sampled ones), `flow.py` and
-`verdicts.py`.
+Start at `mechanism.py`, the interface, and `mechanisms.py`, which defines and names each one. They
+rest on `visits.py` and `elimination.py` (exact walks), `walks.py` (sampled ones), `flow.py` and
+`distrust.py`.
 """

@@ -150,10 +150,10 @@ def _pivots(q: Entries) -> Flags:
     affordable = min(q.size**2 / (4 * _ENTRY_COST), _MOST_JOINS_PER_PIVOT)
     free = joins <= min(4 * np.median(joins), affordable)
     # Ties break in a scattered order, or a chain would lose only its end.
-    turn = joins + np.arange(q.size) * _GOLDEN_RATIO % 1
-    rivals = np.flatnonzero(free[q.rows] & free[q.columns] & (q.rows != q.columns))
-    one, other = q.rows[rivals], q.columns[rivals]
-    earlier = np.where(turn[one] < turn[other], one, other)
+    priority = joins + np.arange(q.size) * _GOLDEN_RATIO % 1
+    adjacent = np.flatnonzero(free[q.rows] & free[q.columns] & (q.rows != q.columns))
+    one, other = q.rows[adjacent], q.columns[adjacent]
+    earlier = np.where(priority[one] < priority[other], one, other)
     later = one + other - earlier
     for _ in range(3):
         winners = free.copy()

@@ -47,7 +47,7 @@ class TrustGraph:
         self.size = size
         self.ratings: Sparse = csr_array((weights[kept], ends), shape=(size, size))
         if self.ratings.nnz < len(ends[0]) and (weights < 0).any():
-            # 0.1 + 0.2 - 0.3 is a neutral rating, and any crumb above 0 would be all of a trust.
+            # 0.1 + 0.2 - 0.3 is a neutral rating, and any residue above 0 would be all of a trust.
             gross = csr_array((np.abs(weights[kept]), ends), shape=(size, size))
             self.ratings.data[np.abs(self.ratings.data) <= _ROUNDING * gross.data] = 0
         self.pretrusted = sorted(set(pretrusted))
@@ -100,7 +100,7 @@ class TrustGraph:
         return np.isfinite(dijkstra(self.weights, indices=starts, unweighted=True, min_only=True))
 
     def visits(self, restart: float) -> Visits | None:
-        """Exact counts for walks from any peer, or `None` if the graph is too tangled for that."""
+        """Exact counts for walks from any peer, or `None` if the graph is too costly to solve."""
         if restart not in self._visits:
             self._visits[restart] = Visits.of(self.steps, restart)
         return self._visits[restart]

@@ -15,7 +15,7 @@ Peer = TypeVar("Peer")
 Route = tuple[list[int], float]
 
 # What is left on an edge below this share of the whole flow is rounding.
-_CRUMB = 1e-12
+_ROUNDING = 1e-12
 # Each further walk costs a search of the graph for each step of the one before.
 _LONGEST_WITH_ALTERNATIVES = 64
 
@@ -61,10 +61,10 @@ def shortest_route(edges: Sparse, source: int, target: int) -> list[int]:
 
 def routes_of_flow(flow: Sparse, source: int, target: int) -> list[Route]:
     """Takes `flow` apart, the shortest routes first."""
-    crumb = _CRUMB * flow.data[entries_of(flow, source)].sum()
+    negligible = _ROUNDING * flow.data[entries_of(flow, source)].sum()
     routes: list[Route] = []
     while True:
-        flow.data[flow.data <= crumb] = 0
+        flow.data[flow.data <= negligible] = 0
         flow.eliminate_zeros()
         if not (route := shortest_route(flow, source, target)):
             return routes

@@ -21,8 +21,10 @@ def recommend(
     alternatives = graph.size + 2 * voted_on + (weights < 0)
     # The thesis weighs a vote like an edge. Only the viewer's own are beyond others' reach.
     own = graph.weights.data[entries_of(graph.weights, source)]
-    cast = np.column_stack([voters, alternatives, abs(weights) * (own.mean() if len(own) else 1)])
-    reduced = graph.with_edges(np.concatenate([graph.edges(), cast]), newcomers=2 * objects)
+    as_edges = np.column_stack(
+        [voters, alternatives, abs(weights) * (own.mean() if len(own) else 1)]
+    )
+    reduced = graph.with_edges(np.concatenate([graph.edges(), as_edges]), newcomers=2 * objects)
     in_favour, against = mechanism(reduced, source)[graph.size :].reshape(objects, 2).T
     is_tied = np.isclose(in_favour, against, rtol=_ROUNDING, atol=0)
     return np.where(is_tied, 0, in_favour - against), mechanism.error(reduced)

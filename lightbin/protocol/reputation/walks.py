@@ -14,7 +14,7 @@ from lightbin.protocol.reputation.arrays import Floats, Ints
 from lightbin.protocol.reputation.graph import TrustGraph
 
 _STEPS_PER_BATCH = 2**18
-_TICKETS_PER_PEER = 2**32
+_UNITS_PER_PEER = 2**32
 
 
 def margin_of_error(walks: int) -> float:
@@ -26,7 +26,7 @@ def sample_walks(
     graph: TrustGraph, starts: Ints, restart: float, count: int, seed: int
 ) -> Iterator[tuple[Ints, Ints]]:
     """Batches of visits, in order of time: the walk's number in its batch, and the peer."""
-    draws, lottery = np.random.default_rng(seed), graph.derived(_Lottery)
+    draws, sampler = np.random.default_rng(seed), graph.derived(_EdgeSampler)
     batch = int(_STEPS_PER_BATCH * restart)
     for done in range(0, count, batch):
         going = min(batch, count - done)
@@ -34,9 +34,9 @@ def sample_walks(
         visits = [(walks, peers)]
         # Walks are alike, so those that go on may as well be the lowest numbered.
         while going := draws.binomial(going, 1 - restart):
-            moving = (walks < going) & (lottery.degrees[peers] > 0)
+            moving = (walks < going) & (sampler.degrees[peers] > 0)
             walks = walks[moving]
-            peers = lottery.follow(peers[moving], draws.random(going)[walks])
+            peers = sampler.follow(peers[moving], draws.random(going)[walks])
             visits.append((walks, peers))
         yield np.concatenate([w for w, _ in visits]), np.concatenate([p for _, p in visits])
 
@@ -50,21 +50,21 @@ def sample_hits(graph: TrustGraph, starts: Ints, restart: float, count: int, see
     return hits / count
 
 
-class _Lottery:
-    """Each edge holds whole tickets, so that no rounding carries from one peer's to the next's."""
+class _EdgeSampler:
+    """Chances are whole units, so that no rounding carries from one peer's edges to the next's."""
 
     def __init__(self, graph: TrustGraph) -> None:
         steps = graph.steps
         self.degrees = np.diff(steps.indptr)
         self._targets, self._first_edges = steps.indices, steps.indptr
-        self._bounds = np.r_[0, np.ceil(steps.data * _TICKETS_PER_PEER).astype(np.int64).cumsum()]
-        self._first_tickets = self._bounds[steps.indptr]
+        self._bounds = np.r_[0, np.ceil(steps.data * _UNITS_PER_PEER).astype(np.int64).cumsum()]
+        self._first_units = self._bounds[steps.indptr]
 
     def follow(self, peers: Ints, draws: Floats) -> Ints:
-        first = self._first_tickets[peers]
-        tickets = first + (draws * (self._first_tickets[peers + 1] - first)).astype(np.int64)
+        first = self._first_units[peers]
+        units = first + (draws * (self._first_units[peers + 1] - first)).astype(np.int64)
         # Where a peer's weights are equal this guess is right, and spares the search.
         edges = self._first_edges[peers] + (draws * self.degrees[peers]).astype(np.int64)
-        wrong = (tickets < self._bounds[edges]) | (tickets >= self._bounds[edges + 1])
-        edges[wrong] = np.searchsorted(self._bounds, tickets[wrong], side="right") - 1
+        wrong = (units < self._bounds[edges]) | (units >= self._bounds[edges + 1])
+        edges[wrong] = np.searchsorted(self._bounds, units[wrong], side="right") - 1
         return self._targets[edges].astype(np.int64)

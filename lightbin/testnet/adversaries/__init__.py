@@ -1,13 +1,13 @@
 """Byzantine peers. Each runs the honest script, and rewrites what it is about to post."""
 
-from lightbin.testnet.adversaries import kidnap, liars, seed_capture
+from lightbin.testnet.adversaries import liars, seed_capture
 from lightbin.testnet.adversaries.base import Adversary, Mimic
-from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.knowledge import Situation
 
 __all__ = ["ADVERSARIES", "Adversary", "Mimic", "Situation"]
 
 ADVERSARIES: dict[str, type[Adversary]] = {
-    "silent": liars.Silent,
+    "silent": liars.Mute,
     "random": liars.Random,
     "invert": liars.Invert,
     "hijack": liars.Hijack,
@@ -16,13 +16,13 @@ ADVERSARIES: dict[str, type[Adversary]] = {
     "copycat": liars.Copycat,
     "sleeper": liars.Sleeper,
     "lone": liars.Lone,
-    "flood": liars.Flood,
+    "flood": liars.Flooder,
     "splitter": liars.Splitter,
     "slander": liars.Slander,
     "sniper": liars.Sniper,
     "echo": liars.Echo,
     "tactician": liars.Tactician,
-    "kidnap": kidnap.Kidnap,
+    "kidnap": liars.Kidnap,
     "captured-seed": seed_capture.CapturedSeed,
 }
 """Those of scoring. `catalogue` has the rest."""

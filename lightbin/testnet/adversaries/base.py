@@ -12,8 +12,7 @@ from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
 from lightbin.protocol.moves import Move, Report, Trust, Vectors, read_move
 from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.plot import Plot
-from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.knowledge import Plot, Situation
 from lightbin.testnet.netsim.byzantine import Byzantine
 
 _MOST_REASONS = 16
@@ -33,7 +32,7 @@ class Conduct:
     misbehaving_processes: int = 0
     """Of a board adversary: how many have departed from the protocol."""
 
-    def note_misdeed(self) -> None:
+    def note_misbehaviour(self) -> None:
         """In the process that did it."""
         self.misbehaving_processes = 1
 
@@ -42,7 +41,7 @@ class Conduct:
         self.refused[reason if is_listed else "other reasons"] += count
 
     def add(self, later: "Conduct") -> None:
-        """A restarted adversary has several lives."""
+        """A restarted adversary has a record for each of its processes."""
         self.broken = self.broken or later.broken
         if not self.exit_status and later.exit_status is not None:
             self.exit_status = later.exit_status
@@ -83,7 +82,7 @@ class Adversary:
         self.conduct = Conduct()
 
     @classmethod
-    def is_orderly(cls) -> bool:
+    def is_reliable(cls) -> bool:
         """Whether it can be counted on to link up, and to follow the board to its end."""
         return cls.speaks and not cls.needs_network
 
@@ -101,7 +100,7 @@ class Adversary:
         """Whether its attack ran, to any effect or none. `posts` are its own."""
         return True
 
-    def start(self, plot_folder: Path, patience_s: float) -> None:
+    def start(self, plot_folder: Path, timeout_s: float) -> None:
         """Called before the first round."""
 
     def stop(self) -> None:

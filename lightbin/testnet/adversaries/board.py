@@ -75,7 +75,7 @@ _NEEDS = {
 }
 
 
-def _running(name: str, behaviour: type[Byzantine]) -> type[Adversary]:
+def _adversary_for(name: str, behaviour: type[Byzantine]) -> type[Adversary]:
     traits = {
         "__doc__": behaviour.__doc__,
         "replica": behaviour,
@@ -88,5 +88,5 @@ def _running(name: str, behaviour: type[Byzantine]) -> type[Adversary]:
 
 _BEHAVIOURS = {**BEHAVIOURS, "spammer": Spammer, "garbage": Garbage}
 BOARD_ADVERSARIES = {
-    name: _running(name, kind) for name, kind in _BEHAVIOURS.items() if name != "silent"
+    name: _adversary_for(name, kind) for name, kind in _BEHAVIOURS.items() if name != "silent"
 }

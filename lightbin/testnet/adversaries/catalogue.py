@@ -6,9 +6,8 @@ from lightbin.errors import InputError
 from lightbin.testnet.adversaries import ADVERSARIES
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.board import BOARD_ADVERSARIES
+from lightbin.testnet.adversaries.custom import ExecAdversary, PipeAdversary, load_class
 from lightbin.testnet.adversaries.election import Deserter, Spoiler
-from lightbin.testnet.adversaries.programs import Foreign, Piped
-from lightbin.testnet.adversaries.user_class import load_class
 from lightbin.wording import suggestion
 
 FAMILIES: dict[str, dict[str, type[Adversary]]] = {
@@ -16,7 +15,7 @@ FAMILIES: dict[str, dict[str, type[Adversary]]] = {
     "election": {"spoiler": Spoiler, "deserter": Deserter},
     "board": BOARD_ADVERSARIES,
 }
-_PROGRAMS = {"pipe": Piped, "exec": Foreign}
+_PROGRAMS = {"pipe": PipeAdversary, "exec": ExecAdversary}
 
 
 def adversary_named(name: str, folder: str) -> type[Adversary]:

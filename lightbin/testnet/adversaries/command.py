@@ -1,4 +1,4 @@
-"""A stranger's command, run through the shell under a warden."""
+"""A user's command, run through the shell by `reaper.py`, so that it leaves no process behind."""
 
 import os
 import selectors
@@ -16,39 +16,39 @@ import msgspec
 import psutil
 
 from lightbin.protocol.limits import MIB
-from lightbin.testnet.adversaries import reaper as warden
+from lightbin.testnet.adversaries import reaper
 
 MAX_LINE_BYTES = 16 * MIB
 _CHUNK_BYTES = 65_536
-_POLITE_WAIT_S = 2
-_WARDEN_WAIT_S = 30
+_GRACEFUL_WAIT_S = 2
+_REAPER_WAIT_S = 30
 
 
 class NoAnswer(Exception):
     """The program will not answer, now or later."""
 
 
-class Ending(NamedTuple):
+class ProgramExit(NamedTuple):
     status: int | None
     """Negative for a signal. There is none if the program had to be stopped."""
     error_output: str
 
 
-def how_it_ended(status: int) -> str:
+def describe_exit(status: int) -> str:
     return f"exit status {status}" if status >= 0 else f"signal {-status}"
 
 
 class Program:
-    """One that `converses` answers lines. Another's output is kept with its error output."""
+    """An `interactive` one answers lines. Another's output is kept with its error output."""
 
     def __init__(
-        self, command: str, folder: Path, variables: Mapping[str, str], *, converses: bool
+        self, command: str, folder: Path, variables: Mapping[str, str], *, interactive: bool
     ) -> None:
-        theirs, self._lifeline = os.pipe()
-        channel = subprocess.PIPE if converses else subprocess.DEVNULL
-        mode = "converses" if converses else "runs"
-        self._warden = subprocess.Popen(
-            [sys.executable, "-P", warden.__file__, str(theirs), mode, command],
+        theirs, self._parent_pipe = os.pipe()
+        channel = subprocess.PIPE if interactive else subprocess.DEVNULL
+        mode = "interactive" if interactive else "batch"
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-P", reaper.__file__, str(theirs), mode, command],
             bufsize=0,
             stdin=channel,
             stdout=channel,
@@ -59,21 +59,21 @@ class Program:
             start_new_session=True,
         )
         os.close(theirs)
-        self.pid = self._warden.pid
+        self.pid = self._reaper.pid
         self._unread = bytearray()
         self._stopping = threading.Lock()
         self._is_stopped = False
 
     @property
     def has_exited(self) -> bool:
-        return self._warden.poll() is not None
+        return self._reaper.poll() is not None
 
-    def ask(self, line: bytes, patience_s: float) -> bytes:
+    def ask(self, line: bytes, timeout_s: float) -> bytes:
         """Writes and reads at once, since a program such as `cat` answers as it goes."""
-        stdin, stdout = self._warden.stdin, self._warden.stdout
+        stdin, stdout = self._reaper.stdin, self._reaper.stdout
         assert stdin
         assert stdout
-        unsent, deadline = memoryview(line + b"\n"), time.monotonic() + patience_s
+        unsent, deadline = memoryview(line + b"\n"), time.monotonic() + timeout_s
         try:
             os.set_blocking(stdin.fileno(), False)
             with selectors.PollSelector() as selector:
@@ -82,7 +82,7 @@ class Program:
                     selector.register(stdout, selectors.EVENT_READ)
                 while selector.get_map():
                     if (left_s := deadline - time.monotonic()) <= 0:
-                        raise NoAnswer(f"hung for {patience_s:g} s")
+                        raise NoAnswer(f"hung for {timeout_s:g} s")
                     for key, _ in selector.select(left_s):
                         if key.fileobj is stdin:
                             unsent = unsent[os.write(stdin.fileno(), unsent) :]
@@ -99,27 +99,27 @@ class Program:
                 with suppress(psutil.NoSuchProcess):
                     process.send_signal(number)
 
-    def stop(self, *, politely: bool = False) -> Ending | None:
-        """Only the first call gets the ending. A polite one first closes the program's input."""
-        with self._stopping, self._warden as process:
+    def stop(self, *, gracefully: bool = False) -> ProgramExit | None:
+        """Only the first call gets the exit. A graceful one first closes the program's input."""
+        with self._stopping, self._reaper as process:
             if self._is_stopped:
                 return None
             self._is_stopped = True
-            if politely and process.stdin:
+            if gracefully and process.stdin:
                 process.stdin.close()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_POLITE_WAIT_S)
-            os.close(self._lifeline)
+                    process.wait(_GRACEFUL_WAIT_S)
+            os.close(self._parent_pipe)
             process.send_signal(signal.SIGCONT)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_WARDEN_WAIT_S)
+                process.wait(_REAPER_WAIT_S)
             process.kill()
             assert process.stderr
-            last_words = process.stderr.read()
+            final_output = process.stderr.read()
             try:
-                return msgspec.json.decode(last_words, type=Ending)
+                return msgspec.json.decode(final_output, type=ProgramExit)
             except msgspec.DecodeError:
-                return Ending(process.wait(), last_words.decode(errors="replace"))
+                return ProgramExit(process.wait(), final_output.decode(errors="replace"))
 
     def _read(self, descriptor: int) -> bool:
         """Whether a line is now whole."""

@@ -8,11 +8,10 @@ from lightbin.protocol.epoch import Commitments
 from lightbin.protocol.moves import Move, Present, Reveal
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
-from lightbin.testnet.adversaries.plot import Plot
-from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.knowledge import Plot, Situation
 
 
-def links_on_offer(plot: Plot, situation: Situation) -> dict[int, bytes]:
+def known_links(plot: Plot, situation: Situation) -> dict[int, bytes]:
     """This round's links: the honest peers' as overheard, the accomplices' from their secrets."""
     public, heard = situation.public, situation.overheard
     links = {member: move.link for member, move in heard.items() if isinstance(move, Reveal)}
@@ -37,12 +36,14 @@ class Spoiler(Adversary):
         if not (isinstance(move, Reveal) and phase is Phase.ELECTION):
             return move
         # Every accomplice makes this same calculation, so they need not talk.
-        election, links = situation.public.election, links_on_offer(self.plot, situation)
+        election, links = situation.public.election, known_links(self.plot, situation)
         for member in filter(election.is_standing, self.plot.accomplices):
-            links = max(links, without(links, member), key=lambda x: self._prospects(election, x))
+            links = max(
+                links, without(links, member), key=lambda x: self._expected_wins(election, x)
+            )
         return move if self.me in links else Present()
 
-    def _prospects(self, election: Election, links: Mapping[int, bytes]) -> float:
+    def _expected_wins(self, election: Election, links: Mapping[int, bytes]) -> float:
         """How many races the accomplices can expect to win, if these links are revealed."""
         trial = deepcopy(election)
         trial.run_stage(links)

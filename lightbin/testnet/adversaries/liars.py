@@ -16,13 +16,14 @@ from lightbin.protocol.limits import (
 )
 from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors, read_move
 from lightbin.protocol.scale import TOP_GRADE
+from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL
 from lightbin.protocol.scoring.arrays import Flags, Grades
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import Adversary, Conduct, Liar, Mimic, SealedPost, report_of
-from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.knowledge import Situation
 
 
-class Silent(Adversary):
+class Mute(Adversary):
     """Links up, then never posts, votes or relays."""
 
     speaks = False
@@ -115,8 +116,8 @@ class Sniper(Mimic):
 
     @cached_property
     def row(self) -> Grades:
-        mark = self.plot.truth[self.plot.victims[0]]
-        return np.where(mark, mark, self.plot.centre)
+        target = self.plot.truth[self.plot.victims[0]]
+        return np.where(target, target, self.plot.centre)
 
     def lies(self, situation: Situation) -> Flags:
         unseen: Flags = ~situation.probed[0]
@@ -136,7 +137,7 @@ class Slander(Push):
         return Trust(tuple((int(peer), MAX_TRUST_WEIGHT) for peer in others[:MAX_TRUST_EDGES]))
 
 
-class Flood(Push):
+class Flooder(Push):
     """Claims a huge budget, and reports on every object in every round."""
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
@@ -198,3 +199,38 @@ class Tactician(Mimic):
         shares = np.reshape(self.policy, (3, 4))[(deal >= 2) + (deal >= 5)]
         flags: Flags = self.plot.ranks < shares[kinds] * len(self.row)
         return flags
+
+
+class Kidnap(Hijack):
+    """Copies an outlying peer's sample to get a cluster alone with it, and then misleads it.
+
+    It agrees with that peer wherever it has reported, and says the opposite elsewhere. It claims a
+    huge budget, and spends it on lies only in the last deal, when no check can follow. Every other
+    accomplice stays away until then, in case missed deals add up.
+    """
+
+    _target: int | None = None
+
+    def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
+        if isinstance(move, Join):
+            return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
+        if self._stays_away(situation):
+            return None
+        if not (isinstance(move, Report) and (survey := situation.survey)):
+            return super().rewrite(move, phase, situation)
+        if self._target is None:
+            self._target = situation.outlier
+        opinions = self.plot.truth[self._target]
+        double = np.where(opinions, opinions, self.row)
+        if phase is Phase.SAMPLE:
+            return report_of(survey.sample, double)
+        seen = situation.reported_by(self._target)
+        free = np.flatnonzero(situation.unreported(self.me) & (seen | (situation.deals_left == 0)))
+        chosen = free[np.lexsort((self.plot.ranks[free], ~seen[free]))]
+        objects = np.union1d(survey.hand(self.me), chosen[: survey.free_choices[-1][self.me]])
+        return report_of(objects, np.where(seen, double, -double))
+
+    def _stays_away(self, situation: Situation) -> bool:
+        """From the first work on. To be dealt the last, it has to post in the one before."""
+        has_begun = situation.survey is not None and situation.survey.deals > SAMPLE_DEAL
+        return has_begun and situation.deals_left > 1 and self.me in self.plot.accomplices[1::2]

@@ -1,8 +1,8 @@
-"""Runs one command, and ends all that it started when it exits or the lifeline closes.
+"""Runs one command, and ends all that it started when it exits or the parent pipe closes.
 
-The lifeline is a pipe from the process that wants the command. It closes however that process ends,
-even by `kill -9`. The warden's last act is to write the command's exit status and error output to
-its own standard error, as JSON. It runs as a script, so it imports nothing of lightbin.
+That pipe comes from the process that wants the command. It closes however that process ends, even
+by `kill -9`. The reaper then writes the command's exit status and error output to its own standard
+error, as JSON. It runs as a script, so it imports nothing of lightbin.
 """
 
 import ctypes
@@ -21,7 +21,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _KEPT_BYTES = 2048
 _READ_BYTES = 65_536
 _READ_BYTES_PER_S = 1_000_000
-_LAST_WORDS_S = 2
+_DRAIN_S = 2
 
 
 def adopt_orphans() -> None:
@@ -60,14 +60,14 @@ class _Excerpt:
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
-def _guard(lifeline: int, converses: bool, command: str) -> None:
+def _supervise(parent_pipe: int, interactive: bool, command: str) -> None:
     adopt_orphans()
     output, writing_end = os.pipe()
-    # In a session of its own, a script's `kill 0` does not reach the warden.
+    # In a session of its own, a script's `kill 0` does not reach the reaper.
     child = subprocess.Popen(
         command,
         shell=True,
-        stdout=None if converses else writing_end,
+        stdout=None if interactive else writing_end,
         stderr=writing_end,
         start_new_session=True,
     )
@@ -81,25 +81,25 @@ def _guard(lifeline: int, converses: bool, command: str) -> None:
             statuses.append(os.waitstatus_to_exitcode(ended[1]))
         is_over.set()
 
-    def await_lifeline() -> None:
-        os.read(lifeline, 1)
+    def await_parent() -> None:
+        os.read(parent_pipe, 1)
         is_over.set()
 
     signal.signal(signal.SIGTERM, lambda *_: is_over.set())
     reader = threading.Thread(target=excerpt.read, args=[output], daemon=True)
     reader.start()
-    for job in (await_exit, await_lifeline):
+    for job in (await_exit, await_parent):
         threading.Thread(target=job, daemon=True).start()
     is_over.wait()
     status = statuses[0] if statuses else None
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     kill_descendants()
-    reader.join(_LAST_WORDS_S)
+    reader.join(_DRAIN_S)
     with suppress(BrokenPipeError):
         os.write(2, json.dumps([status, str(excerpt)]).encode())
 
 
 if __name__ == "__main__":
-    _guard(int(sys.argv[1]), sys.argv[2] == "converses", sys.argv[3])
+    _supervise(int(sys.argv[1]), sys.argv[2] == "interactive", sys.argv[3])
     os._exit(0)

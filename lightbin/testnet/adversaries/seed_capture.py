@@ -12,10 +12,9 @@ from lightbin.protocol.moves import Move, Present, Reveal
 from lightbin.protocol.scoring.adaptive.player import Adaptive
 from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.election import links_on_offer, without
+from lightbin.testnet.adversaries.election import known_links, without
+from lightbin.testnet.adversaries.knowledge import Plot, Situation
 from lightbin.testnet.adversaries.liars import Lone
-from lightbin.testnet.adversaries.plot import Plot
-from lightbin.testnet.adversaries.situation import Situation
 
 
 class CapturedSeed(Lone):
@@ -32,7 +31,7 @@ class CapturedSeed(Lone):
         def harm(links: Mapping[int, bytes]) -> int:
             return _harm(strategy.survey, self.plot, deepcopy(beacon).draw(links))
 
-        links = links_on_offer(self.plot, situation)
+        links = known_links(self.plot, situation)
         for member in sorted(beacon.links.keys() & self.plot.secrets.keys()):
             links = max(links, without(links, member), key=harm)
         return move if self.me in links else Present()

@@ -33,7 +33,7 @@ class Swarm:
 
 
 @dataclass(frozen=True)
-class Result:
+class SwarmResult:
     """`efficiency` is the share of files that were authentic. The next two compare each agent's
     last view of the others with their types.
     """
@@ -46,16 +46,16 @@ class Result:
     last_degrees: list[int]
 
 
-def share_files(swarm: Swarm, mechanism: Mechanism, seed: int) -> Result:
-    """One seed gives the same types, first graph and luck under every mechanism and rule."""
-    for_types, for_graph, luck = default_rng(seed).spawn(3)
+def share_files(swarm: Swarm, mechanism: Mechanism, seed: int) -> SwarmResult:
+    """One seed gives the same types, first graph and draws under every mechanism and rule."""
+    for_types, for_graph, rng = default_rng(seed).spawn(3)
     types = draw_types(swarm.agents, swarm.malicious_share, for_types)
     links = TOPOLOGIES[swarm.topology](swarm.agents, for_graph)
     first_degrees = links.sum(axis=0).tolist()
     views, authentic = _views(mechanism, links), []
     settled_at = None if swarm.quiescence else 0
     for step in count(1):
-        served = download(swarm.rule, views, links, types, luck)
+        served = download(swarm.rule, views, links, types, rng)
         previous, views = views, _views(mechanism, links)
         if settled_at is None:
             is_quiet = (abs(views - previous) > NOTABLE_CHANGE).mean() < QUIET_SHARE
@@ -67,7 +67,7 @@ def share_files(swarm: Swarm, mechanism: Mechanism, seed: int) -> Result:
     assert settled_at is not None
     efficiency = sum(authentic) / max(len(authentic), 1)
     last_degrees = links.sum(axis=0).tolist()
-    return Result(
+    return SwarmResult(
         efficiency, *informativeness(views, types), settled_at, first_degrees, last_degrees
     )
 
@@ -94,15 +94,15 @@ def uniform_links(agents: int, draws: Generator) -> Flags:
     return (draws.random((agents, agents)) < 2 / agents) & ~np.eye(agents, dtype=bool)
 
 
-def download(rule: str, views: Floats, links: Flags, types: Floats, luck: Generator) -> Flags:
+def download(rule: str, views: Floats, links: Flags, types: Floats, rng: Generator) -> Flags:
     """One step. Gives which files were authentic, and updates `links` by the grim trigger."""
     agents = len(types)
-    askers = np.flatnonzero(luck.random(agents) < DOWNLOAD_CHANCE)
-    others = luck.random((len(askers), agents - 1)).argsort(axis=1)[:, :RESPONDERS]
+    askers = np.flatnonzero(rng.random(agents) < DOWNLOAD_CHANCE)
+    others = rng.random((len(askers), agents - 1)).argsort(axis=1)[:, :RESPONDERS]
     responders = others + (others >= askers[:, None])
-    choices = RULES[rule](views[askers[:, None], responders], luck.random(len(askers)))
+    choices = RULES[rule](views[askers[:, None], responders], rng.random(len(askers)))
     senders = responders[np.arange(len(askers)), choices]
-    is_authentic: Flags = luck.random(len(askers)) < types[senders]
+    is_authentic: Flags = rng.random(len(askers)) < types[senders]
     links[askers, senders] = is_authentic
     return is_authentic
 

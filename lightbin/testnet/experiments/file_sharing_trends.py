@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import t as student
 
 from lightbin.protocol.reputation.arrays import Floats
-from lightbin.testnet.experiments.file_sharing import Result, correlations
+from lightbin.testnet.experiments.file_sharing import SwarmResult, correlations
+from lightbin.testnet.sweep.estimates import margin_of
 
 METRICS = ("efficiency", "squared_error", "rank_correlation")
 
 # For each alpha, in rising order, a result for each seed.
-Sweep = dict[float, list[Result]]
+Sweep = dict[float, list[SwarmResult]]
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,15 @@ def degree_spread(sweep: Sweep, when: str) -> float:
 
 
 def trends(sweep: Sweep) -> Iterator[Trend]:
-    """Runs with one seed share their luck, so each claim is judged on paired differences."""
+    """Runs with one seed share their draws, so each claim is judged on paired differences."""
     efficiency, error, correlation = (values(sweep, metric) for metric in METRICS)
     yield _trend("efficiency rises with alpha", efficiency[-1] - efficiency[0])
     yield _trend("squared error falls with alpha", error[0] - error[-1])
     yield _trend("rank correlation rises with alpha", correlation[-1] - correlation[0])
     if len(sweep) > 2:
-        # The best of many would win by luck alone, so the other seeds choose for each.
-        seeds, others = (
-            np.arange(efficiency.shape[1]),
-            efficiency.sum(1, keepdims=True) - efficiency,
-        )
+        # The best of many would win by chance alone, so the other seeds choose for each.
+        seeds = np.arange(efficiency.shape[1])
+        others = efficiency.sum(1, keepdims=True) - efficiency
         hybrid = efficiency[1 + others[1:-1].argmax(axis=0), seeds]
         end = np.where(others[0] > others[-1], efficiency[0], efficiency[-1])
         yield _trend("the best hybrid beats both ends", hybrid - end)
@@ -83,5 +81,4 @@ def alphas_within(
 
 
 def _trend(claim: str, differences: Floats) -> Trend:
-    margin = student.ppf(0.975, len(differences) - 1) * standard_error(differences)
-    return Trend(claim, float(differences.mean()), float(margin))
+    return Trend(claim, float(differences.mean()), margin_of(differences.tolist()))

@@ -1,15 +1,22 @@
-"""What the scoring experiments measure of one run."""
+"""What the scoring experiments measure of one run, and the baseline beside it."""
+
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive.player import Adaptive
 from lightbin.protocol.scoring.adaptive.witnesses import Testimony
-from lightbin.protocol.scoring.arrays import Floats
-from lightbin.testnet.experiments.baseline import completions
+from lightbin.protocol.scoring.arrays import Flags, Floats
 from lightbin.testnet.results.accuracy import accuracy_of, errors_of
 from lightbin.testnet.results.run import Run
 from lightbin.testnet.scenario.scenario import Scenario
+
+_RANKS = (2, 4, 8)
+_PENALTIES = (1, 3, 8)
+_ITERATIONS = 15
+_BIAS_PENALTY = 3
 
 Metrics = dict[str, float]
 
@@ -48,10 +55,14 @@ def calibration_error(run: Run) -> float:
 
 
 def baseline(scenario: Scenario, budget_factor: int) -> float:
-    """Its error in percent, or its mean absolute error where there is a scale."""
+    """What a trusted server would achieve with no liars: random probes, and the best low-rank fit.
+
+    The fit is alternating least squares, with its rank and penalty chosen in hindsight. Gives its
+    error in percent, or its mean absolute error where there is a scale.
+    """
     cells, scale = scenario.table.cells, scenario.table.scale
     budgets = [budget_factor * scenario.budget(player) for player in range(scenario.peers)]
-    fits = completions(cells / TOP_GRADE, budgets, scenario.seed)
+    fits = _completions(cells / TOP_GRADE, budgets, scenario.seed)
     if scale is None:
         return min(100 * float(errors_of(cells, list(fit >= 0)).rates.mean()) for fit in fits)
     gap = min(float(np.abs(fit - cells / TOP_GRADE)[cells != 0].mean()) for fit in fits)
@@ -89,3 +100,30 @@ def weighings(run: Run) -> Metrics:
     columns = ("plain majority", "direct trust", "full view", "true centre")
     means = dict(zip(columns, np.mean(wrong, axis=0).tolist(), strict=True))
     return {**means, "lightbin": harm(run)["victims wrong"]}
+
+
+def _completions(truth: Floats, budgets: list[int], seed: int) -> Iterator[Floats]:
+    """Each fit's version of `truth`, whose cells run from -1 to 1 with 0 for no opinion."""
+    random = np.random.default_rng(seed)
+    order = random.permuted(np.indices(truth.shape)[1], axis=1)
+    known = (order < np.array(budgets)[:, None]) & (truth != 0)
+    seen = truth * known
+    _, strengths, directions = np.linalg.svd(seen, full_matrices=False)
+    for rank, penalty in product(_RANKS, _PENALTIES):
+        factors = directions[:rank].T * np.sqrt(strengths[:rank] / known.mean())
+        biases = seen.sum(axis=0) / (known.sum(axis=0) + _BIAS_PENALTY)
+        for _ in range(_ITERATIONS):
+            tastes = _regress(seen - biases, known, factors, penalty)
+            solved = _regress(
+                seen.T, known.T, np.pad(tastes, [(0, 0), (0, 1)], constant_values=1), penalty
+            )
+            factors, biases = solved[:, :-1], solved[:, -1]
+        yield np.where(known, truth, np.clip(tastes @ factors.T + biases, -1, 1))
+
+
+def _regress(targets: Floats, known: Flags, inputs: Floats, penalty: float) -> Floats:
+    """A ridge regression for each row of `targets`, on its known cells."""
+    products = np.einsum("ij,ik->ijk", inputs, inputs)
+    normal = np.tensordot(known.astype(np.float64), products, 1) + penalty * np.eye(inputs.shape[1])
+    moments = np.where(known, targets, 0) @ inputs
+    return np.linalg.solve(normal, moments[:, :, None])[:, :, 0].astype(np.float64)

@@ -16,9 +16,9 @@ def equal_clusters(peers: int, seed: int) -> OpinionTable:
 def infiltrated(peers: int, liars: int, seed: int) -> OpinionTable:
     """The last players come from the first player's cluster, so that it loses them as well."""
     table = equal_clusters(peers, seed)
-    turncoats = np.arange(0, peers, CLUSTERS)[-liars:]
+    infiltrators = np.arange(0, peers, CLUSTERS)[-liars:]
     return replace(
-        table, cells=table.cells[[*np.setdiff1d(np.arange(peers), turncoats), *turncoats]]
+        table, cells=table.cells[[*np.setdiff1d(np.arange(peers), infiltrators), *infiltrators]]
     )
 
 

@@ -9,10 +9,9 @@ from lightbin.node.net.transports import TransportName, check_installed
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.verify import verify_board
 from lightbin.protocol.limits import MAX_RUN_CELLS, MAX_RUN_OBJECTS
-from lightbin.testnet.adversaries.programs import Programmed, write_plot
 from lightbin.testnet.launcher.controller import RunController
 from lightbin.testnet.launcher.fork_server import open_fork_server
-from lightbin.testnet.launcher.homes import PeerHome, lay_out
+from lightbin.testnet.launcher.homes import PeerHome, create_homes
 from lightbin.testnet.launcher.peer import process
 from lightbin.testnet.launcher.processes import PeerProcesses
 from lightbin.testnet.results.folder import BOARD_FILE, PEERS_FOLDER, PLOT_FOLDER
@@ -21,7 +20,7 @@ from lightbin.testnet.scenario.scenario import Scenario
 
 MAX_PROCESSES = 512
 
-_WORTH_A_REHEARSAL = 24
+_LEAST_PEERS_TO_WARM_UP = 24
 
 
 def check_launchable(scenario: Scenario, transport: TransportName) -> None:
@@ -31,9 +30,8 @@ def check_launchable(scenario: Scenario, transport: TransportName) -> None:
             f"a testnet has at most {MAX_PROCESSES} peers, not {scenario.peers}: "
             "take fewer with --peers, or use `lightbin sim`"
         )
-    if len(scenario.table.objects) > (
-        most := min(MAX_RUN_OBJECTS, MAX_RUN_CELLS // scenario.peers)
-    ):
+    most = min(MAX_RUN_OBJECTS, MAX_RUN_CELLS // scenario.peers)
+    if len(scenario.table.objects) > most:
         raise InputError(
             f"a run of this testnet takes at most {most:,} objects: use `lightbin sim`"
         )
@@ -46,34 +44,33 @@ def launch(
     started, folder = time.monotonic(), folder.absolute()
     run = Run(scenario, transport, [PeerRecord() for _ in range(scenario.peers)])
     modules = [process.__name__, f"lightbin.node.net.transports.{transport}"]
-    if scenario.peers >= _WORTH_A_REHEARSAL:
+    if scenario.peers >= _LEAST_PEERS_TO_WARM_UP:
         modules.append("lightbin.testnet.launcher.peer.warm_up")
     with ExitStack() as stack:
-        nursery = stack.enter_context(open_fork_server(scenario.peers, modules))
-        sites = stack.enter_context(lay_out(scenario, transport, folder / PEERS_FOLDER))
-        if any(isinstance(adversary, Programmed) for adversary in scenario.adversaries.values()):
-            write_plot(folder / PLOT_FOLDER, scenario.plot, scenario.table)
-        fleet = stack.enter_context(
-            closing(PeerProcesses(run, nursery, sites, folder / PLOT_FOLDER))
+        fork_server = stack.enter_context(open_fork_server(scenario.peers, modules))
+        homes = stack.enter_context(create_homes(scenario, transport, folder / PEERS_FOLDER))
+        scenario.write_plot(folder / PLOT_FOLDER)
+        processes = stack.enter_context(
+            closing(PeerProcesses(run, fork_server, homes, folder / PLOT_FOLDER))
         )
-        RunController(run, fleet, observe, started).conduct()
-        fleet.stop()
-    _collect_board(run, sites, folder / BOARD_FILE)
+        RunController(run, processes, observe, started).run()
+        processes.stop()
+    _collect_board(run, homes, folder / BOARD_FILE)
     run.seconds = time.monotonic() - started
     return run
 
 
-def _collect_board(run: Run, sites: list[PeerHome], destination: Path) -> None:
+def _collect_board(run: Run, homes: list[PeerHome], destination: Path) -> None:
     """From the honest peer that got furthest."""
-    honest = (site for site in sites if site.player not in run.scenario.roles)
-    source = max(honest, key=lambda site: run.peers[site.player].rounds)
+    honest = (home for home in homes if home.player not in run.scenario.roles)
+    source = max(honest, key=lambda home: run.peers[home.player].rounds)
     if run.failure and not run.opened_at_s:
         return
     try:
-        with closing(BoardStore(source.home.board_file)) as store:
+        with closing(BoardStore(source.files.board_file)) as store:
             store.export(destination)
         verified = verify_board(destination)
         run.public, run.board_hash = verified.public, verified.board_hash
         run.rounds = verified.ledger.rounds
     except LightbinError as error:
-        run.board_fault = str(error)
+        run.board_error = str(error)

@@ -9,7 +9,7 @@ from lightbin.node.driver.status import Status
 from lightbin.protocol.scoring.arrays import Grades
 from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.adversaries.base import Conduct
-from lightbin.testnet.adversaries.plot import Plot
+from lightbin.testnet.adversaries.knowledge import Plot
 from lightbin.testnet.scenario.roles import Part
 
 LOG_FILE = "peer.log"
@@ -18,11 +18,11 @@ PROBES_FILE = "probes.tally"
 
 
 @dataclass(frozen=True)
-class Role:
+class AdversaryConfig:
     part: Part
     plot: Plot
     plot_folder: Path
-    patience_s: float
+    timeout_s: float
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class LinkFaults:
 
 @dataclass(frozen=True)
 class Conditions:
-    weather: LinkFaults
+    link_faults: LinkFaults
     pace: float
-    gates: frozenset[int]
+    barriers: frozenset[int]
     """Rounds in which the peer may not post yet, since others are not ready or faults are due."""
 
 
@@ -50,14 +50,14 @@ class PeerConfig:
     budget: int
     mechanism: str
     seed: int
-    role: Role | None
-    foreigners: frozenset[int]
-    """Players that are not lightbin's own processes."""
+    role: AdversaryConfig | None
+    exec_peers: frozenset[int]
+    """Players that are programs of their own."""
     conditions: Conditions
 
 
 @dataclass(frozen=True)
-class Addresses:
+class Connect:
     by_name: dict[str, str]
     awaited: frozenset[str]
     """The peer is `Linked` once it hears all of these."""
@@ -80,8 +80,8 @@ class Linked:
 
 
 @dataclass(frozen=True)
-class Heard:
-    foreigner: int
+class ExecPeerHeard:
+    exec_peer: int
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Accounts:
+class Counters:
     """Totals since the process started."""
 
     bytes_sent: int
@@ -114,6 +114,6 @@ class Failed:
     is_bad_input: bool
 
 
-Order = PeerConfig | Addresses | Conditions | Start | AskStatus | None
-"""`None` is the order to stop."""
-News = Listening | Linked | Heard | Progress | Accounts | Status | Finished | Failed
+ToPeer = PeerConfig | Connect | Conditions | Start | AskStatus | None
+"""`None` tells it to stop."""
+FromPeer = Listening | Linked | ExecPeerHeard | Progress | Counters | Status | Finished | Failed

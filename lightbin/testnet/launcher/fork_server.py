@@ -16,71 +16,66 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import recv_handle, send_handle
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from lightbin.errors import LightbinError
 from lightbin.testnet.adversaries.reaper import adopt_orphans, kill_descendants
 from lightbin.testnet.workers import ONE_THREAD
 
 # glibc would give each thread a heap, and keep the largest arrays' worth of memory in each.
-_THRIFTY_HEAP = {
+_SMALL_HEAP = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": str(2**18),
     "MALLOC_TRIM_THRESHOLD_": str(2**20),
 }
 
-Line: TypeAlias = "Connection[Any, Any]"
+Channel: TypeAlias = "Connection[Any, Any]"
 
 _FILES_PER_PEER = 4
 _SPARE_FILES = 256
 
 
-class Exit(NamedTuple):
-    status: int
-    """Negative for a signal."""
-    cpu_s: float
-
-
 class ForkServer:
     """A child stays a zombie until it is reaped, so till then its pid is safe to signal."""
 
-    def __init__(self, parent: Line) -> None:
+    def __init__(self, parent: Channel) -> None:
         self._parent = parent
 
-    def fork(self) -> tuple[int, Line]:
+    def fork(self) -> tuple[int, Channel]:
         ours, theirs = Pipe()
-        with theirs, _explaining():
+        with theirs, _server_errors():
             self._parent.send(None)
             send_handle(self._parent, theirs.fileno(), os.getpid())
             return self._parent.recv(), ours
 
-    def reap(self, pid: int) -> Exit:
-        """Kills the child, unless it has already ended."""
-        with _explaining():
+    def reap(self, pid: int) -> tuple[int, float]:
+        """Kills the child if it runs. Gives its status (negative for a signal) and CPU time."""
+        with _server_errors():
             self._parent.send(pid)
-            return Exit(*self._parent.recv())
+            status, cpu_s = self._parent.recv()
+            return status, cpu_s
 
 
 @contextmanager
 def open_fork_server(
-    peers: int, modules: Sequence[str], *, thrifty: bool = True
+    peers: int, modules: Sequence[str], *, small_heap: bool = True
 ) -> Iterator[ForkServer]:
     """Each child runs `main(connection)` of the first module. The others are just imported,
-    and their `warm_up` is called if they have one. `thrifty` saves memory at some cost in CPU.
+    and their `warm_up` is called if they have one. `small_heap` saves memory at some cost in CPU.
     """
     _allow_open_files(_FILES_PER_PEER * peers + _SPARE_FILES)
     ours, theirs = Pipe()
     # Not by PYTHONPATH, which adversaries' programs would inherit.
     script = (
-        f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import tend; "
-        f"tend({list(modules)!r}, {theirs.fileno()})"
+        f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; "
+        f"serve({list(modules)!r}, {theirs.fileno()})"
     )
     with theirs:
         parent = subprocess.Popen(
             [sys.executable, "-c", script],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env={**os.environ, **ONE_THREAD, **(_THRIFTY_HEAP if thrifty else {})},
+            env={**os.environ, **ONE_THREAD, **(_SMALL_HEAP if small_heap else {})},
             # Ctrl-C is for the launcher alone.
             start_new_session=True,
         )
@@ -92,13 +87,13 @@ def open_fork_server(
 
 
 @contextmanager
-def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list[Line]]:
-    """For benchmarks. A thrifty heap would be unfair to whatever reads a TLS socket most often."""
-    with ExitStack() as stack, open_fork_server(count, modules, thrifty=False) as nursery:
-        yield [stack.enter_context(nursery.fork()[1]) for _ in range(count)]
+def fork_peers(count: int, modules: Sequence[str]) -> Iterator[list[Channel]]:
+    """For benchmarks. A small heap would be unfair to whatever reads a TLS socket most often."""
+    with ExitStack() as stack, open_fork_server(count, modules, small_heap=False) as fork_server:
+        yield [stack.enter_context(fork_server.fork()[1]) for _ in range(count)]
 
 
-def tend(modules: list[str], descriptor: int) -> NoReturn:
+def serve(modules: list[str], descriptor: int) -> NoReturn:
     entry, *others = [import_module(module) for module in modules]
     for module in others:
         if hasattr(module, "warm_up"):
@@ -106,7 +101,7 @@ def tend(modules: list[str], descriptor: int) -> NoReturn:
     adopt_orphans()
     # The collector would otherwise write to every shared page, in every child.
     gc.freeze()
-    launcher: Line = Connection(descriptor)
+    launcher: Channel = Connection(descriptor)
     try:
         with suppress(EOFError, ConnectionError):
             while True:
@@ -117,14 +112,14 @@ def tend(modules: list[str], descriptor: int) -> NoReturn:
     os._exit(0)
 
 
-def _fork(launcher: Line, main: Callable[[Line], None]) -> int:
-    with Connection(recv_handle(launcher)) as line:
+def _fork(launcher: Channel, main: Callable[[Channel], None]) -> int:
+    with Connection(recv_handle(launcher)) as channel:
         if pid := os.fork():
             return pid
         status = 1
         try:
             launcher.close()
-            main(line)
+            main(channel)
             status = 0
         except (EOFError, ConnectionError):
             pass  # The launcher has gone.
@@ -141,7 +136,7 @@ def _reap(pid: int) -> tuple[int, float]:
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _server_errors() -> Iterator[None]:
     try:
         yield
     except (EOFError, ConnectionError):

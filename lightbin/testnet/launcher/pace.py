@@ -9,11 +9,7 @@ _SAMPLE_S = 0.5
 _STEPS = ((0.5, 1.0), (0.2, 0.5), (0.0, 0.25))
 
 
-def pace_for(idle_cores: float) -> float:
-    return next(pace for least, pace in _STEPS if idle_cores >= least)
-
-
-class LoadPacer:
+class PacedClock:
     def __init__(self, *, adapts: bool) -> None:
         self.pace = 1.0
         self._adapts = adapts
@@ -32,7 +28,7 @@ class LoadPacer:
         self._paced_s, self._sampled_at = self.now(), monotonic()
         if self._adapts:
             self._idle_cores = (self._idle_cores + min(_idle_cores(), 1)) / 2
-            self.pace = pace_for(self._idle_cores)
+            self.pace = next(pace for least, pace in _STEPS if self._idle_cores >= least)
         return True
 
 

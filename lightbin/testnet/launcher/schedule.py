@@ -1,4 +1,4 @@
-"""Which faults are due, and the weather that the earlier ones have left."""
+"""Which faults are due, and what the earlier ones still do to the links."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from lightbin.testnet.scenario.faults import Delay, Fault, Heal, Loss, Partition
 class FaultSchedule:
     def __init__(self, faults: Sequence[Fault], table: OpinionTable) -> None:
         self.pending = sorted(faults, key=lambda fault: (fault.round, fault.seconds))
-        self.gates = frozenset([0, *(fault.round for fault in faults if not fault.seconds)])
+        self.barriers = frozenset([0, *(fault.round for fault in faults if not fault.seconds)])
         self._table = table
         self._sides: dict[int, int] = {}
         self._delays_s: dict[int, float] = {}
@@ -25,8 +25,8 @@ class FaultSchedule:
         self.pending = [fault for fault in self.pending if fault not in due]
         return due
 
-    def gates_up_to(self, open_round: int) -> set[int]:
-        return {gate for gate in self.gates if gate <= open_round}
+    def barriers_up_to(self, open_round: int) -> set[int]:
+        return {barrier for barrier in self.barriers if barrier <= open_round}
 
     def is_counting_down(self, open_round: int) -> bool:
         return any(fault.round <= open_round for fault in self.pending)
@@ -35,7 +35,7 @@ class FaultSchedule:
         returns = (fault for fault in self.pending if isinstance(fault, Return))
         return {player for fault in returns for player in fault.players(self._table)}
 
-    def disturb(self, fault: Fault) -> None:
+    def update_links(self, fault: Fault) -> None:
         match fault:
             case Partition():
                 self._sides = fault.side_of(self._table)
@@ -53,7 +53,7 @@ class FaultSchedule:
     def is_partitioned(self) -> bool:
         return bool(self._sides)
 
-    def weather(self, player: int) -> LinkFaults:
+    def link_faults(self, player: int) -> LinkFaults:
         """A link has the worse of what its two ends have."""
         everyone = range(len(self._table.players))
 

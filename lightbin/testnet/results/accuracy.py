@@ -38,13 +38,13 @@ class Accuracy:
     """Where there is a scale: the mean absolute error, in its units."""
 
 
-def survey_of(run: Run) -> ReportTable | None:
+def report_table_of(run: Run) -> ReportTable | None:
     strategy = run.public and run.public.strategy
     return strategy.survey if isinstance(strategy, Adaptive) else None
 
 
 def accuracy_of(run: Run) -> Accuracy:
-    scenario, survey = run.scenario, survey_of(run)
+    scenario, reported = run.scenario, report_table_of(run)
     players, outcomes = list(run.outcomes), list(run.outcomes.values())
     truth = scenario.table.cells[players]
     stream = RandomStream("baselines", scenario.seed)
@@ -55,21 +55,21 @@ def accuracy_of(run: Run) -> Accuracy:
         alone.append(np.where(probed, row > 0, np.sign(row[probed]).sum() >= 0))
     return Accuracy(
         errors_of(truth, [outcome.likes for outcome in outcomes]),
-        errors_of(truth, _plain_majorities(run, survey, stream)) if survey else None,
+        errors_of(truth, _plain_majorities(run, reported, stream)) if reported else None,
         errors_of(truth, alone),
         _rating_error(truth, scenario.table.scale, outcomes) if scenario.table.scale else None,
     )
 
 
-def _plain_majorities(run: Run, survey: ReportTable, stream: RandomStream) -> list[Flags]:
+def _plain_majorities(run: Run, reported: ReportTable, stream: RandomStream) -> list[Flags]:
     truth = run.scenario.table.cells
     coins = stream.words(truth.shape[1]) % 2 == 1
     majorities = {}
-    for label in np.unique(survey.cluster_of):
-        margins = survey.reports[survey.cluster_of == label].sum(axis=0)
+    for label in np.unique(reported.cluster_of):
+        margins = reported.reports[reported.cluster_of == label].sum(axis=0)
         majorities[label] = np.where(margins == 0, coins, margins > 0)
     return [
-        np.where(outcome.probed, truth[player] > 0, majorities[survey.cluster_of[player]])
+        np.where(outcome.probed, truth[player] > 0, majorities[reported.cluster_of[player]])
         for player, outcome in run.outcomes.items()
     ]
 

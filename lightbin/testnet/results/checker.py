@@ -1,11 +1,11 @@
-"""The verdict on a run: which promises and expectations held, and who lost trust."""
+"""The verdict on a run: which invariants and expectations held, and who lost trust."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lightbin.testnet.adversaries.base import Conduct
-from lightbin.testnet.results.accuracy import Accuracy, accuracy_of, survey_of
+from lightbin.testnet.results.accuracy import Accuracy, accuracy_of, report_table_of
 from lightbin.testnet.results.history import Attendance, attendance
 from lightbin.testnet.results.run import SIM, Run, State
 from lightbin.testnet.scenario.faults import Departure, Heal, Resume
@@ -50,32 +50,34 @@ def judge(run: Run) -> Verdict:
     broken = {p: why for p in run.scenario.roles if (why := _why_broken(run, p, records[p]))}
     verdict = Verdict([], None, records, broken, [], [])
     if run.outcomes and run.public and run.public.finished:
-        verdict = Verdict([], accuracy_of(run), records, broken, *_standing(run))
-    return replace(verdict, checks=[*_promises(run, verdict), *_expectations(run, verdict)])
+        verdict = Verdict([], accuracy_of(run), records, broken, *_distrusted_and_isolated(run))
+    return replace(verdict, checks=[*_invariants(run, verdict), *_expectations(run, verdict)])
 
 
 def late_honest_posts(run: Run, verdict: Verdict) -> int:
     return sum(len(verdict.attendance[player].late_rounds) for player in run.scenario.honest)
 
 
-def _promises(run: Run, verdict: Verdict) -> Iterator[Check]:
+def _invariants(run: Run, verdict: Verdict) -> Iterator[Check]:
     scenario = run.scenario
     yield _finished(run)
 
-    spenders = [p for p, record in enumerate(run.peers) if record.probes > scenario.budget(p)]
-    yield Check("budget", not spenders, f"{listing(scenario.names(spenders))} went over budget")
+    over_budget = [p for p, record in enumerate(run.peers) if record.probes > scenario.budget(p)]
+    yield Check(
+        "budget", not over_budget, f"{listing(scenario.names(over_budget))} went over budget"
+    )
     if scenario.roles:
         yield _adversaries_ran(run, verdict)
     if run.driver != SIM and run.opened_at_s:
-        yield from _promises_of_real_runs(run, verdict)
+        yield from _invariants_of_real_runs(run, verdict)
 
 
 def _finished(run: Run) -> Check:
     scenario = run.scenario
     unfinished = set(scenario.honest) - run.outcomes.keys()
-    departures = (strike.fault for strike in run.strikes if isinstance(strike.fault, Departure))
-    struck = scenario.latecomers.union(*(fault.players(scenario.table) for fault in departures))
-    stopped = {p for p in unfinished & struck if run.peers[p].state is not State.RUNNING}
+    departures = (fault for fault, _, _ in run.strikes if isinstance(fault, Departure))
+    departed = scenario.latecomers.union(*(fault.players(scenario.table) for fault in departures))
+    stopped = {p for p in unfinished & departed if run.peers[p].state is not State.RUNNING}
     if run.failure:
         return Check("finished", False, run.failure)
     if others := scenario.names(sorted(unfinished - stopped)):
@@ -86,7 +88,7 @@ def _finished(run: Run) -> Check:
     return Check("finished", True, f"every honest peer finished{but}")
 
 
-def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
+def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
     """A simulator has one board for all, so it could not break these."""
     scenario = run.scenario
     if finishers := [run.peers[player] for player in run.outcomes]:
@@ -95,19 +97,19 @@ def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield _agreement("seed", {record.seed for record in finishers}, seed)
 
     sound = "every signature, link and certificate of the stored board holds"
-    yield Check("signatures", not run.board_fault, run.board_fault or sound)
+    yield Check("signatures", not run.board_error, run.board_error or sound)
 
     blocks = {sealed.number: sealed.block_hash for sealed in run.rounds}
-    strays = {
+    diverged = {
         player
         for (number, block), player in run.claimed_blocks.items()
         if blocks.setdefault(number, block) != block
     }
-    detail = f"{listing(scenario.names(sorted(strays)))} closed a round with another block"
-    yield Check("one history", not strays, detail)
+    detail = f"{listing(scenario.names(sorted(diverged)))} closed a round with another block"
+    yield Check("one history", not diverged, detail)
 
-    framed = scenario.names(player for player in verdict.exposed if player not in scenario.roles)
-    yield Check("blame", not framed, f"of the honest, {listing(framed)} was exposed for a fork")
+    blamed = scenario.names(player for player in verdict.exposed if player not in scenario.roles)
+    yield Check("blame", not blamed, f"of the honest, {listing(blamed)} was exposed for a fork")
 
     pids = [record.pid for record in run.peers if record.pid]
     yield Check("processes", len(set(pids)) == len(pids), f"{len(set(pids))} distinct process ids")
@@ -117,8 +119,8 @@ def _promises_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
             f.describe(scenario.table) for f in run.left_out if not isinstance(f, Heal | Resume)
         ]
         detail = f"the run ended before it could {listing(missed)}"
-        struck = f"{counted(len(run.strikes), 'fault')} struck"
-        yield Check("faults", not missed, detail if missed else struck)
+        applied = f"{counted(len(run.strikes), 'fault')} struck"
+        yield Check("faults", not missed, detail if missed else applied)
 
 
 def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
@@ -129,7 +131,7 @@ def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
     if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):
         return "was stopped before it posted"
     # A run that ended early or left no sound board has failed already, for a reason of its own.
-    if run.failure or run.board_fault or adversary.had_its_chance(conduct, attendance.posts):
+    if run.failure or run.board_error or adversary.had_its_chance(conduct, attendance.posts):
         return None
     lacks_seat = adversary.needs_seat and not run.scenario.group.is_sealer(player)
     needs = "a seat among the sealers" if lacks_seat else adversary.needs
@@ -187,14 +189,13 @@ def _expectations(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield Check("no late posts", not late, f"{counted(late, 'honest post')} missed a round")
 
 
-def _standing(run: Run) -> tuple[list[int], list[int]]:
-    """Who lost trust, and who is isolated."""
-    if not (survey := survey_of(run)):
+def _distrusted_and_isolated(run: Run) -> tuple[list[int], list[int]]:
+    if not (reported := report_table_of(run)):
         return [], []
     outcomes = run.outcomes
     doubters = Counter(member for outcome in outcomes.values() for member in outcome.distrusted)
-    honest_in = Counter(survey.cluster_of[list(outcomes)].tolist())
-    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(survey.cluster_of)]
+    honest_in = Counter(reported.cluster_of[list(outcomes)].tolist())
+    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(reported.cluster_of)]
     return (
         [member for member, count in enumerate(mates) if 2 * doubters[member] > count],
         [member for member, count in enumerate(mates) if not count],

@@ -29,8 +29,8 @@ def findings(run: Run, verdict: Verdict) -> Iterator[Finding]:
     if verdict.exposed:
         yield "Exposed", f"{with_roles(verdict.exposed)}, by proof of a fork"
     if late := late_honest_posts(run, verdict):
-        tardy = scenario.names(p for p in scenario.honest if verdict.attendance[p].late_rounds)
-        yield "Late", f"{counted(late, 'honest post')}, by {listing(tardy)}"
+        names = scenario.names(p for p in scenario.honest if verdict.attendance[p].late_rounds)
+        yield "Late", f"{counted(late, 'honest post')}, by {listing(names)}"
     if run.left_out:
         why = "an ideal board has no network" if run.driver == SIM else "the run ended first"
         yield "Left out", f"{'; '.join(f.describe(scenario.table) for f in run.left_out)} ({why})"

@@ -98,7 +98,7 @@ def _flaw(
 def races(run: Run) -> list[list[Stage]]:
     public = PublicState(run.scenario.group)
     election, stages = public.election, public.phases.count(Phase.ELECTION)
-    story: list[list[Stage]] = [[] for _ in election.races]
+    stages_of_race: list[list[Stage]] = [[] for _ in election.races]
     for sealed in run.rounds[: 1 + stages]:
         before = [[side.member for side in sides] for sides in election.races]
         public.absorb(sealed)
@@ -111,5 +111,5 @@ def races(run: Run) -> list[list[Stage]]:
             if is_bin_stage(len(members), sealed.number - 1, stages):
                 bins = [[m for m in bins[0] if bin_of(race, links[m]) == side] for side in (0, 1)]
             withheld = [member for member in members if member not in links]
-            story[race].append(Stage(bins, withheld, [side.member for side in after]))
-    return story
+            stages_of_race[race].append(Stage(bins, withheld, [side.member for side in after]))
+    return stages_of_race

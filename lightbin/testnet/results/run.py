@@ -42,8 +42,6 @@ class PeerRecord:
 
 
 class AppliedFault(NamedTuple):
-    """A fault, as it came about."""
-
     fault: Fault
     round: int
     at_s: float
@@ -73,7 +71,7 @@ class Run:
     """Why the run ended early."""
     was_impossible: bool = False
     """The scenario is at fault, as with more Byzantine sealers than the group tolerates."""
-    board_fault: str | None = None
+    board_error: str | None = None
     """Why the stored board does not verify."""
 
     @property

@@ -1,6 +1,5 @@
 """What a scenario can do to peers and links, and when."""
 
-from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
@@ -14,17 +13,17 @@ Peers = Annotated[tuple[Who, ...], Meta(min_length=1)]
 
 
 class Fault(Section, frozen=True, kw_only=True, tag_field="do", tag=str.lower):
-    """It strikes `seconds` after `round` opens. With no seconds, nobody has posted in it yet."""
+    """It is applied `seconds` after `round` opens. With no seconds, nobody has posted in it yet."""
 
     round: Natural = 0
     seconds: Seconds = 0
 
     @property
     def verb(self) -> str:
-        return type(self).__name__.lower()
+        return str(self.__struct_config__.tag)
 
     @property
-    def mends(self) -> bool:
+    def is_recovery(self) -> bool:
         return isinstance(self, Return | Heal)
 
     def players(self, table: OpinionTable) -> list[int]:
@@ -43,7 +42,7 @@ class _OnPeers(Fault, frozen=True):
         return sorted(set(map(table.player, self.peers) if self.peers else everyone))
 
     def describe(self, table: OpinionTable) -> str:
-        return f"{self.verb} {_names(table, self.peers) if self.peers else 'every peer'}"
+        return f"{self.verb} {_names(table, self.peers)}"
 
 
 class Kill(_OnPeers, frozen=True):
@@ -59,7 +58,7 @@ class Restart(_OnPeers, frozen=True):
         return super().describe(table) + ("" if self.store else " without the store")
 
 
-class Join(_OnPeers, frozen=True):
+class LateJoin(_OnPeers, frozen=True, tag="join"):
     """These peers do not run until then."""
 
 
@@ -86,8 +85,7 @@ class Loss(_OnPeers, frozen=True, kw_only=True):
     share: Share
 
     def describe(self, table: OpinionTable) -> str:
-        whose = _names(table, self.peers) if self.peers else "every peer"
-        return f"lose {100 * self.share:g}% of the frames of {whose}"
+        return f"lose {100 * self.share:g}% of the frames of {_names(table, self.peers)}"
 
 
 class Partition(Fault, frozen=True):
@@ -116,10 +114,10 @@ class Heal(Fault, frozen=True):
         return "heal the network"
 
 
-AnyFault = Kill | Restart | Join | Pause | Resume | Delay | Loss | Partition | Heal
+AnyFault = Kill | Restart | LateJoin | Pause | Resume | Delay | Loss | Partition | Heal
 Departure = Kill | Pause
-Return = Restart | Join | Resume
+Return = Restart | LateJoin | Resume
 
 
-def _names(table: OpinionTable, peers: Iterable[Who]) -> str:
-    return listing([table.players[table.player(who)] for who in peers])
+def _names(table: OpinionTable, peers: Peers | None) -> str:
+    return listing([table.players[table.player(who)] for who in peers]) if peers else "every peer"

@@ -7,7 +7,7 @@ import numpy as np
 
 from lightbin.errors import InputError
 from lightbin.opinion_table import OpinionTable, Who
-from lightbin.testnet.adversaries.plot import like_minded
+from lightbin.testnet.adversaries.knowledge import like_minded
 from lightbin.testnet.scenario.settings import Natural, Positive, Section
 
 
@@ -40,18 +40,18 @@ class Part(Section, frozen=True):
 
 
 @dataclass
-class Cast:
+class Placement:
     parts: dict[int, Part] = field(default_factory=dict)
     """By player."""
     aim: int | None = None
     """A player of the first cluster in which adversaries were placed."""
 
 
-def cast(table: OpinionTable, parts: Sequence[Part]) -> Cast:
-    peers, result = len(table.players), Cast()
+def place_adversaries(table: OpinionTable, parts: Sequence[Part]) -> Placement:
+    peers, result = len(table.players), Placement()
     if (liars := sum(part.size for part in parts)) >= peers:
         raise InputError(f"{liars} Byzantine peers leave none of the {peers} honest")
-    # The choosiest go first.
+    # Named players go first, then those from a cluster.
     for part in sorted(parts, key=lambda part: (not part.named, part.cluster is None)):
         players = _choose(table, part, result)
         result.parts.update(dict.fromkeys(players, part))
@@ -61,7 +61,7 @@ def cast(table: OpinionTable, parts: Sequence[Part]) -> Cast:
     return result
 
 
-def _choose(table: OpinionTable, part: Part, so_far: Cast) -> list[int]:
+def _choose(table: OpinionTable, part: Part, so_far: Placement) -> list[int]:
     if part.named:
         players = list(map(table.player, part.named))
         for player in players:
@@ -80,7 +80,9 @@ def _choose(table: OpinionTable, part: Part, so_far: Cast) -> list[int]:
     return free[: part.size]
 
 
-def seat_sealers(cast: Cast, peers: int, tolerate: int | None, first: Set[int]) -> list[int]:
+def seat_sealers(
+    placement: Placement, peers: int, tolerate: int | None, first: Set[int]
+) -> list[int]:
     """As many Byzantine peers as are tolerated, or more if they were given seats. Those who are
     `first` come before the other Byzantine ones.
     """
@@ -90,10 +92,12 @@ def seat_sealers(cast: Cast, peers: int, tolerate: int | None, first: Set[int]) 
             f"tolerating {tolerate} takes {seats} sealers, and there are only {peers} peers"
         )
     # Sealers sit in the order of the players, so all up to the last seat given must seal.
-    fixed = max((seat for part in cast.parts.values() for seat in part.seats), default=0)
+    fixed = max((seat for part in placement.parts.values() for seat in part.seats), default=0)
     if fixed > seats:
         raise InputError(f"there is no seat {fixed} among {seats} sealers")
-    liars = sorted((p for p in cast.parts if p >= fixed), key=lambda player: player not in first)
-    honest = [player for player in range(fixed, peers) if player not in cast.parts]
-    room = max(0, (tolerate or 0) - (len(cast.parts) - len(liars)))
+    liars = sorted(
+        (p for p in placement.parts if p >= fixed), key=lambda player: player not in first
+    )
+    honest = [player for player in range(fixed, peers) if player not in placement.parts]
+    room = max(0, (tolerate or 0) - (len(placement.parts) - len(liars)))
     return sorted([*range(fixed), *liars[:room], *honest, *liars[room:]][:seats])

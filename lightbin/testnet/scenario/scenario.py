@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
@@ -17,9 +18,10 @@ from lightbin.protocol.scoring.arrays import Grades
 from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.catalogue import adversary_named
-from lightbin.testnet.adversaries.plot import Plot
-from lightbin.testnet.scenario.faults import Fault, Join
-from lightbin.testnet.scenario.roles import Cast, Part, cast, seat_sealers
+from lightbin.testnet.adversaries.custom import CommandAdversary, write_plot
+from lightbin.testnet.adversaries.knowledge import Plot
+from lightbin.testnet.scenario.faults import Fault, LateJoin
+from lightbin.testnet.scenario.roles import Part, Placement, place_adversaries, seat_sealers
 from lightbin.testnet.scenario.settings import Deadlines, Expectations, Topology
 
 _LEAST_PROGRAM_MS = 10_000
@@ -74,13 +76,13 @@ class Scenario:
         return [part if isinstance(part, Part) else Part(*part) for part in self.byzantine]
 
     @cached_property
-    def cast(self) -> Cast:
-        return cast(self.table, self.parts)
+    def placement(self) -> Placement:
+        return place_adversaries(self.table, self.parts)
 
     @cached_property
     def roles(self) -> dict[int, str]:
         """The adversary that each Byzantine player is."""
-        return {player: part.name for player, part in self.cast.parts.items()}
+        return {player: part.name for player, part in self.placement.parts.items()}
 
     @cached_property
     def honest(self) -> list[int]:
@@ -89,18 +91,18 @@ class Scenario:
     @cached_property
     def plot(self) -> Plot:
         secrets = {player: self.secret(player) for player in self.roles}
-        return Plot(self.table.cells, secrets, self.seed, self.cast.aim)
+        return Plot(self.table.cells, secrets, self.seed, self.placement.aim)
 
     @cached_property
     def adversaries(self) -> dict[int, Adversary]:
         return {
             player: adversary_named(part.name, part.folder)(player, self.plot)
-            for player, part in self.cast.parts.items()
+            for player, part in self.placement.parts.items()
         }
 
     @cached_property
     def latecomers(self) -> set[int]:
-        joins = (fault for fault in self.faults if isinstance(fault, Join))
+        joins = (fault for fault in self.faults if isinstance(fault, LateJoin))
         return {player for join in joins for player in join.players(self.table)}
 
     @cached_property
@@ -111,7 +113,7 @@ class Scenario:
         ]
         nonce = digest("testnet group", self.seed)
         in_need = {player for player, one in self.adversaries.items() if one.needs_seat}
-        sealers = seat_sealers(self.cast, self.peers, self.tolerate, first=in_need)
+        sealers = seat_sealers(self.placement, self.peers, self.tolerate, first=in_need)
         objects, scale = self.table.objects, self.table.scale
         timing, rings = self._timing(), self.topology.rings
         return Group.found(nonce, members, sealers, objects, timing, scale, self.paper, rings)
@@ -121,9 +123,14 @@ class Scenario:
         return phases_of(self.group)
 
     @property
-    def program_patience_s(self) -> float:
+    def program_timeout_s(self) -> float:
         usual_ms = max(_LEAST_PROGRAM_MS, self.group.timing.short_round_ms)
         return (self.deadlines.program_ms or usual_ms) / 1000
+
+    def write_plot(self, folder: Path) -> None:
+        """If any adversary is a program, which would read it there."""
+        if any(isinstance(one, CommandAdversary) for one in self.adversaries.values()):
+            write_plot(folder, self.plot, self.table)
 
     def budget(self, player: int) -> int:
         return self.budgets[player % len(self.budgets)]

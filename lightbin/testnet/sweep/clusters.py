@@ -11,7 +11,7 @@ from lightbin.testnet.workers import worker_pool
 T = TypeVar("T")
 R = TypeVar("R")
 
-_PATIENCE_S = 30
+_TIMEOUT_S = 30
 
 
 def map_locally(perform: Callable[[T], R], jobs: Sequence[T], processes: int | None) -> Iterator[R]:
@@ -30,7 +30,7 @@ def map_on_cluster(perform: Callable[[T], R], jobs: Sequence[T], scheduler: str)
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
         try:
-            client.wait_for_workers(1, _PATIENCE_S)
+            client.wait_for_workers(1, _TIMEOUT_S)
         except TimeoutError:
             raise InputError(f"the cluster at {scheduler} has no workers") from None
         try:

@@ -21,11 +21,16 @@ class Estimate(NamedTuple):
     high: float | None
 
 
+def margin_of(values: Sequence[float]) -> float:
+    """Half the confidence interval of their mean, by Student's t."""
+    quantile = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2))
+    return quantile * statistics.stdev(values) / math.sqrt(len(values))
+
+
 def estimate(point: Point, metric: str, values: Sequence[float]) -> Estimate:
-    """By Student's t. A single run has no interval."""
+    """A single run has no interval."""
     runs, mean = len(values), statistics.fmean(values)
     if runs < 2:
         return Estimate(point, metric, runs, mean, None, None)
-    quantile = float(stdtrit(runs - 1, (1 + CONFIDENCE) / 2))
-    margin = quantile * statistics.stdev(values) / math.sqrt(runs)
+    margin = margin_of(values)
     return Estimate(point, metric, runs, mean, mean - margin, mean + margin)

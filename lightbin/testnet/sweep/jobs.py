@@ -1,4 +1,4 @@
-"""One run of a sweep, and the shelf of finished ones from which a sweep resumes."""
+"""One run of a sweep, and the cache of finished ones from which a sweep resumes."""
 
 import hashlib
 import json

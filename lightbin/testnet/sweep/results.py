@@ -27,15 +27,8 @@ def write_all(done: Done, folder: Path) -> None:
     keys = list(done[0][0].point)
     metrics = [name for name in METRICS if any(name in result.metrics for _, result in done)]
     rows = (
-        [
-            *_cells(job),
-            job.seed,
-            int(not r.failure),
-            *map(r.metrics.get, metrics),
-            r.failure,
-            job.id,
-        ]
-        for job, r in done
+        [*_cells(j), j.seed, int(not r.failure), *map(r.metrics.get, metrics), r.failure, j.id]
+        for j, r in done
     )
     write_csv(folder / RESULTS_FILE, [*keys, "seed", "ok", *metrics, "failure", "run"], rows)
     estimates = list(_estimates(done))

@@ -16,7 +16,7 @@ from trust_graphs import (
 )
 
 from lightbin.errors import InputError
-from lightbin.protocol.reputation import elimination, family, verdicts, visits
+from lightbin.protocol.reputation import distrust, elimination, mechanisms, visits
 from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import NAMES, mechanism_named
@@ -71,7 +71,8 @@ def test_walks_come_within_their_stated_error():
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(elimination, "MAX_CORE_PEERS"), (family, "MAX_PEERS_SOLVED_UNASKED")]
+    ("module", "limit"),
+    [(elimination, "MAX_CORE_PEERS"), (mechanisms, "MAX_PEERS_EXACT_BY_DEFAULT")],
 )
 def test_a_graph_past_a_limit_is_sampled_and_says_so(monkeypatch, module, limit):
     exact = view("hybrid", tangle(300, 3), size=300)
@@ -142,7 +143,7 @@ def test_shortest_path_is_one_over_the_hops(size):
 
 
 def test_the_first_rater_on_the_walk_gives_the_verdict(monkeypatch):
-    monkeypatch.setattr(verdicts, "_RATINGS_PER_BATCH", 50_000)
+    monkeypatch.setattr(distrust, "_RATINGS_PER_BATCH", 50_000)
     size, edges = 40, [*tangle(40, 4), (0, 39, 1), (39, 7, 0)]
     graph, ratings = TrustGraph(size, edges), dense(size, edges)
     expected = np.zeros((2, size))
@@ -155,9 +156,9 @@ def test_the_first_rater_on_the_walk_gives_the_verdict(monkeypatch):
             arrivals @ (ratings[:, target] < 0),
         )
     assert expected.max(axis=1).min() > 0.1
-    np.testing.assert_allclose(verdicts.exact_verdicts(graph, 0, 0.15), expected, atol=1e-12)
+    np.testing.assert_allclose(distrust.exact_verdicts(graph, 0, 0.15), expected, atol=1e-12)
     np.testing.assert_allclose(
-        verdicts.sample_verdicts(graph, 0, 0.15, 20_000, 0), expected, atol=0.012
+        distrust.sample_verdicts(graph, 0, 0.15, 20_000, 0), expected, atol=0.012
     )
 
 

@@ -9,20 +9,19 @@ from hypothesis import strategies as st
 from trust_graphs import PEERS, edge_lists, peers, view, weights
 
 from lightbin.errors import InputError
-from lightbin.protocol.reputation.audit import audit
-from lightbin.protocol.reputation.family import ShortestPath
-from lightbin.protocol.reputation.graph import TrustGraph
-from lightbin.protocol.reputation.manipulations import (
+from lightbin.protocol.reputation.audit import (
     ATTACKER,
+    add_sybils,
+    audit,
     misreport,
     sybil,
     sybil_ring,
     sybil_star,
-    sybils,
     whitewash,
 )
+from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanism import Hybrid
-from lightbin.protocol.reputation.mechanisms import NAMES, mechanism_named
+from lightbin.protocol.reputation.mechanisms import NAMES, ShortestPath, mechanism_named
 
 # The viewer is 0. The attacker is 1, and the viewer's edge to 2 usually leads there.
 ROUNDING = 1e-9
@@ -33,7 +32,7 @@ CUT = misreport([])
 ours = st.sampled_from([ATTACKER, *map(sybil, range(3))])
 misreports = st.lists(st.tuples(peers, weights), max_size=4).map(misreport)
 sybil_strategies = st.one_of(
-    st.lists(st.tuples(ours, ours | peers, weights), max_size=10).map(lambda e: sybils(3, e)),
+    st.lists(st.tuples(ours, ours | peers, weights), max_size=10).map(lambda e: add_sybils(3, e)),
     st.sampled_from([sybil_star(30, 1000), sybil_ring(2, 1000)]),
 )
 manipulations = st.one_of(
@@ -206,7 +205,7 @@ def test_a_whitewasher_starts_from_nothing(name):
 
 def test_an_attacker_cannot_make_others_vouch_for_its_sybils():
     with pytest.raises(InputError, match="only from itself"):
-        sybils(1, [(2, sybil(0), 1)])
+        add_sybils(1, [(2, sybil(0), 1)])
 
 
 def figure(name, manipulation=None, edges=TRIANGLE):

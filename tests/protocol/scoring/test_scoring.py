@@ -264,7 +264,7 @@ def two_parties_and_a_moderate(seed):
 def test_a_peer_that_liars_get_alone_in_a_cluster_turns_to_the_others(monkeypatch):
     def kidnapping():
         run = simulate(Scenario(two_parties_and_a_moderate(0), [160], 0, [("kidnap", 8)]))
-        mark = run.scenario.plot.stray_on(run.public.strategy.survey.sample)
+        mark = run.scenario.plot.outlier_on(run.public.strategy.survey.sample)
         return judge(run).accuracy.lightbin.wrong[mark], run.peers[mark].outcome
 
     wrong, outcome = kidnapping()

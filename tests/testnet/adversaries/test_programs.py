@@ -53,9 +53,9 @@ def test_cat_is_an_honest_peer(lightbin, tmp_path, options):
 
 
 def test_a_line_may_be_longer_than_the_pipes_hold(tmp_path):
-    cat, line = Program("cat", tmp_path, {}, converses=True), b"x" * 2**21
+    cat, line = Program("cat", tmp_path, {}, interactive=True), b"x" * 2**21
     assert cat.ask(line, PATIENCE_S) == line
-    assert cat.stop(politely=True).error_output == ""
+    assert cat.stop(gracefully=True).error_output == ""
 
 
 def test_a_pipe_hijacker_posts_just_what_the_built_in_one_does(lightbin):

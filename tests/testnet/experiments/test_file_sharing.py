@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 
 from lightbin.protocol.reputation.mechanisms import mechanism_named
 from lightbin.testnet.experiments import file_sharing
-from lightbin.testnet.experiments.file_sharing import RULES, Result, Swarm, share_files
+from lightbin.testnet.experiments.file_sharing import RULES, Swarm, SwarmResult, share_files
 from lightbin.testnet.experiments.file_sharing_trends import trends
 
 
@@ -30,9 +30,9 @@ def test_the_rules_choose_with_the_thesiss_chances():
 
 @pytest.mark.parametrize("linked", [False, True])
 def test_a_good_file_makes_a_link_and_a_bad_one_severs_it(linked):
-    types, links, luck = np.arange(6) % 2, np.full((6, 6), linked), default_rng(0)
+    types, links, rng = np.arange(6) % 2, np.full((6, 6), linked), default_rng(0)
     for _ in range(200):
-        file_sharing.download("blind", np.zeros((6, 6)), links, types, luck)
+        file_sharing.download("blind", np.zeros((6, 6)), links, types, rng)
     assert (links == np.where(np.eye(6), linked, types)).all()
 
 
@@ -56,7 +56,7 @@ def test_reputation_beats_blind_choice_and_a_seed_replays_a_run():
 
 def test_a_trend_holds_only_beyond_its_noise():
     def runs(*figures):
-        return [Result(*run, 0, [], []) for run in figures]
+        return [SwarmResult(*run, 0, [], []) for run in figures]
 
     low = runs((0.5, 0.1, 0.5), (0.8, 0.1, 0.5), (0.2, 0.1, 0.5))
     high = runs((0.6, 0.3, 0.9), (0.91, 0.31, 0.3), (0.3, 0.3, 0.6))

@@ -8,7 +8,7 @@ import pytest
 from lightbin.opinion_table import planted
 from lightbin.testnet.launcher import pace
 from lightbin.testnet.launcher.control import LinkFaults
-from lightbin.testnet.launcher.peer.faulty_transport import FaultyTransport
+from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 from lightbin.testnet.launcher.schedule import FaultSchedule
 from lightbin.testnet.scenario.faults import Delay, Heal, Loss, Partition
 
@@ -34,10 +34,10 @@ class Wire:
         self.reader.feed_eof()
 
 
-def outdoors(wire, weather, foreigners=()):
+def with_faults(wire, link_faults, exec_peers=()):
     heard = set()
-    sky = FaultyTransport(weather, {KEY: 1}, set(foreigners), Random(0), heard.add)
-    return sky.wrap(wire), heard
+    injector = FaultInjector(link_faults, {KEY: 1}, set(exec_peers), Random(0), heard.add)
+    return injector.wrap(wire), heard
 
 
 async def frames_from(stream):
@@ -51,10 +51,10 @@ async def frames_from(stream):
     return frames
 
 
-@pytest.mark.parametrize("direction", ["out", "in from a foreigner"])
+@pytest.mark.parametrize("direction", ["out", "in from an exec peer"])
 async def test_loss_drops_whole_frames(direction):
     wire = Wire()
-    stream, heard = outdoors(wire, LinkFaults(losses={1: 0.25}), [1] * (direction != "out"))
+    stream, heard = with_faults(wire, LinkFaults(losses={1: 0.25}), [1] * (direction != "out"))
     for frame in FRAMES:
         await (stream if direction == "out" else wire).write(frame)
     await wire.close()
@@ -66,7 +66,7 @@ async def test_loss_drops_whole_frames(direction):
 
 async def test_delay_holds_frames_back_and_keeps_their_order():
     wire, loop = Wire(), asyncio.get_running_loop()
-    stream, _ = outdoors(wire, LinkFaults(delays_s={1: 0.05}))
+    stream, _ = with_faults(wire, LinkFaults(delays_s={1: 0.05}))
     began = loop.time()
     for frame in FRAMES:
         await stream.write(frame)
@@ -77,31 +77,31 @@ async def test_delay_holds_frames_back_and_keeps_their_order():
 
 async def test_a_partition_stops_both_directions():
     wire = Wire()
-    stream, _ = outdoors(wire, LinkFaults(blocked=frozenset([1])))
+    stream, _ = with_faults(wire, LinkFaults(blocked=frozenset([1])))
     await wire.write(FRAMES[0])
     for attempt in (stream.read(), stream.write(FRAMES[0])):
         with pytest.raises(ConnectionError):
             await attempt
 
 
-def test_both_ends_of_a_link_have_the_same_weather_until_it_heals():
+def test_both_ends_of_a_link_have_the_same_faults_until_it_heals():
     schedule = FaultSchedule([], planted(4, 1, 1, 0, seed=0))
     for fault in (Partition(sides=((1,), (2,))), Delay(peers=(3,), ms=20), Loss(share=0.5)):
-        schedule.disturb(fault)
-    first, _, third, fourth = map(schedule.weather, range(4))
+        schedule.update_links(fault)
+    first, _, third, fourth = map(schedule.link_faults, range(4))
     assert (first.blocked, third.blocked) == ({1, 2, 3}, {0, 1})
     assert fourth.delays_s == {2: 0.02}
     assert third.delays_s[3] == 0.02
     assert third.losses[3] == fourth.losses[2] == 0.5
-    schedule.disturb(Heal())
-    assert schedule.weather(2) == LinkFaults()
+    schedule.update_links(Heal())
+    assert schedule.link_faults(2) == LinkFaults()
 
 
 def test_the_clock_slows_while_no_core_is_idle_and_then_recovers(monkeypatch):
     machine = {"now": 0.0, "idle": 0.0}
     monkeypatch.setattr(pace, "monotonic", lambda: machine["now"])
     monkeypatch.setattr(pace, "_idle_cores", lambda: machine["idle"])
-    clock = pace.LoadPacer(adapts=True)
+    clock = pace.PacedClock(adapts=True)
 
     def paced_s_in_ten():
         before = clock.now()

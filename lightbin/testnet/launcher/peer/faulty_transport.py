@@ -1,7 +1,7 @@
 """Partitions, delay and loss, as a wrapper around a real transport.
 
-A peer disturbs what it sends. A foreigner does no such thing, so what comes from one is disturbed
-on arrival.
+A peer applies the faults to what it sends. An `exec=` peer does not, so they are applied to its
+frames on arrival.
 """
 
 import asyncio
@@ -19,64 +19,64 @@ _NO_PLAYER = -1
 _MOST_IN_FLIGHT = 1024
 
 
-class FaultyTransport:
-    """The weather over all of one peer's links."""
+class FaultInjector:
+    """Applies the current faults to all of one peer's links."""
 
     def __init__(
         self,
-        weather: LinkFaults,
+        link_faults: LinkFaults,
         players: Mapping[bytes, int],
-        foreigners: Set[int],
+        exec_peers: Set[int],
         random: Random,
         heard: Callable[[int], None],
     ) -> None:
-        self.weather = weather
-        self.foreigners = foreigners
+        self.link_faults = link_faults
+        self.exec_peers = exec_peers
         self.heard = heard
         self._players = players
         self._random = random
 
-    def over(self, listen: Listen) -> Listen:
+    def wrap_listen(self, listen: Listen) -> Listen:
         @asynccontextmanager
-        async def listen_outdoors(
+        async def listen_with_faults(
             group_id: bytes, identity: Identity, address: Address | None, accept: Accept
         ) -> AsyncIterator[Transport]:
             async with listen(
                 group_id, identity, address, lambda stream: accept(self.wrap(stream))
             ) as transport:
-                yield _Transport(transport, self)
+                yield _FaultyTransport(transport, self)
 
-        return listen_outdoors
+        return listen_with_faults
 
     def wrap(self, stream: Stream) -> Stream:
-        return _Stream(stream, self)
+        return _FaultyStream(stream, self)
 
     def player_with(self, key: bytes) -> int:
         return self._players.get(key, _NO_PLAYER)
 
     def check_reachable(self, player: int) -> None:
-        if player in self.weather.blocked:
+        if player in self.link_faults.blocked:
             raise ConnectionError("the network is partitioned")
 
     def loses(self, player: int) -> bool:
-        return self._random.random() < self.weather.losses.get(player, 0)
+        return self._random.random() < self.link_faults.losses.get(player, 0)
 
 
-class _Transport:
-    def __init__(self, inner: Transport, sky: FaultyTransport) -> None:
+class _FaultyTransport:
+    def __init__(self, inner: Transport, injector: FaultInjector) -> None:
         self.address = inner.address
         self._inner = inner
-        self._sky = sky
+        self._injector = injector
 
     async def dial(self, peer: bytes, address: Address) -> Stream:
-        self._sky.check_reachable(self._sky.player_with(peer))
-        return self._sky.wrap(await self._inner.dial(peer, address))
+        self._injector.check_reachable(self._injector.player_with(peer))
+        return self._injector.wrap(await self._inner.dial(peer, address))
 
     async def failure(self) -> BaseException:
         return await self._inner.failure()
 
 
-class _Lane:
+class _DelayQueue:
     """Hands bytes over in order, each when it is due."""
 
     def __init__(self) -> None:
@@ -91,30 +91,30 @@ class _Lane:
         return data
 
 
-class _Stream:
-    def __init__(self, inner: Stream, sky: FaultyTransport) -> None:
+class _FaultyStream:
+    def __init__(self, inner: Stream, injector: FaultInjector) -> None:
         self.peer = inner.peer
-        self._player = sky.player_with(inner.peer)
+        self._player = injector.player_with(inner.peer)
         self._inner = inner
-        self._sky = sky
-        self._outgoing: _Lane | None = None
-        self._incoming: _Lane | None = None
+        self._injector = injector
+        self._outgoing: _DelayQueue | None = None
+        self._incoming: _DelayQueue | None = None
         self._pumps: list[asyncio.Task[None]] = []
 
     async def read(self) -> bytes:
-        if self._player in self._sky.foreigners and not self._incoming:
-            self._incoming = self._open_lane(self._pump_in)
+        if self._player in self._injector.exec_peers and not self._incoming:
+            self._incoming = self._open_queue(self._pump_in)
         data = await (self._incoming.get() if self._incoming else self._inner.read())
-        self._sky.check_reachable(self._player)
+        self._injector.check_reachable(self._player)
         return data
 
     async def write(self, data: bytes) -> None:
         """A write holds whole frames, so losing one leaves the stream sound."""
-        self._sky.check_reachable(self._player)
-        if self._sky.loses(self._player):
+        self._injector.check_reachable(self._player)
+        if self._injector.loses(self._player):
             return
         if self._delay_s and not self._outgoing:
-            self._outgoing = self._open_lane(self._pump_out)
+            self._outgoing = self._open_queue(self._pump_out)
         if self._outgoing:
             await self._outgoing.put(data, self._delay_s)
         else:
@@ -127,29 +127,29 @@ class _Stream:
 
     @property
     def _delay_s(self) -> float:
-        return self._sky.weather.delays_s.get(self._player, 0)
+        return self._injector.link_faults.delays_s.get(self._player, 0)
 
-    def _open_lane(self, pump: Callable[[_Lane], Awaitable[None]]) -> _Lane:
-        lane = _Lane()
-        self._pumps.append(asyncio.ensure_future(pump(lane)))
-        return lane
+    def _open_queue(self, pump: Callable[[_DelayQueue], Awaitable[None]]) -> _DelayQueue:
+        queue = _DelayQueue()
+        self._pumps.append(asyncio.ensure_future(pump(queue)))
+        return queue
 
-    async def _pump_out(self, lane: _Lane) -> None:
+    async def _pump_out(self, queue: _DelayQueue) -> None:
         # A stream that cannot be written cannot be read either, and that ends the link.
         with suppress(OSError):
             while True:
-                await self._inner.write(await lane.get())
+                await self._inner.write(await queue.get())
 
-    async def _pump_in(self, lane: _Lane) -> None:
+    async def _pump_in(self, queue: _DelayQueue) -> None:
         buffer = bytearray()
         with suppress(OSError):
             while data := await self._inner.read():
                 buffer += data
                 for frame in _take_frames(buffer):
-                    self._sky.heard(self._player)
-                    if not self._sky.loses(self._player):
-                        await lane.put(frame, self._delay_s)
-        await lane.put(b"", self._delay_s)
+                    self._injector.heard(self._player)
+                    if not self._injector.loses(self._player):
+                        await queue.put(frame, self._delay_s)
+        await queue.put(b"", self._delay_s)
 
 
 def _take_frames(buffer: bytearray) -> Iterator[bytes]:

@@ -23,35 +23,35 @@ from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Move, read_move
 from lightbin.protocol.peer import NewReplica
 from lightbin.testnet.adversaries.base import Adversary
-from lightbin.testnet.adversaries.situation import Situation
+from lightbin.testnet.adversaries.knowledge import Situation
 from lightbin.testnet.launcher.control import PeerConfig
-from lightbin.testnet.launcher.peer.faulty_transport import FaultyTransport
+from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 
-Gate = Callable[[int, Sequence[SealedRound]], Awaitable[None]]
+Barrier = Callable[[int, Sequence[SealedRound]], Awaitable[None]]
 """Returns when the node may post in a round."""
 
 
-class _GatedScorer(Scorer):
-    def __init__(self, gate: Gate, *parts: Any) -> None:
+class _BarrierScorer(Scorer):
+    def __init__(self, barrier: Barrier, *parts: Any) -> None:
         super().__init__(*parts)
-        self._gate = gate
+        self._barrier = barrier
 
     async def publish(
-        self, epoch: Epoch, round_number: int, move: Move, seat: RunContext | None
+        self, epoch: Epoch, round_number: int, move: Move, context: RunContext | None
     ) -> None:
-        await self._gate(round_number, epoch.rounds)
-        await super().publish(epoch, round_number, move, seat)
+        await self._barrier(round_number, epoch.rounds)
+        await super().publish(epoch, round_number, move, context)
 
 
-class _LyingScorer(_GatedScorer):
-    def __init__(self, adversary: Adversary, gate: Gate, *parts: Any) -> None:
-        super().__init__(gate, *parts)
+class _LyingScorer(_BarrierScorer):
+    def __init__(self, adversary: Adversary, barrier: Barrier, *parts: Any) -> None:
+        super().__init__(barrier, *parts)
         self._adversary = adversary
 
     async def publish(
-        self, epoch: Epoch, round_number: int, move: Move, seat: RunContext | None
+        self, epoch: Epoch, round_number: int, move: Move, context: RunContext | None
     ) -> None:
-        public = seat.public if seat else PublicState(epoch.group)
+        public = context.public if context else PublicState(epoch.group)
         loop = asyncio.get_running_loop()
 
         def overhear() -> dict[int, Move]:
@@ -59,11 +59,11 @@ class _LyingScorer(_GatedScorer):
 
         situation = Situation(self._adversary.plot, public, epoch.rounds, overhear)
         # On a thread, so that a slow program does not keep the node from sealing. And before the
-        # gate, so that one which is slow to start has its first post ready in time.
+        # barrier, so that one which is slow to start has its first post ready in time.
         if lie := await asyncio.to_thread(self._adversary.rewrite, move, public.phase, situation):
-            await super().publish(epoch, round_number, lie, seat)
+            await super().publish(epoch, round_number, lie, context)
         else:
-            await self._gate(round_number, epoch.rounds)
+            await self._barrier(round_number, epoch.rounds)
 
     async def _overhear(self, epoch: Epoch, public: PublicState) -> dict[int, Move]:
         """Wait for the honest posts, for as long as this peer can still be in time with its own."""
@@ -74,7 +74,7 @@ class _LyingScorer(_GatedScorer):
             awaited = replica.rounds.awaited(replica.ledger.tip.next_round)
             return len(epoch.rounds) > number or awaited <= accomplices
 
-        await self._gate(number, epoch.rounds)
+        await self._barrier(number, epoch.rounds)
         if len(epoch.rounds) == number:
             replica.relay.take_flood(Flood(number), source=None)
             driver.wake()
@@ -86,21 +86,25 @@ class _LyingScorer(_GatedScorer):
         }
 
 
-class _MuteBoard(Driver):
+class _MuteDriver(Driver):
     def _send(self, frames: Sequence[tuple[bytes, bytes]]) -> None:
         pass
 
 
-class GatedNode(Node):
-    """A node that is out in the weather, posts when it is let, and may be an adversary's."""
+class TestnetNode(Node):
+    """A node that has faulty links, waits at the launcher's barriers, and may be an adversary's."""
 
     def __init__(
-        self, brief: PeerConfig, sky: FaultyTransport, gate: Gate, adversary: Adversary | None
+        self,
+        config: PeerConfig,
+        injector: FaultInjector,
+        barrier: Barrier,
+        adversary: Adversary | None,
     ) -> None:
-        super().__init__(brief.home, mechanism=brief.mechanism)
-        self._random = Random(f"replica {brief.seed} {brief.player}")
-        self._sky = sky
-        self._gate = gate
+        super().__init__(config.home, mechanism=config.mechanism)
+        self._random = Random(f"replica {config.seed} {config.player}")
+        self._injector = injector
+        self._barrier = barrier
         self._adversary = adversary
 
     @property
@@ -110,11 +114,11 @@ class GatedNode(Node):
     def refusals(self) -> Counter[tuple[int, str]]:
         counts: Counter[tuple[int, str]] = Counter()
         for (key, why), count in self._driver.peer.router.refusals.items():
-            counts[self._sky.player_with(key), why] += count
+            counts[self._injector.player_with(key), why] += count
         for (key, why), count in self._driver.violations.items():
             # Without the particulars, which would make each one a kind of its own.
             kind = re.sub(r"\b\d[\d,]*\b", "N", why.partition(":")[0])
-            counts[self._sky.player_with(key), f"{kind}, which ended a link"] += count
+            counts[self._injector.player_with(key), f"{kind}, which ended a link"] += count
         return counts
 
     def set_pace(self, pace: float) -> None:
@@ -126,19 +130,22 @@ class GatedNode(Node):
 
     def _new_driver(self) -> Driver:
         adversary, new_replica = self._adversary, self._new_replica()
-        listen = self._sky.over(load_transport(self.home.network().transport))
-        kind = _MuteBoard if adversary and not adversary.speaks else Driver
+        listen = self._injector.wrap_listen(load_transport(self.home.network().transport))
+        kind = _MuteDriver if adversary and not adversary.speaks else Driver
         return kind(self.home, listen=listen, new_replica=new_replica)
 
     def _new_replica(self) -> NewReplica:
         if not (self._adversary and (kind := self._adversary.replica)):
             return Replica
-        victim, record = int(self._adversary.plot.victims[0]), self._adversary.conduct.note_misdeed
+        victim, record = (
+            int(self._adversary.plot.victims[0]),
+            self._adversary.conduct.note_misbehaviour,
+        )
         return partial(kind, random=self._random, victim=victim, record=record)
 
     def _new_scorer(
-        self, driver: Driver, journal: Journal, runs: RunLoader, book: Predictions
+        self, driver: Driver, journal: Journal, runs: RunLoader, predictions: Predictions
     ) -> Scorer:
         if self._adversary:
-            return _LyingScorer(self._adversary, self._gate, driver, journal, runs, book)
-        return _GatedScorer(self._gate, driver, journal, runs, book)
+            return _LyingScorer(self._adversary, self._barrier, driver, journal, runs, predictions)
+        return _BarrierScorer(self._barrier, driver, journal, runs, predictions)

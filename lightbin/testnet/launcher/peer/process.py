@@ -1,4 +1,4 @@
-"""One testnet process: a node whose probe function reads its own row, and the launcher's orders."""
+"""One testnet process: a node that probes its own row, and follows the launcher's messages."""
 
 import asyncio
 import logging
@@ -19,63 +19,67 @@ from lightbin.protocol.epoch import phases_of
 from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.adversaries.catalogue import adversary_named
 from lightbin.testnet.launcher import control
-from lightbin.testnet.launcher.control import LOG_FILE, PROBES_FILE, News, Order, PeerConfig
-from lightbin.testnet.launcher.peer.faulty_transport import FaultyTransport
-from lightbin.testnet.launcher.peer.nodes import GatedNode
+from lightbin.testnet.launcher.control import LOG_FILE, PROBES_FILE, FromPeer, PeerConfig, ToPeer
+from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
+from lightbin.testnet.launcher.peer.nodes import TestnetNode
 
 log = logging.getLogger("lightbin")
 
 
-class Peer:
+class _PeerRunner:
     def __init__(
-        self, brief: PeerConfig, launcher: "Connection[News, Order]", tally: BinaryIO
+        self, config: PeerConfig, launcher: "Connection[FromPeer, ToPeer]", probes_file: BinaryIO
     ) -> None:
-        self._brief = brief
+        self._config = config
         self._launcher = launcher
-        self._tally = tally
-        group = Home(brief.home).group()
+        self._probes_file = probes_file
+        group = Home(config.home).group()
         self._group, scale = group, group.scale
-        answers = scale.ratings(brief.row.astype(np.float64)) if scale else brief.row > 0
+        answers = scale.ratings(config.row.astype(np.float64)) if scale else config.row > 0
         self._answers: dict[str, Answer] = {
             name: answer if grade else None
             for name, answer, grade in zip(
-                group.terms.objects, answers.tolist(), brief.row, strict=True
+                group.terms.objects, answers.tolist(), config.row, strict=True
             )
         }
-        self._conditions = brief.conditions
+        self._conditions = config.conditions
         self._conditions_changed = asyncio.Event()
-        self._unheard = set(brief.foreigners)
-        random = Random(f"weather {brief.seed} {brief.player}")
-        self._sky = sky = FaultyTransport(
-            brief.conditions.weather, group.member_with_key, brief.foreigners, random, self._heard
+        self._unheard = set(config.exec_peers)
+        random = Random(f"link faults {config.seed} {config.player}")
+        self._injector = injector = FaultInjector(
+            config.conditions.link_faults,
+            group.member_with_key,
+            config.exec_peers,
+            random,
+            self._heard,
         )
         self._adversary = None
-        if role := brief.role:
+        if role := config.role:
             kind = adversary_named(role.part.name, role.part.folder)
-            self._adversary = kind(brief.player, role.plot)
-        self._node = GatedNode(brief, sky, self._gate, self._adversary)
+            self._adversary = kind(config.player, role.plot)
+        self._node = TestnetNode(config, injector, self._barrier, self._adversary)
 
     async def serve(self) -> None:
         async with self._node:
-            with ExitStack() as ending:
-                ending.callback(self._give_accounts)
-                if (role := self._brief.role) and self._adversary:
-                    self._adversary.start(role.plot_folder, role.patience_s)
-                    ending.callback(self._adversary.stop)
-                self._adopt(self._conditions)
+            with ExitStack() as stack:
+                stack.callback(self._send_counters)
+                if (role := self._config.role) and self._adversary:
+                    self._adversary.start(role.plot_folder, role.timeout_s)
+                    stack.callback(self._adversary.stop)
+                self._set_conditions(self._conditions)
                 self._launcher.send(control.Listening())
-                await self._obey()
+                await self._handle_messages()
 
-    async def _obey(self) -> None:
+    async def _handle_messages(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             jobs = []
-            while order := await asyncio.to_thread(self._launcher.recv):
-                match order:
-                    case control.Addresses():
-                        self._node.add_addresses(order.by_name)
-                        jobs.append(tasks.create_task(self._await_links(order.awaited)))
+            while message := await asyncio.to_thread(self._launcher.recv):
+                match message:
+                    case control.Connect():
+                        self._node.add_addresses(message.by_name)
+                        jobs.append(tasks.create_task(self._await_links(message.awaited)))
                     case control.Conditions():
-                        self._adopt(order)
+                        self._set_conditions(message)
                     case control.Start():
                         jobs.append(tasks.create_task(self._score()))
                     case control.AskStatus():
@@ -83,8 +87,8 @@ class Peer:
             for job in jobs:
                 job.cancel()
 
-    def _adopt(self, conditions: control.Conditions) -> None:
-        self._conditions, self._sky.weather = conditions, conditions.weather
+    def _set_conditions(self, conditions: control.Conditions) -> None:
+        self._conditions, self._injector.link_faults = conditions, conditions.link_faults
         self._node.set_pace(conditions.pace)
         self._conditions_changed.set()
 
@@ -92,25 +96,25 @@ class Peer:
         await self._node.until_it_hears(awaited)
         self._launcher.send(control.Linked())
 
-    def _heard(self, foreigner: int) -> None:
-        if foreigner in self._unheard:
-            self._unheard.remove(foreigner)
-            self._launcher.send(control.Heard(foreigner))
+    def _heard(self, exec_peer: int) -> None:
+        if exec_peer in self._unheard:
+            self._unheard.remove(exec_peer)
+            self._launcher.send(control.ExecPeerHeard(exec_peer))
 
-    async def _gate(self, round_number: int, sealed: Sequence[SealedRound]) -> None:
+    async def _barrier(self, round_number: int, sealed: Sequence[SealedRound]) -> None:
         closing_block = sealed[round_number - 1].block_hash if round_number else None
         self._report_progress(round_number, closing_block)
-        while round_number in self._conditions.gates:
+        while round_number in self._conditions.barriers:
             self._conditions_changed.clear()
             await self._conditions_changed.wait()
 
     async def _probe(self, name: str) -> Answer:
-        self._tally.write(b".")
+        self._probes_file.write(b".")
         return self._answers[name]
 
     async def _score(self) -> None:
         try:
-            scores = await self._node.score(self._probe, self._brief.budget)
+            scores = await self._node.score(self._probe, self._config.budget)
         except Exception as error:
             _report_failure(self._launcher, error)
             return
@@ -131,30 +135,30 @@ class Peer:
         self._launcher.send(control.Finished(outcome, scores.board_hash, scores.seed))
 
     def _report_progress(self, rounds: int, closing_block: bytes | None) -> None:
-        self._give_accounts()
+        self._send_counters()
         self._launcher.send(control.Progress(rounds, closing_block))
 
-    def _give_accounts(self) -> None:
+    def _send_counters(self) -> None:
         conduct = self._adversary.conduct if self._adversary else None
-        self._launcher.send(control.Accounts(self._node.bytes_sent, self._node.refusals(), conduct))
+        self._launcher.send(control.Counters(self._node.bytes_sent, self._node.refusals(), conduct))
 
 
-def main(launcher: "Connection[News, Order]") -> None:
-    brief = launcher.recv()
-    if not isinstance(brief, PeerConfig):
+def main(launcher: "Connection[FromPeer, ToPeer]") -> None:
+    config = launcher.recv()
+    if not isinstance(config, PeerConfig):
         return
-    with (brief.home / LOG_FILE).open("a") as log_file:
+    with (config.home / LOG_FILE).open("a") as log_file:
         os.dup2(log_file.fileno(), 1)
         os.dup2(log_file.fileno(), 2)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
-        with (brief.home / PROBES_FILE).open("ab", buffering=0) as tally:
+        with (config.home / PROBES_FILE).open("ab", buffering=0) as probes_file:
             # Unlike `asyncio.run`, this does not wait for the thread of an adversary that hangs.
-            asyncio.Runner().run(Peer(brief, launcher, tally).serve())
+            asyncio.Runner().run(_PeerRunner(config, launcher, probes_file).serve())
     except Exception as error:
         _report_failure(launcher, error)
 
 
-def _report_failure(launcher: "Connection[News, Order]", error: Exception) -> None:
+def _report_failure(launcher: "Connection[FromPeer, ToPeer]", error: Exception) -> None:
     log.error("failed", exc_info=error)
     launcher.send(control.Failed(str(error) or type(error).__name__, isinstance(error, InputError)))

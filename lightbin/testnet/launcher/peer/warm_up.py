@@ -15,10 +15,10 @@ from lightbin.node.node import Node
 
 def warm_up() -> None:
     with TemporaryDirectory() as folder:
-        asyncio.run(_rehearse(Path(folder)))
+        asyncio.run(_tiny_run(Path(folder)))
 
 
-async def _rehearse(folder: Path) -> None:
+async def _tiny_run(folder: Path) -> None:
     async def probe(name: str) -> bool:
         return int(name) % 3 == 0
 

@@ -17,20 +17,20 @@ MAX_EXACT_RATERS = 8192
 
 # The chance of a good verdict that doubles the odds, and of a bad one that halves them. People
 # seldom rate badly, so it says more when they do.
-_TELLING_GOOD, _TELLING_BAD = 3e-3, 3e-4
+_DECISIVE_GOOD, _DECISIVE_BAD = 3e-3, 3e-4
 # The ratings that a viewer is taken to have made beyond its own.
-_IMAGINED_GOOD, _IMAGINED_BAD = 4, 0.5
+_PRIOR_GOOD, _PRIOR_BAD = 4, 0.5
 _MOST_SOLVING_STEPS = 1e12
 _RATERS_PER_SOLVE = 128
 _RATINGS_PER_BATCH = 2**21
 
 
-def credence(graph: TrustGraph, source: int, good: Floats, bad: Floats) -> Floats:
+def scores_of(graph: TrustGraph, source: int, good: Floats, bad: Floats) -> Floats:
     """From 0 to 1. The odds start as those of the viewer's own ratings, and verdicts move them."""
     own = entries_of(graph.ratings, source)
     rated, ratings = graph.ratings.indices[own], graph.ratings.data[own]
-    in_favour = (np.sum(ratings > 0) + _IMAGINED_GOOD) * (1 + good / _TELLING_GOOD)
-    against = (np.sum(ratings < 0) + _IMAGINED_BAD) * (1 + bad / _TELLING_BAD)
+    in_favour = (np.sum(ratings > 0) + _PRIOR_GOOD) * (1 + good / _DECISIVE_GOOD)
+    against = (np.sum(ratings < 0) + _PRIOR_BAD) * (1 + bad / _DECISIVE_BAD)
     scores: Floats = in_favour / (in_favour + against)
     scores[rated[ratings < 0]] = 0
     scores[source] = 1
@@ -45,12 +45,12 @@ def is_solvable(graph: TrustGraph) -> bool:
 
 def exact_verdicts(graph: TrustGraph, source: int, restart: float) -> tuple[Floats, Floats]:
     """The chance of a good verdict on each peer, and of a bad one."""
-    visits, good, bad = graph.derived(_worth_of_visits, restart)
+    visits, good, bad = graph.derived(_weights_of_visits, restart)
     seen = visits.starting(spread_over(graph.size, [source]))
     return np.asarray(seen @ good).clip(0, 1), np.asarray(seen @ bad).clip(0, 1)
 
 
-def _worth_of_visits(
+def _weights_of_visits(
     graph: TrustGraph, restart: float
 ) -> tuple[Visits, "csc_array[np.float64]", "csc_array[np.float64]"]:
     """What a visit to each rater adds to the chance of each verdict, for any viewer.
@@ -69,7 +69,7 @@ def _worth_of_visits(
 
     ratings = graph.ratings.tocsc()
     numbers = np.searchsorted(raters, ratings.indices)
-    worth = np.column_stack([ratings.data > 0, ratings.data < 0]).astype(np.float64)
+    weight = np.column_stack([ratings.data > 0, ratings.data < 0]).astype(np.float64)
     counts = np.diff(ratings.indptr)
     for count in np.unique(counts[counts > 0]):
         firsts = ratings.indptr[:-1][counts == count]
@@ -77,11 +77,11 @@ def _worth_of_visits(
         for some in np.array_split(firsts, 1 + len(firsts) * int(count) ** 2 // _RATINGS_PER_BATCH):
             entries = some[:, None] + np.arange(count)
             among = numbers[entries]
-            worth[entries] = np.linalg.solve(
-                arriving[among[:, :, None], among[:, None]], worth[entries]
+            weight[entries] = np.linalg.solve(
+                arriving[among[:, :, None], among[:, None]], weight[entries]
             )
     good, bad = (
-        csc_array((w, ratings.indices, ratings.indptr), ratings.shape) for w in worth.T.copy()
+        csc_array((w, ratings.indices, ratings.indptr), ratings.shape) for w in weight.T.copy()
     )
     return visits, good, bad
 
