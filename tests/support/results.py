@@ -13,6 +13,8 @@ BRISK = [
     "--set=deadlines.work-round-ms=400",
 ]
 """For runs that have to sit out deadlines."""
+SHORT = ["--strategy=paper", "--objects=20", "--budget=20"]
+"""For runs whose point is not scoring: a third of the rounds."""
 
 
 def rows_of(path):

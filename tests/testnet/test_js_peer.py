@@ -6,7 +6,6 @@ import json
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -55,10 +54,6 @@ def run(*command: str | Path, folder: Path = CHECKOUT) -> str:
     return done.stdout
 
 
-def lightbin(*arguments: str | Path) -> str:
-    return run(sys.executable, "-m", "lightbin", *arguments)
-
-
 @pytest.fixture(scope="module", autouse=True)
 def installed_packages() -> None:
     if not shutil.which("node") or int(run("node", "--version")[1:].split(".")[0]) < 20:
@@ -71,15 +66,16 @@ def installed_packages() -> None:
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("libp2p"), reason="py-libp2p is not installed")
-def test_it_posts_validly_then_forks_and_is_exposed(tmp_path: Path) -> None:
-    scenario, out = tmp_path / "patient.toml", tmp_path / "run"
+def test_it_posts_validly_then_forks_and_is_exposed(lightbin, tmp_path: Path) -> None:
+    scenario, out = tmp_path / "patient.toml", tmp_path / "lightbin-run"
     scenario.write_text(PATIENT_SCENARIO)
     options = (
         "--transport libp2p --peers 5 --objects 60 --clusters 1 --flips 2 --budget 30 --seed 1"
     )
     adversary = f"exec={shlex.join(['node', str(EXAMPLE / 'peer.js')])}:1"
 
-    lightbin("testnet", "run", scenario, *options.split(), "--byzantine", adversary, "--out", out)
+    result = lightbin("testnet", "run", scenario, *options.split(), "--byzantine", adversary)
+    assert result.status == 0, result.complaint
 
     summary = json.loads((out / "summary.json").read_text())
     honest, *_, js_peer = summary["peers"]
@@ -89,7 +85,7 @@ def test_it_posts_validly_then_forks_and_is_exposed(tmp_path: Path) -> None:
     assert js_peer["accepted"] >= 8
     assert not set(js_peer["late_rounds"]) & set(range(8))
 
-    listing = lightbin("board", out, "--player", name, "--format", "json")
+    listing = lightbin("board", out, "--player", name, "--format", "json").output
     moves = [json.loads(line)["type"] for line in listing.splitlines()]
     seed_move = "reveal" if name in summary["leaders"] else "present"
     assert moves[:2] == ["join", "reveal"]

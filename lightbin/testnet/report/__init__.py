@@ -3,9 +3,10 @@
 from collections import defaultdict
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from lightbin.protocol.scoring.adaptive.camps import form_camps
 from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL, ReportTable
@@ -24,7 +25,8 @@ Curves = dict[str, list[tuple[float, float]]]
 """By method: an honest peer's mean probes, and its mean share of wrong objects."""
 
 
-def render_report(run: Run, verdict: Verdict) -> str:
+@cache
+def _page() -> Template:
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -35,7 +37,11 @@ def render_report(run: Run, verdict: Verdict) -> str:
     environment.filters.update(
         {f.__name__: f for f in (as_witnesses, counted, describe_exit, in_bytes, listing)}
     )
-    return environment.get_template("page.html.jinja").render(
+    return environment.get_template("page.html.jinja")
+
+
+def render_report(run: Run, verdict: Verdict) -> str:
+    return _page().render(
         run=run,
         scenario=run.scenario,
         verdict=verdict,

@@ -1,17 +1,20 @@
 """The built-in adversaries, as real processes."""
 
 import tomllib
+from itertools import zip_longest
 
 import numpy as np
 import pytest
 from checkout import CHECKOUT
-from results import BRISK, PATIENT
+from results import BRISK, PATIENT, SHORT
 
 from lightbin.opinion_table import planted
 from lightbin.testnet.adversaries.catalogue import FAMILIES
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.results.history import races
 from lightbin.testnet.scenario.scenario import Scenario
+
+pytestmark = pytest.mark.usefixtures("shared_fork_server")
 
 SMALL = ["--objects=100", "--clusters=1", "--flips=1", "--budget=50", "--seed=1"]
 REAL = ["testnet", "run", "--transport=tls"]
@@ -26,6 +29,7 @@ def test_every_one_is_listed_and_documented(lightbin):
 
 
 def test_those_of_scoring_do_on_real_processes_what_they_do_in_the_simulator(real_and_simulated):
+    """It is also the run on TLS in which only some of the peers seal."""
     names = [name for name, kind in FAMILIES["scoring"].items() if kind.speaks]
     names.remove("captured-seed")
     # The last to be named is the first accomplice, who as a kidnapper never makes the others wait.
@@ -36,33 +40,32 @@ def test_those_of_scoring_do_on_real_processes_what_they_do_in_the_simulator(rea
     assert real == simulated
 
 
-def those_that_no_scenario_has():
+def pairs_that_no_scenario_has():
+    """One that needs a seat with one that does not. Small runs cost far less than a large one."""
     scenarios = (tomllib.loads(path.read_text()) for path in CHECKOUT.glob("scenarios/*.toml"))
-    told = {part["name"] for scenario in scenarios for part in scenario.get("adversaries", ())}
-    return sorted(
-        FAMILIES["board"].keys() - told, key=lambda n: (FAMILIES["board"][n].needs_seat, n)
-    )
+    used = {part["name"] for scenario in scenarios for part in scenario.get("adversaries", ())}
+    names = sorted(FAMILIES["board"].keys() - used)
+    seated = [name for name in names if FAMILIES["board"][name].needs_seat]
+    others = [name for name in names if name not in seated]
+    return [list(filter(None, pair)) for pair in zip_longest(seated, others)]
 
 
-@pytest.mark.parametrize("half", [0, 1])
-def test_those_of_the_board_that_no_scenario_has_all_act_and_break_no_promise(lightbin, half):
-    names = those_that_no_scenario_has()[half::2]
-    seats = sum(FAMILIES["board"][name].needs_seat for name in names)
-    honest = 2 * seats + 1
-    # Seat 2 proposes in round 0, which waits for the silent one. So there is a round to rush.
-    parts = [
-        f"{{name='{name}'{', seats=[2]' * (name == 'rusher')}}}" for name in [*names, "silent"]
-    ]
-    shape = [f"--peers={honest + len(parts)}", f"--tolerate={seats}", "--set=topology.rings=4"]
+@pytest.mark.parametrize("names", pairs_that_no_scenario_has(), ids="+".join)
+def test_those_of_the_board_that_no_scenario_has_all_act_and_break_no_invariant(lightbin, names):
+    parts = [f"{{name='{name}'}}" for name in names]
+    if names[0] == "rusher":
+        # Seat 2 proposes in round 0, which waits for the silent one. So there is a round to rush.
+        parts = ["{name='rusher', seats=[2]}", *parts[1:], "{name='silent'}"]
+    shape = [f"--peers={3 + len(parts)}", "--tolerate=1", "--set=topology.rings=4"]
     result = lightbin(*REAL, *BRISK, *SMALL, *shape, f"--set=adversaries=[{','.join(parts)}]")
     assert (result.status, result.complaint) == (0, "")
-    assert len(result.predictions) == honest * 100
+    assert len(result.predictions) == 3 * 100
 
 
 def test_one_that_can_misbehave_only_as_a_sealer_is_broken_without_a_seat(lightbin):
     names = ["staller", "equivocator", "forger", "smuggler", "rusher", "censor", "withholder"]
     liars = [f"--byzantine={name}:1" for name in names]
-    result = lightbin(*REAL, *BRISK, *SMALL, "--peers=8", "--tolerate=0", *liars)
+    result = lightbin(*REAL, *BRISK, *SMALL, *SHORT, "--peers=8", "--tolerate=0", *liars)
     assert (result.status, result.failed_checks) == (1, ["adversaries"])
     for peer in list(result.peers.values())[1:]:
         assert peer["broken"].endswith("it needs a seat among the sealers")

@@ -8,8 +8,8 @@ import psutil
 import pytest
 from checkout import CHECKOUT
 from groups import PATIENCE_S
+from orphans import SPAWNER, await_end_of, await_that, is_running, orphans_in
 from results import BRISK, PATIENT, rows_of
-from strays import SPAWNER, await_end_of, await_that, is_running, strays_in
 
 from lightbin.testnet.adversaries.command import Program
 
@@ -155,8 +155,8 @@ def test_programs_that_hang_flood_and_fork_neither_stall_a_testnet_nor_outlive_i
     assert "flood\n" in hung["error_output"]
     assert len(hung["error_output"]) < 5000
     assert "&lt;oops&gt;" in (result.folder / "report.html").read_text()
-    assert len(strays_in(tmp_path)) == 2
-    assert not any(map(is_running, strays_in(tmp_path)))
+    assert len(orphans_in(tmp_path)) == 2
+    assert not any(map(is_running, orphans_in(tmp_path)))
 
 
 def test_after_kill_9_of_the_simulator_no_program_survives(tmp_path):
@@ -165,7 +165,7 @@ def test_after_kill_9_of_the_simulator_no_program_survives(tmp_path):
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as simulator:
         assert any("sealed" in line for line in simulator.stdout)
         simulator.kill()
-    await_end_of(strays_in(tmp_path))
+    await_end_of(orphans_in(tmp_path))
 
 
 def test_after_kill_9_of_a_sweep_no_worker_or_program_survives(tmp_path):
@@ -176,10 +176,10 @@ def test_after_kill_9_of_a_sweep_no_worker_or_program_survives(tmp_path):
         await_that((tmp_path / "started").exists)
         descendants = psutil.Process(sweep.pid).children(recursive=True)
         sweep.kill()
-    await_end_of([*descendants, *strays_in(tmp_path)])
+    await_end_of([*descendants, *orphans_in(tmp_path)])
 
 
-FOREIGNER = """
+WHOLE_PEER = """
 import asyncio, json, os, lightbin
 
 async def main():
@@ -190,7 +190,7 @@ async def main():
 
 asyncio.run(main())
 """
-DAWDLER = """
+SLOW_START = """
 import sqlite3, sys, time
 
 time.sleep(1)
@@ -205,13 +205,13 @@ print(json.dumps([[p["player"], p["round"]] for p in board["posts"]]), file=open
 
 
 def test_slow_starters_are_waited_for_and_a_peek_shows_the_round_so_far(lightbin, script, tmp_path):
-    (tmp_path / "foreigner.py").write_text(FOREIGNER)
-    (tmp_path / "dawdle.py").write_text(DAWDLER)
-    dawdle = f"{sys.executable} dawdle.py;"
-    peeker = script(PEEKER).replace("pipe=", f"pipe={dawdle} ")
-    foreigner = f"--byzantine=exec={dawdle} {sys.executable} foreigner.py:1"
+    (tmp_path / "whole_peer.py").write_text(WHOLE_PEER)
+    (tmp_path / "slow_start.py").write_text(SLOW_START)
+    slow_start = f"{sys.executable} slow_start.py;"
+    peeker = script(PEEKER).replace("pipe=", f"pipe={slow_start} ")
+    whole_peer = f"--byzantine=exec={slow_start} {sys.executable} whole_peer.py:1"
     options = ["--set=deadlines.program-ms=60000", "--set=faults=[{do='delay', peers=[5], ms=2}]"]
-    result = lightbin(*REAL, *PATIENT, *options, peeker, foreigner)
+    result = lightbin(*REAL, *PATIENT, *options, peeker, whole_peer)
     assert (result.status, result.complaint) == (0, "")
     assert [peer["late_rounds"] for peer in result.peers.values()] == [[]] * 6
     for name in ("p0005", "p0006"):

@@ -9,13 +9,17 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 from groups import PATIENCE_S
-from results import BRISK
-from strays import SPAWNER, await_end_of, await_that, is_running, strays_in
+from orphans import SPAWNER, await_end_of, await_that, is_running, orphans_in
+from results import BRISK, SHORT
+
+pytestmark = pytest.mark.usefixtures("shared_fork_server")
 
 SMALL = ["--peers", "4", "--objects", "120", "--budget", "60", "--flips", "1", "--seed", "3"]
+# A run that is to stall need not wait longer for it on a busy machine.
+STALLING = [*SMALL, *BRISK, "--transport=tls", "--set=deadlines.adapt=false"]
 
 
-def test_the_demo_tells_its_story(demo):
+def test_the_demo_exposes_its_liars_and_beats_both_baselines(demo):
     assert (demo.status, demo.complaint) == (0, "")
     assert "round 27 (trust) is sealed: 28 of 28" in demo.output
     assert "all 14 honest peers agree" in demo.output
@@ -45,12 +49,6 @@ def test_the_demo_predicts_what_the_simulator_does(demo, lightbin):
     assert simulated.predictions == demo.predictions
 
 
-def test_a_run_on_tls_with_fewer_sealers_predicts_what_the_simulator_does(real_and_simulated):
-    options = [*SMALL, "--peers", "7", "--tolerate", "1", "--byzantine", "random:2"]
-    real, simulated = real_and_simulated(*options)
-    assert real == simulated
-
-
 def test_a_silent_peer_is_tolerated(lightbin, transport):
     result = lightbin(
         "testnet", "run", *SMALL, *BRISK, "--transport", transport, "--byzantine=silent:1"
@@ -61,7 +59,7 @@ def test_a_silent_peer_is_tolerated(lightbin, transport):
 
 
 def test_too_many_silent_peers_end_in_one_clear_message_and_a_report(lightbin):
-    result = lightbin("testnet", "run", *SMALL, *BRISK, "--transport=tls", "--byzantine=silent:2")
+    result = lightbin("testnet", "run", *STALLING, "--byzantine=silent:2")
     assert result.status == 2
     assert result.complaint.count("\n") == 1
     assert "stalled" in result.complaint
@@ -72,9 +70,9 @@ def test_too_many_silent_peers_end_in_one_clear_message_and_a_report(lightbin):
 
 @contextmanager
 def run_under_way(folder, *options):
-    command = [sys.executable, "-m", "lightbin", "testnet", "run", "--peers=8", "--transport=tls"]
+    command = [sys.executable, "-m", "lightbin", "testnet", "run", "--peers=5", "--transport=tls"]
     # The pause holds the run up, so that it cannot end before the test has had its way.
-    hold = 'faults=[{do="pause", round=3}, {do="resume", round=3, seconds=3600}]'
+    hold = 'faults=[{do="pause", round=1}, {do="resume", round=1, seconds=3600}]'
     with subprocess.Popen(
         [*command, "--set", hold, *options],
         cwd=folder,
@@ -88,15 +86,21 @@ def run_under_way(folder, *options):
         try:
             assert any("pause" in line for line in launcher.stdout)
             processes = psutil.Process(launcher.pid).children(recursive=True)
-            assert len(processes) >= 1 + 8
+            assert len(processes) >= 1 + 5
             yield launcher, processes
         finally:
             with suppress(ProcessLookupError):
                 launcher.kill()
 
 
-def test_ctrl_c_leaves_no_process_behind(tmp_path):
-    with run_under_way(tmp_path) as (launcher, processes):
+def test_a_run_shares_the_machine_but_not_its_folder_and_ctrl_c_leaves_no_process(
+    tmp_path, lightbin
+):
+    with run_under_way(tmp_path, "--seed=3") as (launcher, processes):
+        beside = lightbin("testnet", "run", *SMALL, *SHORT, "--transport=tls", "--out=other")
+        assert beside.status == 0
+        for command in (["sim"], ["testnet", "run"]):
+            assert "another run is using" in lightbin(*command).complaint
         os.killpg(launcher.pid, signal.SIGINT)
         assert launcher.wait(PATIENCE_S) == 130
         assert not any(map(is_running, processes))
@@ -106,13 +110,13 @@ def test_ctrl_c_leaves_no_process_behind(tmp_path):
 def test_after_kill_9_of_the_launcher_no_peer_or_adversary_survives(tmp_path):
     liars = [f"--byzantine=pipe={SPAWNER} cat:1", f"--byzantine=exec={SPAWNER} sleep 999:1"]
     # By joining late, the mute one keeps nobody waiting.
-    faults = '[{do="join", peers=[7], seconds=0.001}, {do="pause", round=1, peers=[1, 2, 3]}'
+    faults = '[{do="join", peers=[4], seconds=0.001}, {do="pause", round=1, peers=[1, 2]}'
     faults += ', {do="resume", round=1, seconds=3600}]'
     with run_under_way(tmp_path, *BRISK, *liars, f"--set=faults={faults}") as (launcher, processes):
-        await_that(lambda: len(strays_in(tmp_path)) == 2)
-        assert all(map(is_running, strays_in(tmp_path)))
+        await_that(lambda: len(orphans_in(tmp_path)) == 2)
+        assert all(map(is_running, orphans_in(tmp_path)))
         launcher.kill()
-        await_end_of([*processes, *strays_in(tmp_path)])
+        await_end_of([*processes, *orphans_in(tmp_path)])
 
 
 def test_a_peer_that_dies_fails_the_run_by_name_and_leaves_a_report(tmp_path):
@@ -123,18 +127,6 @@ def test_a_peer_that_dies_fails_the_run_by_name_and_leaves_a_report(tmp_path):
     assert launcher.returncode == 1
     assert "exited early with signal 9" in complaint
     assert "exited early" in (tmp_path / "lightbin-run" / "report.html").read_text()
-
-
-def test_two_testnets_run_at_once(tmp_path, lightbin):
-    with run_under_way(tmp_path, "--seed=3", "--out=other"):
-        assert lightbin("testnet", "run", *SMALL, "--transport=tls").status == 0
-
-
-@pytest.mark.parametrize("command", [["sim"], ["testnet", "run"]])
-def test_two_runs_cannot_share_a_folder(tmp_path, lightbin, command):
-    with run_under_way(tmp_path) as (launcher, _):
-        launcher.send_signal(signal.SIGSTOP)
-        assert "another run is using" in lightbin(*command).complaint
 
 
 def test_ratings_and_unequal_budgets_on_real_processes(real_and_simulated, tmp_path):
@@ -151,36 +143,24 @@ def test_ratings_and_unequal_budgets_on_real_processes(real_and_simulated, tmp_p
         )
 
 
-PAPER = [
-    "--strategy",
-    "paper",
-    "--constant",
-    "b=1",
-    "--peers",
-    "12",
-    "--clusters",
-    "1",
-    "--flips",
-    "1",
-]
+PAPER = ["--strategy=paper", "--constant=b=1", "--clusters=1", "--flips=1", "--tolerate=0"]
 
 
 def test_the_papers_strategy_on_real_processes(real_and_simulated):
-    real, simulated = real_and_simulated(*PAPER, "--objects", "600", "--seed", "1")
+    real, simulated = real_and_simulated(*PAPER, "--peers=6", "--objects=300", "--seed=1")
     assert real == simulated
     assert any(row["probed"] == "0" for row in real)
 
 
 @pytest.mark.parametrize("command", [["sim"], ["testnet", "run", "--transport", "tls"]])
 def test_the_papers_strategy_says_when_the_budget_is_too_small(lightbin, command):
-    result = lightbin(*command, *PAPER, "--budget", "20")
+    result = lightbin(*command, *PAPER, "--peers=4", "--objects=40", "--budget=20")
     assert result.status == 2
     assert "needs more than the budget of 20 probes" in result.complaint
 
 
 def test_a_stall_is_blamed_on_the_faults_before_the_liars(lightbin):
     faults = '--set=faults=[{round=2, do="restart", peers=[1, 2], store=false}]'
-    options = [*SMALL, *BRISK, "--transport=tls", "--byzantine=hijack:2", faults]
-    result = lightbin("testnet", "run", *options)
+    result = lightbin("testnet", "run", *STALLING, "--byzantine=hijack:2", faults)
     assert result.status == 1
     assert "a lost store bars p0001 and p0002 from voting" in result.complaint

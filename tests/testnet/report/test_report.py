@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import pytest
 from browser import CHROMIUM
-from results import rows_of
+from results import SHORT, rows_of
 
 from lightbin import Home, Node
 
@@ -78,7 +78,7 @@ def test_a_terminal_gets_a_live_view_and_a_pipe_plain_lines(demo, tmp_path):
     screen, terminal = pty.openpty()
     options = [
         "--peers=4",
-        "--objects=40",
+        *SHORT,
         "--transport=tls",
         "--set=faults=[{do='heal', round=3}]",
     ]

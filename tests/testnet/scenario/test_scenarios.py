@@ -4,37 +4,39 @@ import json
 
 import pytest
 from checkout import CHECKOUT
-from results import BRISK, PATIENT
+from results import BRISK, PATIENT, SHORT
+
+pytestmark = pytest.mark.usefixtures("shared_fork_server")
 
 SCENARIOS = CHECKOUT / "scenarios"
 # Deadlines this short are missed on a busy machine, which costs accuracy. Alone, it would be 0.2.
 HURRIED = [*BRISK, "--set=expect.mean-error-below=0.15"]
 SMALL = ["--objects=200", "--flips=1", "--budget=120"]
-STORIES = {}
+CASES = {}
 
 
-def story(name, *options):
+def case(name, *options):
     """What a run of the scenario with these options must show, beyond its own checks."""
-    return lambda check: STORIES.setdefault(name, (options, check))
+    return lambda check: CASES.setdefault(name, (options, check))
 
 
 @pytest.mark.parametrize("path", sorted(SCENARIOS.glob("*.toml")), ids=lambda path: path.stem)
-def test_each_scenario_tells_its_story(lightbin, path):
-    options, check = STORIES[path.stem]
+def test_each_scenario_shows_what_its_title_says(lightbin, path):
+    options, check = CASES[path.stem]
     result = lightbin("testnet", "run", "--transport=tls", path, *SMALL, *options)
     assert (result.status, result.complaint) == (0, "")
     check(result, lightbin)
 
 
-def test_no_story_has_lost_its_scenario():
-    assert STORIES.keys() == {path.stem for path in SCENARIOS.glob("*.toml")}
+def test_no_case_has_lost_its_scenario():
+    assert CASES.keys() == {path.stem for path in SCENARIOS.glob("*.toml")}
 
 
 def late_rounds(result):
     return {name: set(peer["late_rounds"]) for name, peer in result.peers.items()}
 
 
-@story("hijack", *PATIENT, "--peers=10", "--set=adversaries.1.count=2")
+@case("hijack", *PATIENT, "--peers=10", "--tolerate=0", "--set=adversaries.1.count=2")
 def hijack(result, lightbin):
     assert result.summary["lost_trust"] == ["p0008", "p0010"]
     assert result.summary["late_honest_posts"] == 0
@@ -44,20 +46,20 @@ def hijack(result, lightbin):
         assert result.summary[cost] == pytest.approx(sum(each), rel=0.01)
 
 
-@story("strangers", *PATIENT, "--peers=9")
+@case("strangers", *PATIENT, "--peers=9", "--tolerate=0")
 def strangers(result, lightbin):
     assert [peer.get("accepted") for peer in result.peers.values()] == [None] * 5 + [28] * 4
     assert len(result.predictions) == 5 * 200
 
 
-@story("two-faces", *HURRIED)
+@case("two-faces", *HURRIED)
 def two_faces(result, lightbin):
     assert result.summary["exposed"] == ["p0007"]
     assert len(list(result.folder.glob("peers/007-*/peer.log"))) == 2
     assert lightbin("verify", result.folder).status == 0
 
 
-@story("siege", *HURRIED)
+@case("siege", *HURRIED)
 def siege(result, lightbin):
     liars = {peer["adversary"]: peer for peer in result.peers.values()}
     assert liars["censor"]["sealer"]
@@ -67,7 +69,7 @@ def siege(result, lightbin):
     assert liars["spammer"]["accepted"] <= 28 < sum(liars["spammer"]["refused"].values())
 
 
-@story("rigged-election", *PATIENT, "--objects=400")
+@case("rigged-election", *PATIENT, "--objects=400")
 def rigged_election(result, lightbin):
     leaders = result.summary["leaders"]
     posts = map(json.loads, lightbin("board", result.folder, "--format=json").output.splitlines())
@@ -78,7 +80,7 @@ def rigged_election(result, lightbin):
     assert (simulated.status, simulated.summary["leaders"]) == (0, leaders)
 
 
-@story("churn", *HURRIED)
+@case("churn", *HURRIED)
 def churn(result, lightbin):
     late = late_rounds(result)
     assert late["p0007"] >= set(range(7))
@@ -90,28 +92,28 @@ def churn(result, lightbin):
     assert len(result.predictions) == 6 * 200
 
 
-@story("blackout", *HURRIED)
+@case("blackout", *HURRIED)
 def blackout(result, lightbin):
     assert len(result.summary["faults"]) == 2
     assert len({peer["board_hash"] for peer in result.peers.values()} - {None}) == 1
     assert len(result.predictions) == 5 * 200
 
 
-@story("partition", *HURRIED, "--set=faults.4.seconds=1")
+@case("partition", *HURRIED, "--set=faults.4.seconds=1")
 def partition(result, lightbin):
     late = late_rounds(result)
     assert late["p0006"] & late["p0007"] >= {9, 10, 11, 12}
     assert [fault["round"] for fault in result.summary["faults"]] == [9, 13, 17, 17]
 
 
-@story("bad-network", *HURRIED)
+@case("bad-network", *HURRIED)
 def bad_network(result, lightbin):
     assert [fault["round"] for fault in result.summary["faults"]] == [8, 10, 14]
     assert len(result.predictions) == 6 * 200
 
 
-def test_a_fault_that_never_struck_fails_the_run(lightbin):
-    options = ["--peers=4", "--objects=20", "--set=faults=[{do='kill', seconds=3600}]"]
+def test_a_fault_that_was_never_applied_fails_the_run(lightbin):
+    options = ["--peers=4", *SHORT, "--set=faults=[{do='kill', seconds=3600}]"]
     result = lightbin("testnet", "run", "--transport=tls", *options)
     assert (result.status, result.failed_checks) == (1, ["faults"])
     assert "ended before it could kill every peer" in result.complaint

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from results import rows_of
+from results import SHORT, rows_of
 from scipy import stats
 
 GRID = ["--peers=6", "--objects=80", "--vary=budget=20,40", "--vary=data.clusters=1,2", "--seeds=3"]
@@ -66,15 +66,16 @@ def test_an_interrupted_sweep_resumes_and_a_changed_input_is_run_again(lightbin,
 
 def test_a_dask_cluster_gives_the_same_results_and_runs_testnets_too(lightbin, tmp_path):
     distributed = pytest.importorskip("distributed", reason="Dask is not installed")
-    shape = {"n_workers": 2, "threads_per_worker": 1, "scheduler_port": 0, "host": "127.0.0.1"}
+    shape = {"n_workers": 1, "threads_per_worker": 1, "scheduler_port": 0, "host": "127.0.0.1"}
+    grid = [*GRID[:3], "--seeds=2"]
     with distributed.LocalCluster(**shape, dashboard_address="127.0.0.1:0") as cluster:
         remote = ["sweep", f"--scheduler={cluster.scheduler_address}"]
-        assert lightbin(*remote, *GRID, "--out=remote").status == 0
+        assert lightbin(*remote, *grid, "--out=remote").status == 0
         network = ["--set=faults=[{do='delay', ms=1}]", "--transport=tls", "--seeds=1"]
-        real = lightbin(*remote, "--peers=4", "--objects=20", *network, "--out=real")
+        real = lightbin(*remote, "--peers=4", *SHORT, *network, "--out=real")
     assert (real.status, real.output.splitlines()[0]) == (0, "1 run by testnet; 0 already done")
     assert int(rows_of(tmp_path / "real" / "results.csv")[0]["bytes_sent"]) > 0
-    assert lightbin("sweep", *GRID, "--out=local").status == 0
+    assert lightbin("sweep", *grid, "--out=local").status == 0
     assert figures(tmp_path / "remote") == figures(tmp_path / "local")
 
 

@@ -1,4 +1,4 @@
-"""Processes that an adversary leaves lying about."""
+"""Processes that an adversary leaves behind."""
 
 import sys
 import time
@@ -9,14 +9,14 @@ from groups import PATIENCE_S
 _DAEMON = (
     "import os, time; "
     "os.fork() and os._exit(0); os.setsid(); "
-    "print(os.getpid(), file=open('strays', 'a'), flush=True); os.close(1); time.sleep(999)"
+    "print(os.getpid(), file=open('orphans', 'a'), flush=True); os.close(1); time.sleep(999)"
 )
 SPAWNER = f'echo "$({sys.executable} -c "{_DAEMON}")" >&2;'
 """Starts an orphan in a session of its own, and notes its pid in the working folder."""
 
 
-def strays_in(folder):
-    return set(map(int, (folder / "strays").read_text().split()))
+def orphans_in(folder):
+    return set(map(int, (folder / "orphans").read_text().split()))
 
 
 def is_running(process):
@@ -31,6 +31,7 @@ def await_that(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not condition():
         assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def await_end_of(processes):

@@ -1,0 +1,26 @@
+from contextlib import nullcontext
+
+import pytest
+
+from lightbin.testnet import launcher
+from lightbin.testnet.launcher.fork_server import open_fork_server
+from lightbin.testnet.launcher.peer import process
+
+TLS_MODULES = [process.__name__, "lightbin.node.net.transports.tls"]
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    with open_fork_server(peers=32, modules=TLS_MODULES) as server:
+        yield server
+
+
+@pytest.fixture
+def shared_fork_server(fork_server, monkeypatch):
+    """Spares each run on TLS the imports. Its peers do not have the test's working folder."""
+
+    def open_server(peers, modules):
+        is_shared = modules == TLS_MODULES
+        return nullcontext(fork_server) if is_shared else open_fork_server(peers, modules)
+
+    monkeypatch.setattr(launcher, "open_fork_server", open_server)
