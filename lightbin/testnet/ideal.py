@@ -18,8 +18,8 @@ from lightbin.protocol.scoring.strategy import Outcome, Phase
 from lightbin.protocol.script import Probe, Publish, Script, resume
 from lightbin.protocol.wire import encode
 from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.adversaries.election import capture_seeds
 from lightbin.testnet.adversaries.knowledge import Situation
-from lightbin.testnet.adversaries.seed_capture import capture_seeds
 from lightbin.testnet.results.run import SIM, AppliedFault, Observer, PeerRecord, Run, State
 from lightbin.testnet.scenario.faults import (
     Departure,

@@ -59,9 +59,7 @@ class Mechanism(ABC):
         return 0
 
     @abstractmethod
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         """Up to `count` of the paths that carry most of `target`'s score, the weightiest first."""
 
     def _paths(self, routes: list[Route], count: int) -> list[Path[int]]:
@@ -99,9 +97,7 @@ class Hybrid(Mechanism):
     def error(self, graph: TrustGraph) -> float:
         return sum(share * part.error(graph) for part, share in self._parts)
 
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         paths = [
             replace(path, amount=share * path.amount / part.scale(graph, source))
             for part, share in self._parts

@@ -37,17 +37,20 @@ _TAKES_AT_MOST_ITS_OWN = Guarantee(value=0, rank=0.5, swing=1)
 
 
 @dataclass(frozen=True)
-class PageRank(Mechanism):
+class _RandomWalk(Mechanism):
+    restart: float
+
+    def starts(self, graph: TrustGraph, source: int) -> Ints:
+        return np.array([source])
+
+
+class PageRank(_RandomWalk):
     """The share of its time that an endless walk spends at the peer.
 
     It restarts at the viewer, by chance or when it meets a peer with no edges.
     """
 
-    restart: float
     name = "pagerank"
-
-    def starts(self, graph: TrustGraph, source: int) -> Ints:
-        return np.array([source])
 
     def __call__(self, graph: TrustGraph, source: int) -> View:
         visits = self._visits(graph, self.starts(graph, source))
@@ -59,9 +62,7 @@ class PageRank(Mechanism):
         most = (1 - self.restart) / (2 - self.restart)
         return Guarantee(value=most, rank=1, swing=1 + most)
 
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         starts, ends = self.starts(graph, source), np.array([target])
         # A first visit brings its returns with it.
         weight = self._visits(graph, ends)[target] / self._visits(graph, starts).sum()
@@ -100,10 +101,9 @@ class EigenTrust(PageRank):
 
 
 @dataclass(frozen=True)
-class _ExactOrSampled(Mechanism):
+class _ExactOrSampled(_RandomWalk):
     """Exact if `walks` is 0, and sampled if it is more. With `None`, exact where that is quick."""
 
-    restart: float
     walks: int | None
     seed: int
     usual_walks = 1_000_000
@@ -132,9 +132,6 @@ class HittingTime(_ExactOrSampled):
     name = "hitting-time"
     guarantee = _TAKES_AT_MOST_ITS_OWN
 
-    def starts(self, graph: TrustGraph, source: int) -> Ints:
-        return np.array([source])
-
     def __call__(self, graph: TrustGraph, source: int) -> View:
         starts = self.starts(graph, source)
         if walks := self._walks(graph):
@@ -149,9 +146,7 @@ class HittingTime(_ExactOrSampled):
             chances[starts] = 1
         return chances
 
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         starts, ends = self.starts(graph, source), np.array([target])
         return self._paths(likeliest_walks(graph, starts, ends, self.restart, count), count)
 
@@ -182,9 +177,7 @@ class Distrust(_ExactOrSampled):
     def _is_solvable(self, graph: TrustGraph) -> bool:
         return graph.derived(distrust.is_solvable) and super()._is_solvable(graph)
 
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         if source == target:
             return self._paths([([source], 1)], count)
         about_target = graph.ratings.indices == target
@@ -208,9 +201,7 @@ class MaxFlow(Mechanism):
     def scale(self, graph: TrustGraph, source: int) -> float:
         return float(graph.capacities[source]) or 1
 
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         if source == target:
             return self._paths([([source], float(graph.capacities[source]))], count)
         flow = flow_on_edges(graph, source, target)
@@ -227,9 +218,7 @@ class ShortestPath(Mechanism):
     def __call__(self, graph: TrustGraph, source: int) -> View:
         return 1 / np.maximum(graph.hops(source), 1)
 
-    def explain(
-        self, graph: TrustGraph, source: int, target: int, count: int = 5
-    ) -> list[Path[int]]:
+    def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         route = shortest_route(graph.weights, source, target)
         return self._paths([(route, 1 / max(len(route) - 1, 1))] if route else [], count)
 

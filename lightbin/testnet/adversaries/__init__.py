@@ -1,6 +1,6 @@
 """Byzantine peers. Each runs the honest script, and rewrites what it is about to post."""
 
-from lightbin.testnet.adversaries import liars, seed_capture
+from lightbin.testnet.adversaries import election, liars
 from lightbin.testnet.adversaries.base import Adversary, Mimic
 from lightbin.testnet.adversaries.knowledge import Situation
 
@@ -23,6 +23,6 @@ ADVERSARIES: dict[str, type[Adversary]] = {
     "echo": liars.Echo,
     "tactician": liars.Tactician,
     "kidnap": liars.Kidnap,
-    "captured-seed": seed_capture.CapturedSeed,
+    "captured-seed": election.CapturedSeed,
 }
 """Those of scoring. `catalogue` has the rest."""

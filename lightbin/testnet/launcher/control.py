@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 from lightbin.node.driver.status import Status
@@ -50,7 +51,7 @@ class PeerConfig:
     budget: int
     mechanism: str
     seed: int
-    role: AdversaryConfig | None
+    adversary: AdversaryConfig | None
     exec_peers: frozenset[int]
     """Players that are programs of their own."""
     conditions: Conditions
@@ -60,23 +61,17 @@ class PeerConfig:
 class Connect:
     by_name: dict[str, str]
     awaited: frozenset[str]
-    """The peer is `Linked` once it hears all of these."""
+    """The peer is `LINKED` once it hears all of these."""
 
 
-class Start:
-    pass
+class Request(Enum):
+    START = auto()
+    STATUS = auto()
 
 
-class AskStatus:
-    pass
-
-
-class Listening:
-    pass
-
-
-class Linked:
-    pass
+class Milestone(Enum):
+    LISTENING = auto()
+    LINKED = auto()
 
 
 @dataclass(frozen=True)
@@ -114,6 +109,6 @@ class Failed:
     is_bad_input: bool
 
 
-ToPeer = PeerConfig | Connect | Conditions | Start | AskStatus | None
+ToPeer = PeerConfig | Connect | Conditions | Request | None
 """`None` tells it to stop."""
-FromPeer = Listening | Linked | ExecPeerHeard | Progress | Counters | Status | Finished | Failed
+FromPeer = Milestone | ExecPeerHeard | Progress | Counters | Status | Finished | Failed

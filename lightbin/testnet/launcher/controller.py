@@ -70,7 +70,7 @@ class RunController:
         if not self._wait(lambda: self._linked.issuperset(processes.running()), start_s):
             raise _RunFailed(f"the peers did not link up within {start_s} s")
         self._has_started = True
-        processes.send_all(lambda _: control.Start())
+        processes.send_all(lambda _: control.Request.START)
         self._wait(self._all_are_ready, self._scenario.program_timeout_s)
         self._run.opened_at_s = [self._elapsed_s()]
 
@@ -156,7 +156,7 @@ class RunController:
         return max(timeout_s + _STALL_DELAYS * delay_s, _GRACE_S)
 
     def _ask_statuses(self, players: list[int]) -> dict[int, Status]:
-        self._processes.send_all(lambda _: control.AskStatus())
+        self._processes.send_all(lambda _: control.Request.STATUS)
         running = {home.player for home in self._processes.running()}.intersection(players)
         self._wait(lambda: self._statuses.keys() >= running, _GRACE_S)
         return {player: self._statuses[player] for player in players if player in self._statuses}
@@ -213,12 +213,12 @@ class RunController:
     def _handle(self, home: PeerHome, message: FromPeer | Exited) -> None:
         player, record = home.player, self._run.peers[home.player]
         match message:
-            case control.Listening():
+            case control.Milestone.LISTENING:
                 self._listening.add(home)
                 if self._has_started:
                     self._processes.send(home, control.Connect(home.addresses, frozenset()))
-                    self._processes.send(home, control.Start())
-            case control.Linked():
+                    self._processes.send(home, control.Request.START)
+            case control.Milestone.LINKED:
                 self._linked.add(home)
             case control.ExecPeerHeard():
                 self._processes.exec_peers.heard.add(message.exec_peer)
@@ -233,16 +233,14 @@ class RunController:
                 self._processes.measure_memory(home)
             case Status():
                 self._statuses[player] = message
-            case control.Failed(is_bad_input=True) if not record.conduct:
+            case control.Failed(is_bad_input=True) if player not in self._scenario.roles:
                 self._run.was_impossible = True
                 raise _RunFailed(message.reason)
             case control.Failed():
                 self._give_up(home, f"failed: {message.reason}", status=None)
-            case Exited():
+            case Exited(status):
                 record.state = State.DOWN
-                self._give_up(
-                    home, f"exited early with {describe_exit(message.status)}", message.status
-                )
+                self._give_up(home, f"exited early with {describe_exit(status)}", status)
 
     def _note_progress(self, player: int, progress: control.Progress) -> None:
         run, self._progressed_at = self._run, self._clock.now()
@@ -253,10 +251,10 @@ class RunController:
         run.opened_at_s += [self._elapsed_s()] * (progress.rounds + 1 - len(run.opened_at_s))
 
     def _give_up(self, home: PeerHome, what: str, status: int | None) -> None:
-        if not (conduct := self._run.peers[home.player].conduct):
+        if home.player not in self._scenario.roles:
             name = self._scenario.group.name(home.player)
             raise _RunFailed(f"{name} {what} (see {home.files.path / LOG_FILE})")
-        conduct.add(Conduct(what, status))
+        self._run.peers[home.player].conduct.add(Conduct(what, status))
         self._given_up.add(home.player)
 
     def _send_conditions(self) -> None:

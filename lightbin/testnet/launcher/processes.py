@@ -50,7 +50,8 @@ class ExecPeers:
         """Those who have sent a frame to one of lightbin's own peers."""
         self._homes = {home.player: home for home in homes if home.player in self.players}
         self._programs: dict[int, Program] = {}
-        self._alive_in_last_round: set[int] = set()
+        self._survivors: set[int] = set()
+        """Those who were still running when the last round opened."""
 
     @property
     def are_ready(self) -> bool:
@@ -58,9 +59,7 @@ class ExecPeers:
 
     def note_last_round(self) -> None:
         """From here on, a crash spoils no attack. One that was exposed is about to be expelled."""
-        self._alive_in_last_round |= {
-            p for p, program in self._programs.items() if not program.has_exited
-        }
+        self._survivors |= {p for p, program in self._programs.items() if not program.has_exited}
 
     def start(self, player: int) -> None:
         if adversary := self._adversaries.get(player):
@@ -70,10 +69,8 @@ class ExecPeers:
                 "LIGHTBIN_HOME": str(home.files.path),
                 "LIGHTBIN_PLOT": str(self._plot_folder),
             }
-            self._programs[player] = Program(
-                adversary.command, adversary.folder, variables, interactive=False
-            )
-            self._run.peers[player].pid = self._programs[player].pid
+            program = Program(adversary.command, adversary.folder, variables, interactive=False)
+            self._programs[player], self._run.peers[player].pid = program, program.pid
 
     def send_signal(self, player: int, number: signal.Signals) -> None:
         if program := self._programs.get(player):
@@ -83,20 +80,15 @@ class ExecPeers:
         if (program := self._programs.pop(player, None)) and (ended := program.stop()):
             status, output = ended
             crash = None
-            if status and player not in self._alive_in_last_round:
+            if status and player not in self._survivors:
                 crash = f"crashed ({describe_exit(status)})"
-            self._conduct(player).add(Conduct(crash, status, output))
+            self._run.peers[player].conduct.add(Conduct(crash, status, output))
             with (self._homes[player].files.path / LOG_FILE).open("a", encoding="utf-8") as log:
                 log.write(output)
 
     def note_unheard(self) -> None:
         for player in self.players - self.heard:
-            self._conduct(player).add(Conduct("never linked and sent a frame"))
-
-    def _conduct(self, player: int) -> Conduct:
-        conduct = self._run.peers[player].conduct
-        assert conduct
-        return conduct
+            self._run.peers[player].conduct.add(Conduct("never linked and sent a frame"))
 
 
 @dataclass(eq=False)
@@ -124,11 +116,9 @@ class PeerProcesses:
         self._processes: dict[PeerHome, _Process] = {}
         self._selector = selectors.DefaultSelector()
         self._to_measure = cycle(self._homes)
-        for player in run.scenario.roles:
-            run.peers[player].conduct = Conduct()
 
     def running(self) -> list[PeerHome]:
-        return [s for s in self._processes if self._run.peers[s.player].state is State.RUNNING]
+        return [h for h in self._processes if self._run.peers[h.player].state is State.RUNNING]
 
     def start(self, player: int, conditions: Conditions) -> None:
         self._run.peers[player].state = State.RUNNING
@@ -204,9 +194,7 @@ class PeerProcesses:
         self.send_all(lambda _: None)
         deadline = time.monotonic() + _STOP_TIMEOUT_S
         while stopping and (left_s := deadline - time.monotonic()) > 0:
-            stopping -= {
-                home for home, message in self.receive(left_s) if isinstance(message, Exited)
-            }
+            stopping -= {home for home, what in self.receive(left_s) if isinstance(what, Exited)}
         for process in list(self._processes.values()):
             self._reap(process)
         for home in self._homes:
@@ -230,7 +218,7 @@ class PeerProcesses:
         record.cpu_s += cpu_s
         record.bytes_sent += counters.bytes_sent
         record.refusals += counters.refusals
-        if record.conduct and counters.conduct:
+        if counters.conduct:
             record.conduct.add(counters.conduct)
         return status
 
@@ -240,11 +228,7 @@ class PeerProcesses:
 
     def _config(self, home: PeerHome, conditions: Conditions) -> PeerConfig:
         scenario, player = self._run.scenario, home.player
-        role = None
-        if part := scenario.placement.parts.get(player):
-            role = AdversaryConfig(
-                part, scenario.plot, self._plot_folder, scenario.program_timeout_s
-            )
+        part, timeout_s = scenario.placement.parts.get(player), scenario.program_timeout_s
         return PeerConfig(
             player,
             home.files.path,
@@ -252,7 +236,7 @@ class PeerProcesses:
             scenario.budget(player),
             scenario.mechanism,
             scenario.seed,
-            role,
+            AdversaryConfig(part, scenario.plot, self._plot_folder, timeout_s) if part else None,
             self.exec_peers.players,
             conditions,
         )

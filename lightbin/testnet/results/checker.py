@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.results.accuracy import Accuracy, accuracy_of, report_table_of
 from lightbin.testnet.results.history import Attendance, attendance
 from lightbin.testnet.results.run import SIM, Run, State
@@ -125,7 +124,7 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
 
 def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
     record, adversary = run.peers[player], run.scenario.adversaries[player]
-    conduct = record.conduct or Conduct()
+    conduct = record.conduct
     if conduct.broken:
         return conduct.broken
     if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):

@@ -58,8 +58,7 @@ def refused(run: Run, verdict: Verdict, player: int) -> dict[str, int]:
         # Many peers can refuse the same post, so the counts are not added up.
         refusals = run.peers[honest].refusals.items()
         at_boards |= Counter({why: count for (whose, why), count in refusals if whose == player})
-    conduct = run.peers[player].conduct
-    at_home = conduct.refused if conduct else Counter()
+    at_home = run.peers[player].conduct.refused
     return dict((at_home + at_boards + verdict.attendance[player].void).most_common())
 
 

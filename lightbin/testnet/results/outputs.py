@@ -107,11 +107,11 @@ def _of_peer(run: Run, verdict: Verdict, player: int) -> dict[str, Any]:
     if run.driver != SIM:
         facts["cpu_s"] = round(record.cpu_s, 3)
         facts |= {"memory_bytes": record.memory_bytes, "bytes_sent": record.bytes_sent}
-    if conduct := record.conduct:
+    if player in scenario.roles:
         facts |= {
             "broken": verdict.broken.get(player),
-            "exit_status": conduct.exit_status,
-            "error_output": conduct.error_output,
+            "exit_status": record.conduct.exit_status,
+            "error_output": record.conduct.error_output,
             "accepted": attendance.accepted,
             "refused": refused(run, verdict, player),
         }

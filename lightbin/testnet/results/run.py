@@ -36,7 +36,8 @@ class PeerRecord:
     cpu_s: float = 0.0
     memory_bytes: int = 0
     bytes_sent: int = 0
-    conduct: Conduct | None = None
+    conduct: Conduct = field(default_factory=Conduct)
+    """It stays empty for an honest peer."""
     refusals: Counter[tuple[int, str]] = field(default_factory=Counter)
     """What this peer's board turned away, by whose it was and why."""
 

@@ -137,11 +137,8 @@ class TestnetNode(Node):
     def _new_replica(self) -> NewReplica:
         if not (self._adversary and (kind := self._adversary.replica)):
             return Replica
-        victim, record = (
-            int(self._adversary.plot.victims[0]),
-            self._adversary.conduct.note_misbehaviour,
-        )
-        return partial(kind, random=self._random, victim=victim, record=record)
+        victim, conduct = int(self._adversary.plot.victims[0]), self._adversary.conduct
+        return partial(kind, random=self._random, victim=victim, record=conduct.note_misbehaviour)
 
     def _new_scorer(
         self, driver: Driver, journal: Journal, runs: RunLoader, predictions: Predictions

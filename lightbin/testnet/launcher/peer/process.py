@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from random import Random
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -23,13 +23,13 @@ from lightbin.testnet.launcher.control import LOG_FILE, PROBES_FILE, FromPeer, P
 from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 from lightbin.testnet.launcher.peer.nodes import TestnetNode
 
+_Launcher: TypeAlias = "Connection[FromPeer, ToPeer]"
+
 log = logging.getLogger("lightbin")
 
 
 class _PeerRunner:
-    def __init__(
-        self, config: PeerConfig, launcher: "Connection[FromPeer, ToPeer]", probes_file: BinaryIO
-    ) -> None:
+    def __init__(self, config: PeerConfig, launcher: _Launcher, probes_file: BinaryIO) -> None:
         self._config = config
         self._launcher = launcher
         self._probes_file = probes_file
@@ -46,28 +46,23 @@ class _PeerRunner:
         self._conditions_changed = asyncio.Event()
         self._unheard = set(config.exec_peers)
         random = Random(f"link faults {config.seed} {config.player}")
-        self._injector = injector = FaultInjector(
-            config.conditions.link_faults,
-            group.member_with_key,
-            config.exec_peers,
-            random,
-            self._heard,
-        )
+        faults, players = config.conditions.link_faults, group.member_with_key
+        self._injector = FaultInjector(faults, players, config.exec_peers, random, self._heard)
         self._adversary = None
-        if role := config.role:
+        if role := config.adversary:
             kind = adversary_named(role.part.name, role.part.folder)
             self._adversary = kind(config.player, role.plot)
-        self._node = TestnetNode(config, injector, self._barrier, self._adversary)
+        self._node = TestnetNode(config, self._injector, self._barrier, self._adversary)
 
     async def serve(self) -> None:
         async with self._node:
             with ExitStack() as stack:
                 stack.callback(self._send_counters)
-                if (role := self._config.role) and self._adversary:
+                if (role := self._config.adversary) and self._adversary:
                     self._adversary.start(role.plot_folder, role.timeout_s)
                     stack.callback(self._adversary.stop)
                 self._set_conditions(self._conditions)
-                self._launcher.send(control.Listening())
+                self._launcher.send(control.Milestone.LISTENING)
                 await self._handle_messages()
 
     async def _handle_messages(self) -> None:
@@ -80,9 +75,9 @@ class _PeerRunner:
                         jobs.append(tasks.create_task(self._await_links(message.awaited)))
                     case control.Conditions():
                         self._set_conditions(message)
-                    case control.Start():
+                    case control.Request.START:
                         jobs.append(tasks.create_task(self._score()))
-                    case control.AskStatus():
+                    case control.Request.STATUS:
                         self._launcher.send(self._node.status())
             for job in jobs:
                 job.cancel()
@@ -94,7 +89,7 @@ class _PeerRunner:
 
     async def _await_links(self, awaited: Set[str]) -> None:
         await self._node.until_it_hears(awaited)
-        self._launcher.send(control.Linked())
+        self._launcher.send(control.Milestone.LINKED)
 
     def _heard(self, exec_peer: int) -> None:
         if exec_peer in self._unheard:
@@ -143,7 +138,7 @@ class _PeerRunner:
         self._launcher.send(control.Counters(self._node.bytes_sent, self._node.refusals(), conduct))
 
 
-def main(launcher: "Connection[FromPeer, ToPeer]") -> None:
+def main(launcher: _Launcher) -> None:
     config = launcher.recv()
     if not isinstance(config, PeerConfig):
         return
@@ -159,6 +154,6 @@ def main(launcher: "Connection[FromPeer, ToPeer]") -> None:
         _report_failure(launcher, error)
 
 
-def _report_failure(launcher: "Connection[FromPeer, ToPeer]", error: Exception) -> None:
+def _report_failure(launcher: _Launcher, error: Exception) -> None:
     log.error("failed", exc_info=error)
     launcher.send(control.Failed(str(error) or type(error).__name__, isinstance(error, InputError)))
