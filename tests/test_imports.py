@@ -32,6 +32,7 @@ def test_every_event_is_in_the_public_module():
 
 
 def test_no_class_name_is_used_twice():
+    # The start of the paths that are held to it; an empty pattern holds the whole package.
     checked = r"testnet/(?!netsim/)|protocol/reputation/"
     package = CHECKOUT / "lightbin"
     classes = [

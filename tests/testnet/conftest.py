@@ -4,14 +4,14 @@ import pytest
 
 from lightbin.testnet import launcher
 from lightbin.testnet.launcher.fork_server import open_fork_server
-from lightbin.testnet.launcher.peer import process
+from lightbin.testnet.launcher.peer import process, warm_up
 
 TLS_MODULES = [process.__name__, "lightbin.node.net.transports.tls"]
 
 
 @pytest.fixture(scope="session")
 def fork_server():
-    with open_fork_server(peers=32, modules=TLS_MODULES) as server:
+    with open_fork_server(32, [*TLS_MODULES, warm_up.__name__], small_heap=False) as server:
         yield server
 
 

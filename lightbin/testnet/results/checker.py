@@ -192,10 +192,12 @@ def _distrusted_and_isolated(run: Run) -> tuple[list[int], list[int]]:
     if not (reported := report_table_of(run)):
         return [], []
     outcomes = run.outcomes
-    doubters = Counter(member for outcome in outcomes.values() for member in outcome.distrusted)
+    distrusted_by = Counter(
+        member for outcome in outcomes.values() for member in outcome.distrusted
+    )
     honest_in = Counter(reported.cluster_of[list(outcomes)].tolist())
     mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(reported.cluster_of)]
     return (
-        [member for member, count in enumerate(mates) if 2 * doubters[member] > count],
+        [member for member, count in enumerate(mates) if 2 * distrusted_by[member] > count],
         [member for member, count in enumerate(mates) if not count],
     )
