@@ -64,9 +64,9 @@ class Connect:
     """The peer is `LINKED` once it hears all of these."""
 
 
-class Request(Enum):
+class Instruction(Enum):
     START = auto()
-    STATUS = auto()
+    SEND_STATUS = auto()
 
 
 class Milestone(Enum):
@@ -109,6 +109,6 @@ class Failed:
     is_bad_input: bool
 
 
-ToPeer = PeerConfig | Connect | Conditions | Request | None
+ToPeer = PeerConfig | Connect | Conditions | Instruction | None
 """`None` tells it to stop."""
 FromPeer = Milestone | ExecPeerHeard | Progress | Counters | Status | Finished | Failed

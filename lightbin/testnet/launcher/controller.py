@@ -10,7 +10,7 @@ from lightbin.testnet.adversaries.command import describe_exit
 from lightbin.testnet.launcher import control
 from lightbin.testnet.launcher.control import LOG_FILE, FromPeer
 from lightbin.testnet.launcher.homes import PeerHome
-from lightbin.testnet.launcher.pace import PacedClock
+from lightbin.testnet.launcher.pace import LoadAwareClock
 from lightbin.testnet.launcher.processes import Exited, PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
 from lightbin.testnet.results.run import AppliedFault, Observer, Run, State
@@ -36,7 +36,7 @@ class RunController:
         self._run, self._scenario, self._processes = run, run.scenario, processes
         self._observe = observe
         self._began_at = began_at
-        self._clock = PacedClock(adapts=run.scenario.deadlines.adapt)
+        self._clock = LoadAwareClock(adapts=run.scenario.deadlines.adapt)
         self._schedule = FaultSchedule(run.scenario.faults, run.scenario.table)
         self._durations_s = [wait.duration_s for wait in schedule_of(run.scenario.group)]
         self._has_started = False
@@ -70,7 +70,7 @@ class RunController:
         if not self._wait(lambda: self._linked.issuperset(processes.running()), start_s):
             raise _RunFailed(f"the peers did not link up within {start_s} s")
         self._has_started = True
-        processes.send_all(lambda _: control.Request.START)
+        processes.send_all(lambda _: control.Instruction.START)
         self._wait(self._all_are_ready, self._scenario.program_timeout_s)
         self._run.opened_at_s = [self._elapsed_s()]
 
@@ -156,7 +156,7 @@ class RunController:
         return max(timeout_s + _STALL_DELAYS * delay_s, _GRACE_S)
 
     def _ask_statuses(self, players: list[int]) -> dict[int, Status]:
-        self._processes.send_all(lambda _: control.Request.STATUS)
+        self._processes.send_all(lambda _: control.Instruction.SEND_STATUS)
         running = {home.player for home in self._processes.running()}.intersection(players)
         self._wait(lambda: self._statuses.keys() >= running, _GRACE_S)
         return {player: self._statuses[player] for player in players if player in self._statuses}
@@ -217,7 +217,7 @@ class RunController:
                 self._listening.add(home)
                 if self._has_started:
                     self._processes.send(home, control.Connect(home.addresses, frozenset()))
-                    self._processes.send(home, control.Request.START)
+                    self._processes.send(home, control.Instruction.START)
             case control.Milestone.LINKED:
                 self._linked.add(home)
             case control.ExecPeerHeard():

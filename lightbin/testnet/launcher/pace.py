@@ -9,7 +9,7 @@ _SAMPLE_S = 0.5
 _STEPS = ((0.5, 1.0), (0.2, 0.5), (0.0, 0.25))
 
 
-class PacedClock:
+class LoadAwareClock:
     def __init__(self, *, adapts: bool) -> None:
         self.pace = 1.0
         self._adapts = adapts

@@ -96,7 +96,7 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield _agreement("seed", {record.seed for record in finishers}, seed)
 
     sound = "every signature, link and certificate of the stored board holds"
-    yield Check("signatures", not run.board_error, run.board_error or sound)
+    yield Check("signatures", not run.board_fault, run.board_fault or sound)
 
     blocks = {sealed.number: sealed.block_hash for sealed in run.rounds}
     diverged = {
@@ -130,7 +130,7 @@ def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
     if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):
         return "was stopped before it posted"
     # A run that ended early or left no sound board has failed already, for a reason of its own.
-    if run.failure or run.board_error or adversary.had_its_chance(conduct, attendance.posts):
+    if run.failure or run.board_fault or adversary.had_its_chance(conduct, attendance.posts):
         return None
     lacks_seat = adversary.needs_seat and not run.scenario.group.is_sealer(player)
     needs = "a seat among the sealers" if lacks_seat else adversary.needs

@@ -72,7 +72,7 @@ class Run:
     """Why the run ended early."""
     was_impossible: bool = False
     """The scenario is at fault, as with more Byzantine sealers than the group tolerates."""
-    board_error: str | None = None
+    board_fault: str | None = None
     """Why the stored board does not verify."""
 
     @property

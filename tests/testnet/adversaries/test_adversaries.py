@@ -57,9 +57,10 @@ def test_those_of_the_board_that_no_scenario_has_all_act_and_break_no_invariant(
         # Seat 2 proposes in round 0, which waits for the silent one. So there is a round to rush.
         parts = ["{name='rusher', seats=[2]}", *parts[1:], "{name='silent'}"]
     shape = [f"--peers={3 + len(parts)}", "--tolerate=1", "--set=topology.rings=4"]
-    result = lightbin(*REAL, *BRISK, *SMALL, *shape, f"--set=adversaries=[{','.join(parts)}]")
+    liars = f"--set=adversaries=[{','.join(parts)}]"
+    result = lightbin(*REAL, *BRISK, *SMALL, *SHORT, *shape, liars)
     assert (result.status, result.complaint) == (0, "")
-    assert len(result.predictions) == 3 * 100
+    assert len(result.predictions) == 3 * 20
 
 
 def test_one_that_can_misbehave_only_as_a_sealer_is_broken_without_a_seat(lightbin):

@@ -101,7 +101,7 @@ def test_the_clock_slows_while_no_core_is_idle_and_then_recovers(monkeypatch):
     machine = {"now": 0.0, "idle": 0.0}
     monkeypatch.setattr(pace, "monotonic", lambda: machine["now"])
     monkeypatch.setattr(pace, "_idle_cores", lambda: machine["idle"])
-    clock = pace.PacedClock(adapts=True)
+    clock = pace.LoadAwareClock(adapts=True)
 
     def paced_s_in_ten():
         before = clock.now()

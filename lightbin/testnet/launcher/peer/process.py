@@ -75,9 +75,9 @@ class _PeerRunner:
                         jobs.append(tasks.create_task(self._await_links(message.awaited)))
                     case control.Conditions():
                         self._set_conditions(message)
-                    case control.Request.START:
+                    case control.Instruction.START:
                         jobs.append(tasks.create_task(self._score()))
-                    case control.Request.STATUS:
+                    case control.Instruction.SEND_STATUS:
                         self._launcher.send(self._node.status())
             for job in jobs:
                 job.cancel()
