@@ -21,7 +21,7 @@ lint: .venv/.installed-dev
 		"lightbin needs Python 3.11 or later: try make PYTHON=python3.11")'
 	@echo "Installing lightbin into .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(INSTALL) --only-binary :all: --editable .
+	@$(INSTALL) --only-binary :all: --editable '.[numba,plots]'
 	@$(INSTALL) --editable '.[libp2p]' > .venv/libp2p.log 2>&1 && $(BIN)/pip show --quiet libp2p 2> /dev/null \
 		|| sh scripts/why-no-libp2p.sh .venv/libp2p.log $(BIN)/python
 	@touch $@

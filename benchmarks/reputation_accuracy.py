@@ -14,9 +14,9 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from lightbin import TrustNetwork
-from lightbin.cli.options.tables import TableLayout
-from lightbin.cli.tables import read_table
+from lightbin.cli.layouts import TableLayout
 from lightbin.cli.tables.edges import read_edges
+from lightbin.cli.tables.opinions import read_table
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import mechanism_named
 

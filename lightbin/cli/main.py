@@ -1,37 +1,22 @@
-"""Exit statuses. Commands are imported only when run, so that `--help` is instant."""
+"""From a command line to an exit status."""
 
-import argparse
 import os
 import resource
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
-from typing import NoReturn, TextIO
+from typing import TextIO
 
-from lightbin.cli.options import daemon, experiments, groups, reputation, runs
-from lightbin.cli.terminal import (
-    EXIT_BAD_INPUT,
-    EXIT_CHECK_FAILED,
-    EXIT_INTERRUPTED,
-    EXIT_PIPE_CLOSED,
-    complain,
-)
+from cyclopts import CycloptsError, UnknownCommandError, UnknownOptionError, UnusedCliTokensError
+
+from lightbin.cli.commands import build_app
+from lightbin.cli.output import warn
 from lightbin.errors import InputError, LightbinError
-from lightbin.testnet.workers import use_one_thread
+from lightbin.threads import use_one_thread
+from lightbin.wording import suggestion
 
+_OK, _FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 0, 1, 2, 130, 141
 _LEAST_OPEN_FILES = 4096
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see `{self.prog} --help`)")
-
-
-class _ShowVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print("lightbin", import_module("importlib.metadata").version("lightbin"))
-        parser.exit()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -40,33 +25,52 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Python has no stream for one that was closed from the start, and `print` then takes stdout.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
-    status, complaint = _run(arguments)
-    if complaint:
+    status, message = _run(sys.argv[1:] if arguments is None else arguments)
+    if message:
         with suppress(OSError):
-            complain(complaint)
+            warn(message)
     for stream in (sys.stdout, sys.stderr):
         _flush_or_discard(stream)
     return status
 
 
-def _run(arguments: Sequence[str] | None) -> tuple[int, str | None]:
+def _run(arguments: Sequence[str]) -> tuple[int, str | None]:
+    app = build_app()
     try:
-        options = _parser().parse_args(arguments)
-        module, function = options.command
-        status: int = getattr(import_module(f"{__package__}.{module}"), function)(options)
+        words, apps, rest = app.parse_commands(arguments)
+        if not (rest or apps[-1].default_command):
+            raise CycloptsError("a command is needed", command_chain=words)
+        command, bound, _ = app.parse_args(arguments)
+        command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
+    except CycloptsError as error:
+        help_command = " ".join(["lightbin", *(error.command_chain or ()), "--help"])
+        return _BAD_INPUT, f"{_describe(error)} (see `{help_command}`)"
     except InputError as error:
-        return EXIT_BAD_INPUT, str(error)
+        return _BAD_INPUT, str(error)
     except LightbinError as error:
-        return EXIT_CHECK_FAILED, str(error)
+        return _FAILED, str(error)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        return EXIT_PIPE_CLOSED, None
+        return _PIPE_CLOSED, None
     except OSError as error:
-        why = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        return EXIT_BAD_INPUT, why
+        return _BAD_INPUT, f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except KeyboardInterrupt:
-        return EXIT_INTERRUPTED, "interrupted"
-    return status, None
+        return _INTERRUPTED, "interrupted"
+    return _OK, None
+
+
+def _describe(error: CycloptsError) -> str:
+    match error:
+        # Its own message would import every command.
+        case UnknownCommandError(unused_tokens=[word, *_], app=app) if app:
+            names = (name for name in app if not name.startswith("-"))
+            return f"unrecognized command {word!r}; {suggestion(word, names)}"
+        case UnknownOptionError():
+            return str(error).replace("Unknown", "unrecognized", 1).removesuffix(".")
+        case UnusedCliTokensError(unused_tokens=[*words]):
+            return f"unrecognized arguments: {' '.join(words)}"
+    message = str(error).removesuffix(".")
+    return message[:1].lower() + message[1:]
 
 
 def _flush_or_discard(stream: TextIO) -> None:
@@ -83,13 +87,3 @@ def _allow_enough_files() -> None:
     wanted = _LEAST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(_LEAST_OPEN_FILES, hard)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="lightbin", description="Collaborative scoring among peers who may lie.")
-    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-
-    for part in (groups, daemon, runs, reputation, experiments):
-        part.add_commands(commands)
-    return parser

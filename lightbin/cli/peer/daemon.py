@@ -6,54 +6,80 @@ import math
 import signal
 import sys
 import time
-from argparse import Namespace
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+from cyclopts import Parameter
+
+import lightbin
+from lightbin.cli.layouts import TableLayout
+from lightbin.cli.output import echo
+from lightbin.cli.parameters import Count, File, Seconds, option, option_group
 from lightbin.cli.peer.answers import opinions_in_table
-from lightbin.cli.peer.calling import in_turn
+from lightbin.cli.peer.client import HomePath, retry_while_in_use
+from lightbin.cli.peer.opinions import Player
 from lightbin.cli.peer.probes import CommandProbe, ProbeError, TableProbe
-from lightbin.cli.peer.telling import counted
-from lightbin.cli.terminal import EXIT_OK, say
 from lightbin.errors import InputError, LightbinError
-from lightbin.node.driver import events
-from lightbin.node.home.home import Home
 from lightbin.node.http.client import Client
 from lightbin.node.http.messages import Opinion
 from lightbin.node.http.questions import Questions
-from lightbin.node.http.server import serve
-from lightbin.node.node import Node
-from lightbin.node.scoring.scores import Scores
 from lightbin.protocol.limits import MAX_OBJECTS
-from lightbin.wording import listing
+from lightbin.wording import counted, listing
+
+if TYPE_CHECKING:
+    from lightbin import Home, Node, Scores
 
 log = logging.getLogger("lightbin.daemon")
 
 _FIRST_PAUSE_S = 1
 _LONGEST_PAUSE_S = 300
-_GLANCE_S = 1
+_POLL_S = 1
 
-_ScoreOnce = Callable[[Node], Awaitable[Scores | None]]
+_ScoreOnce = Callable[["Node"], Awaitable["Scores | None"]]
 
 
-class _Log(logging.Handler):
+@Parameter(group="Who probes; with nobody, the node only gossips and seals")
+@option_group
+class ProbeOptions:
+    command: Annotated[str | None, option("given each name on standard input", "CMD")] = None
+    table: Annotated[File | None, option("a row of a table of opinions")] = None
+    ask: Annotated[bool, option("a person, on the page or with `lightbin answer`")] = False
+    budget: Annotated[Count, option("probes in each run")] = 100
+    exit_status: Annotated[bool, option("CMD answers by 0 for yes and 1 for no")] = False
+    probe_timeout: Annotated[Seconds, option("for each CMD")] = 60
+    jobs: Annotated[Count, option("CMDs at once")] = 1
+    player: Player = None
+
+
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         for line in self.format(record).splitlines() if record.exc_info else [self.format(record)]:
             with suppress(OSError):
-                say(f"{time.strftime('%F %T')} {line}", sys.stderr)
+                echo(f"{time.strftime('%F %T')} {line}", sys.stderr)
 
 
-def run(options: Namespace) -> int:
-    home = Home(options.home)
-    questions = Questions() if options.ask else None
-    score_once = _way_to_score(options, home, questions)
+def run(
+    *,
+    home: HomePath = None,
+    http: Annotated[str, option("where the API listens", "HOST:PORT")] = "127.0.0.1:0",
+    no_token: Annotated[bool, option("let any user of this machine call the API")] = False,
+    probes: ProbeOptions = ProbeOptions(),
+    layout: TableLayout = TableLayout(),
+) -> None:
+    from lightbin.node.http.server import serve
+
+    if (probes.command is not None) + bool(probes.table) + probes.ask > 1:
+        raise InputError("give only one of --command, --table and --ask")
+    own = lightbin.Home(home)
+    questions = Questions() if probes.ask else None
+    score_once = _way_to_score(probes, layout, own, questions)
 
     async def live() -> None:
         async with (
-            Node(home, scores=score_once is not None) as node,
-            serve(node, questions, listen=options.http, needs_token=not options.no_token) as url,
+            lightbin.Node(own, scores=score_once is not None) as node,
+            serve(node, questions, listen=http, needs_token=not no_token) as url,
         ):
             where = f"at {node.address}" if node.address else "and only dials out"
             log.info("%s is online %s", node.name, where)
@@ -64,18 +90,17 @@ def run(options: Namespace) -> int:
 
     def attempt(daemon: Client | None) -> None:
         if daemon:
-            raise LightbinError(f"a daemon is running on {home.path} already")
+            raise LightbinError(f"a daemon is running on {own.path} already")
         asyncio.run(_first_of(_until_signalled(), live()))
 
     with _logging_to_standard_error():
-        in_turn(home.path, attempt)
+        retry_while_in_use(own.path, attempt)
         log.info("stopped")
-    return EXIT_OK
 
 
 @contextmanager
 def _logging_to_standard_error() -> Iterator[None]:
-    library, handler = logging.getLogger("lightbin"), _Log()
+    library, handler = logging.getLogger("lightbin"), _StderrHandler()
     log.setLevel(logging.INFO)
     library.addHandler(handler)
     try:
@@ -84,27 +109,31 @@ def _logging_to_standard_error() -> Iterator[None]:
         library.removeHandler(handler)
 
 
-def _way_to_score(options: Namespace, home: Home, questions: Questions | None) -> _ScoreOnce | None:
+def _way_to_score(
+    options: ProbeOptions, layout: TableLayout, home: "Home", questions: Questions | None
+) -> _ScoreOnce | None:
     scale = home.group().scale
     ends, budget = (scale.low, scale.high) if scale else None, options.budget
     if max(budget, options.jobs) > MAX_OBJECTS or not options.probe_timeout:
         raise InputError("--budget, --jobs or --probe-timeout is out of range")
-    if (options.exit_status and not options.program) or (options.player and not options.table):
+    if (options.exit_status and not options.command) or (options.player and not options.table):
         raise InputError("--exit-status goes with --command, and --player with --table")
     if questions:
         return partial(_ask, questions, budget)
-    if options.program is not None:
+    if options.command is not None:
         timeout_s, by_status = options.probe_timeout, options.exit_status
-        command = CommandProbe(options.program, ends, timeout_s, by_status=by_status)
+        command = CommandProbe(options.command, ends, timeout_s, by_status=by_status)
         return lambda node: node.score(command.probe, budget, concurrency=options.jobs)
     if options.table:
-        read = partial(opinions_in_table, options, home.network().name, ends)
+        read = partial(
+            opinions_in_table, options.table, layout, options.player, home.network().name, ends
+        )
         table = TableProbe(options.table, read)
         return lambda node: node.score(table.probe, budget, repeat_interrupted=True)
     return None
 
 
-async def _keep_scoring(node: Node, score_once: _ScoreOnce) -> None:
+async def _keep_scoring(node: "Node", score_once: _ScoreOnce) -> None:
     pause_s = _FIRST_PAUSE_S
     while True:
         await node.wait_for_objects()
@@ -123,7 +152,7 @@ async def _keep_scoring(node: Node, score_once: _ScoreOnce) -> None:
             )
 
 
-async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
+async def _ask(questions: Questions, budget: int, node: "Node") -> "Scores | None":
     """Questions outlast their run, but must not hold up the next.
 
     They give way when it begins, or when its objects are waiting and they have had a round's time.
@@ -150,14 +179,16 @@ async def _ask(questions: Questions, budget: int, node: Node) -> Scores | None:
     async def until_overtaken() -> None:
         # The first event of a run comes too late to join it.
         while not is_overtaken():  # noqa: ASYNC110
-            await asyncio.sleep(_GLANCE_S)
+            await asyncio.sleep(_POLL_S)
 
     scoring = node.score(probe, budget, concurrency=budget, repeat_interrupted=True)
     return await _first_of(scoring, until_overtaken())
 
 
-async def _follow(node: Node, questions: Questions | None) -> None:
+async def _follow(node: "Node", questions: Questions | None) -> None:
     """It raises if the node fails."""
+    from lightbin.node.driver import events
+
     has_told_of_motions_at = -math.inf
     async for event in node.events():
         match event:
@@ -172,7 +203,7 @@ async def _follow(node: Node, questions: Questions | None) -> None:
                 if questions:
                     await questions.answer(dict.fromkeys(objects))
             # One member can back hundreds at once.
-            case events.MotionBacked(by) if time.monotonic() > has_told_of_motions_at + _GLANCE_S:
+            case events.MotionBacked(by) if time.monotonic() > has_told_of_motions_at + _POLL_S:
                 if node.group.has_motions():
                     has_told_of_motions_at = time.monotonic()
                     log.info("%s backed a motion: see `lightbin group motions`", by)
@@ -187,7 +218,7 @@ async def _until_signalled() -> None:
     await signalled.wait()
 
 
-async def _first_of(*rivals: Coroutine[Any, Any, Scores | None]) -> Scores | None:
+async def _first_of(*rivals: Coroutine[Any, Any, "Scores | None"]) -> "Scores | None":
     """The outcome of whichever ends first, once the others have cleaned up."""
     tasks = [asyncio.create_task(rival) for rival in rivals]
     try:

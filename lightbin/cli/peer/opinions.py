@@ -1,85 +1,94 @@
 """`lightbin questions`, `answer` and `opinions`."""
 
 import sys
-from argparse import Namespace
+from pathlib import Path
+from typing import Annotated
 
-from lightbin.cli.columns import show
+from lightbin.cli.layouts import TableLayout
+from lightbin.cli.output import echo, warn
+from lightbin.cli.parameters import Name, option
 from lightbin.cli.peer.answers import choices, opinion_in, opinions_in_table
-from lightbin.cli.peer.calling import call
-from lightbin.cli.peer.telling import counted, tell_json
-from lightbin.cli.terminal import EXIT_OK, complain, say
+from lightbin.cli.peer.client import HomePath, ReadOptions, call
+from lightbin.cli.peer.scores import ObjectName
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.http import group, scoring
 from lightbin.node.http.messages import Answer, Opinion, Opinions, Paged, QuestionPage, Request
 from lightbin.protocol.limits import MAX_OBJECTS
-from lightbin.wording import listing
+from lightbin.wording import counted, listing
+
+Player = Annotated[Name | None, option("the table's row (default: your name, or the only one)")]
+_Word = Annotated[str, option("yes, no, pass or a rating")]
 
 
-def questions(options: Namespace) -> int:
-    page = _waiting(options)
-    if options.json:
-        tell_json(page)
-    else:
-        show(["object"], zip(page.objects))
-    return EXIT_OK
+def questions(*, read: ReadOptions = ReadOptions()) -> None:
+    page = _waiting(read.home)
+    read.echo_rows(page, ["object"], zip(page.objects))
 
 
-def answer(options: Namespace) -> int:
-    if options.object is None:
-        return _interview(options)
-    if options.opinion is None:
+def answer(
+    name: ObjectName | None = None, opinion: _Word | None = None, /, *, home: HomePath = None
+) -> None:
+    if name is None:
+        _ask_each(home)
+    elif opinion is None:
         raise InputError("give the opinion after the object")
-    opinion = opinion_in(options.opinion, _waiting(options).scale)
-    call(options, scoring.answer, Answer(options.object, opinion))
-    return EXIT_OK
+    else:
+        _answer(home, name, opinion_in(opinion, _waiting(home).scale))
 
 
-def set_one(options: Namespace) -> int:
-    options.offline = True
-    scale = call(options, group.status, Request()).scale
-    return _record(options, {options.object: opinion_in(options.opinion, scale)})
+def set_one(name: ObjectName, opinion: _Word, /, *, home: HomePath = None) -> None:
+    scale = call(home, group.status, Request(), offline=True).scale
+    _record(home, {name: opinion_in(opinion, scale)})
 
 
-def load(options: Namespace) -> int:
-    options.offline = True
-    health = call(options, group.status, Request())
-    return _record(options, opinions_in_table(options, health.name, health.scale))
+def load(
+    file: Path,
+    /,
+    *,
+    home: HomePath = None,
+    player: Player = None,
+    layout: TableLayout = TableLayout(),
+) -> None:
+    health = call(home, group.status, Request(), offline=True)
+    _record(home, opinions_in_table(file, layout, player, health.name, health.scale))
 
 
-def _record(options: Namespace, opinions: dict[str, Opinion]) -> int:
-    unmatched = call(options, scoring.set_opinions, Opinions(opinions)).unmatched
-    say(f"recorded {counted(len(opinions), 'opinion')}")
+def _record(home: Path | None, opinions: dict[str, Opinion]) -> None:
+    unmatched = call(home, scoring.set_opinions, Opinions(opinions), offline=True).unmatched
+    echo(f"recorded {counted(len(opinions), 'opinion')}")
     if unmatched:
-        complain(
+        warn(
             f"{len(unmatched):,} of them matched no object of the group, and will count only if "
             f"one of that name is added: {listing(unmatched)}"
         )
-    return EXIT_OK
 
 
-def _interview(options: Namespace) -> int:
+def _ask_each(home: Path | None) -> None:
     skipped = set()
     while True:
-        page = _waiting(options)
+        page = _waiting(home)
         if not (names := [name for name in page.objects if name not in skipped]):
-            say("No more questions for now. A later round may bring some.")
-            return EXIT_OK
-        say(f"[{len(names):,} waiting] {names[0]}")
-        say(f"  {choices(page.scale)}? An empty line leaves it for later.")
+            echo("No more questions for now. A later round may bring some.")
+            return
+        echo(f"[{len(names):,} waiting] {names[0]}")
+        echo(f"  {choices(page.scale)}? An empty line leaves it for later.")
         if not (line := sys.stdin.readline()):
-            return EXIT_OK
+            return
         if not line.strip():
             skipped.add(names[0])
             continue
         try:
-            call(options, scoring.answer, Answer(names[0], opinion_in(line.strip(), page.scale)))
+            _answer(home, names[0], opinion_in(line.strip(), page.scale))
         except LightbinError as error:
-            complain(str(error))
+            warn(str(error))
 
 
-def _waiting(options: Namespace) -> QuestionPage:
-    options.offline = True
-    page = call(options, scoring.questions, Paged(limit=MAX_OBJECTS))
+def _answer(home: Path | None, name: str, opinion: Opinion) -> None:
+    call(home, scoring.answer, Answer(name, opinion), offline=True)
+
+
+def _waiting(home: Path | None) -> QuestionPage:
+    page = call(home, scoring.questions, Paged(limit=MAX_OBJECTS), offline=True)
     if not page.asking:
         raise LightbinError("questions come only while `lightbin node run --ask` is running")
     return page

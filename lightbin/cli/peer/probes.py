@@ -17,7 +17,7 @@ from lightbin.protocol.names import canonical
 
 _MOST_OUTPUT_BYTES = 1024
 _REAPING_S = 2
-_GLANCE_S = 0.1
+_POLL_S = 0.1
 
 
 class ProbeError(LightbinError):
@@ -67,7 +67,7 @@ class CommandProbe:
         )
         try:
             async with asyncio.timeout(self._timeout_s):
-                return await _converse(await asyncio.shield(starting), name)
+                return await _exchange(await asyncio.shield(starting), name)
         finally:
             await _end_with_its_children(await starting)
 
@@ -93,7 +93,7 @@ class TableProbe:
         return {canonical(name): opinion for name, opinion in self._read().items()}
 
 
-async def _converse(process: Process, name: str) -> tuple[int, bytes]:
+async def _exchange(process: Process, name: str) -> tuple[int, bytes]:
     assert process.stdin
     process.stdin.write(f"{name}\n".encode())
     process.stdin.close()
@@ -102,7 +102,7 @@ async def _converse(process: Process, name: str) -> tuple[int, bytes]:
     while process.stdout:
         status = process.returncode
         try:
-            async with asyncio.timeout(_GLANCE_S):
+            async with asyncio.timeout(_POLL_S):
                 more = await process.stdout.read(_MOST_OUTPUT_BYTES)
         except TimeoutError:
             if status is None:

@@ -1,43 +1,78 @@
-"""`lightbin scores` and `explain`."""
+"""`lightbin scores` and `explain`, and the commands that change whom this peer believes."""
 
 import sys
-from argparse import Namespace
+from pathlib import Path
+from typing import Annotated
 
-from lightbin.cli.columns import ROWS_ON_A_TERMINAL, say_how_many_more
-from lightbin.cli.peer.calling import call
-from lightbin.cli.peer.telling import counted, tell_rows
-from lightbin.cli.terminal import EXIT_OK, complain, say
-from lightbin.node.http import scoring
-from lightbin.node.http.messages import ObjectQuery, Score, ScoresQuery
+from lightbin.cli.output import ROWS_ON_A_TERMINAL, echo, echo_rows_left_out, warn
+from lightbin.cli.parameters import Name, Top, option
+from lightbin.cli.peer.client import ChangeOptions, HomePath, ReadOptions, call
+from lightbin.node.http import group, scoring
+from lightbin.node.http.messages import Lean, Leaning, ObjectQuery, Order, Score, ScoresQuery
 from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.wording import counted
+
+ObjectName = Annotated[str, option("its name", name="OBJECT")]
 
 
-def scores(options: Namespace) -> int:
-    is_for_eyes = sys.stdout.isatty() and not options.json
-    limit = min(options.top or (ROWS_ON_A_TERMINAL if is_for_eyes else MAX_OBJECTS), MAX_OBJECTS)
-    query = ScoresQuery(limit=limit, order=options.order, search=options.search)
-    page = call(options, scoring.scores, query)
+def scores(
+    *,
+    order: Order = "best",
+    search: Annotated[str, option("only names that hold it", "TEXT")] = "",
+    top: Top = None,
+    read: ReadOptions = ReadOptions(),
+) -> None:
+    is_for_people = sys.stdout.isatty() and not read.json
+    limit = min(top or (ROWS_ON_A_TERMINAL if is_for_people else MAX_OBJECTS), MAX_OBJECTS)
+    page = read.fetch(scoring.scores, ScoresQuery(limit=limit, order=order, search=search))
     rating = ["rating"] if any(score.rating is not None for score in page.scores) else []
-    fields = ("object", "value", "probability", *rating, "own", "scored")
-    tell_rows(options, page, page.scores, *fields)
-    if is_for_eyes and page.total > limit:
-        say_how_many_more(page.total - limit)
+    read.echo_records(page, page.scores, "object", "value", "probability", *rating, "own", "scored")
+    if is_for_people and page.total > limit:
+        echo_rows_left_out(page.total - limit)
     if page.unscored:
-        complain(f"provisional: no finished run has scored {counted(page.unscored, 'object')}")
+        warn(f"provisional: no finished run has scored {counted(page.unscored, 'object')}")
     elif page.are_guesses:
-        complain(f"these are near guesses: about {page.expected_error:.0%} will be wrong")
-    return EXIT_OK
+        warn(f"these are near guesses: about {page.expected_error:.0%} will be wrong")
 
 
-def explain(options: Namespace) -> int:
-    reply = call(options, scoring.explain, ObjectQuery(options.object))
-    if sys.stdout.isatty() and not options.json:
-        say(_in_words(reply.score))
+def explain(name: ObjectName, /, *, read: ReadOptions = ReadOptions()) -> None:
+    reply = read.fetch(scoring.explain, ObjectQuery(name))
+    if sys.stdout.isatty() and not read.json:
+        echo(_in_words(reply.score))
         if not reply.reasons:
-            say("No other member has reported on it.")
-            return EXIT_OK
+            echo("No other member has reported on it.")
+            return
     rating = ["rating"] if reply.score.rating is not None else []
-    return tell_rows(options, reply, reply.reasons, "peer", "value", *rating, "weight")
+    read.echo_records(reply, reply.reasons, "peer", "value", *rating, "weight")
+
+
+def trust(
+    name: str,
+    amount: Annotated[float, option("below 0 for something bad")] = 1,
+    /,
+    *,
+    graph: Annotated[Name, option("the trust graph to add to")] = "trust",
+    change: ChangeOptions = ChangeOptions(),
+) -> None:
+    done = f"added {amount:g} to your trust in {name}"
+    change.submit(group.trust, name, amount, graph, done=done)
+
+
+def pin(name: str, /, *, home: HomePath = None) -> None:
+    _set_leaning(home, name, "pinned")
+
+
+def mute(name: str, /, *, home: HomePath = None) -> None:
+    _set_leaning(home, name, "muted")
+
+
+def reset(name: str, /, *, home: HomePath = None) -> None:
+    _set_leaning(home, name, None)
+
+
+def _set_leaning(home: Path | None, name: str, leaning: Leaning | None) -> None:
+    call(home, group.lean, Lean(name, leaning))
+    echo(f"{name} is {leaning or 'neither pinned nor muted'}")
 
 
 def _in_words(score: Score) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from lightbin.cli.options.tables import Column
+from lightbin.cli.layouts import Column
 from lightbin.errors import InputError
 from lightbin.protocol.names import canonical
 

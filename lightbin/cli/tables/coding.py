@@ -2,7 +2,7 @@
 
 import math
 
-from lightbin.cli.options.tables import Code, TableLayout
+from lightbin.cli.layouts import Code, TableLayout
 from lightbin.cli.tables.cells import number_in
 from lightbin.errors import InputError
 from lightbin.protocol.names import canonical

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lightbin.cli.options.tables import EdgeLayout
+from lightbin.cli.layouts import EdgeLayout
 from lightbin.cli.tables.cells import (
     count_filled,
     find_column,
@@ -40,7 +40,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _EdgeColumns:
     """A weight is its column less that of `bad`, or 1 if there is no such column."""
 
     has_header: bool
@@ -69,7 +69,7 @@ def read_edge_table(content: bytes, layout: EdgeLayout, viewer: str) -> tuple[Ed
 
 
 def _edges(
-    rows: Rows, columns: _Columns, layout: EdgeLayout, is_directed: bool
+    rows: Rows, columns: _EdgeColumns, layout: EdgeLayout, is_directed: bool
 ) -> tuple[Numbering, Floats]:
     source, target, weight, bad = columns.source, columns.target, columns.weight, columns.bad
     direction = columns.direction if is_directed else None
@@ -108,7 +108,7 @@ def _is_one_way(cell: str, heading: str) -> bool:
     return words[cell.strip().casefold()[:40]]
 
 
-def _columns(start: list[Row], layout: EdgeLayout) -> _Columns:
+def _columns(start: list[Row], layout: EdgeLayout) -> _EdgeColumns:
     line, names = start[0][0], [cell.strip() for cell in start[0][1]]
     if count_filled(names) < 2:
         raise InputError(f"line {line} is not an edge such as `ann,bob,5`; see --separator")
@@ -137,9 +137,9 @@ def _columns(start: list[Row], layout: EdgeLayout) -> _Columns:
     good, bad = find_column(header, ["good"]), find_column(header, ["bad"])
     if layout.unweighted or weight is not None:
         weight = None if layout.unweighted else weight
-        return _Columns(has_header, source, target, weight, None, direction)
+        return _EdgeColumns(has_header, source, target, weight, None, direction)
     if None not in (good, bad):
-        return _Columns(has_header, source, target, good, bad, direction)
+        return _EdgeColumns(has_header, source, target, good, bad, direction)
     filled = max(count_filled(cells) for _, cells in start)
     candidates = [
         column
@@ -152,7 +152,7 @@ def _columns(start: list[Row], layout: EdgeLayout) -> _Columns:
             f"line {line} does not show which column is the weight: "
             "name it with --weight-column, or give --unweighted"
         )
-    return _Columns(has_header, source, target, 2 if candidates else None, None, direction)
+    return _EdgeColumns(has_header, source, target, 2 if candidates else None, None, direction)
 
 
 def _direction_column(others: list[int], header: list[str], start: list[Row]) -> int | None:
@@ -195,7 +195,7 @@ def _is_header(start: list[Row]) -> bool:
 
 
 def _is_first_row_in_doubt(
-    rows: Rows, columns: _Columns, peers: Numbering, edges: Floats, viewer: str
+    rows: Rows, columns: _EdgeColumns, peers: Numbering, edges: Floats, viewer: str
 ) -> bool:
     """A peer's id is likely to come again further down, and a heading is not."""
     names = [cell.strip() for cell in rows.start[0][1]]

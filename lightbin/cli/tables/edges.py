@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lightbin.cli.options.tables import EdgeLayout
+from lightbin.cli.layouts import EdgeLayout
 from lightbin.cli.tables.edge_table import read_edge_table
 from lightbin.cli.tables.files import content_of
 from lightbin.cli.tables.graph_formats import read_graph_format

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from lightbin.cli.options.tables import EdgeLayout
+from lightbin.cli.layouts import EdgeLayout
 from lightbin.cli.tables.cells import given_column, usual_column
 from lightbin.cli.tables.files import check_length, lines_of
-from lightbin.cli.tables.graph_xml import survey
+from lightbin.cli.tables.graph_xml import inspect_xml
 from lightbin.cli.tables.matrix_market import read_matrix_market
 from lightbin.cli.tables.names import EmptyNameError, Numbering
 from lightbin.cli.tables.parsing import is_marked
@@ -62,7 +62,7 @@ def _read_xml(content: bytes) -> Any:
     import networkx as nx
 
     check_length(len(content), MAX_NETWORKX_BYTES)
-    kind, edge_count = survey(content)
+    kind, edge_count = inspect_xml(content)
     # networkx knows few of the namespaces in use, which differ in nothing that is read here.
     file = io.BytesIO(_NAMESPACE.sub(_KNOWN_NAMESPACES[kind], content, count=1))
     try:

@@ -19,9 +19,9 @@ _CHUNK_BYTES = 2**20
 _LONGEST_TAG_BYTES = 4 * _CHUNK_BYTES
 
 
-def survey(content: bytes) -> tuple[str, int]:
+def inspect_xml(content: bytes) -> tuple[str, int]:
     """`graphml` or `gexf`, and the number of edges that networkx should find."""
-    found = _Survey()
+    found = _XmlOutline()
     parser = expat.ParserCreate()
     # Entities, whether internal or external, can be declared only there.
     parser.StartDoctypeDeclHandler = _refuse_doctype
@@ -43,7 +43,7 @@ def _refuse_doctype(*_: object) -> NoReturn:
     raise InputError("a DOCTYPE is not read, for safety: delete it")
 
 
-class _Survey:
+class _XmlOutline:
     def __init__(self) -> None:
         self.kind = ""
         self.edge_count = 0

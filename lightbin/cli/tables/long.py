@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lightbin.cli.options.tables import Column, TableLayout
+from lightbin.cli.layouts import Column, TableLayout
 from lightbin.cli.tables.cells import (
     find_column,
     given_column,
@@ -37,7 +37,7 @@ _Wanted = dict[str, tuple[Column | None, tuple[str, ...]]]
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _OpinionColumns:
     player: int | None
     object: int
     value: int
@@ -148,7 +148,7 @@ def _wanted(layout: TableLayout, *, has_players: bool) -> _Wanted:
     }
 
 
-def _columns(names: list[str], wanted: _Wanted, coding: Coding) -> _Columns:
+def _columns(names: list[str], wanted: _Wanted, coding: Coding) -> _OpinionColumns:
     has_header = _has_header(names, wanted, coding)
     named = _named_columns(names, wanted, has_header=has_header)
     is_too_wide = has_header and len(names_in(names)) > len(wanted)
@@ -161,7 +161,7 @@ def _columns(names: list[str], wanted: _Wanted, coding: Coding) -> _Columns:
         raise InputError(f"{', '.join(wanted)} must be different columns")
     *player, item, value = columns
     is_guessed = not (has_header or coding.is_value(names[value]))
-    return _Columns(
+    return _OpinionColumns(
         player[0] if player else None, item, value, has_header or is_guessed, is_guessed
     )
 

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from lightbin.cli.options.tables import EdgeLayout
+from lightbin.cli.layouts import EdgeLayout
 from lightbin.errors import InputError
 from lightbin.trust import EdgeList
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lightbin.cli.options.tables import Column, TextLayout
+from lightbin.cli.layouts import Column, TextLayout
 from lightbin.cli.tables.cells import (
     find_column,
     given_column,

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from lightbin.cli.options.tables import TableLayout
+from lightbin.cli.layouts import TableLayout
 from lightbin.cli.tables.cells import find_column, is_usual, names_in
 from lightbin.cli.tables.coding import Coding
 from lightbin.cli.tables.files import content_of

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from lightbin.cli.options.tables import TextLayout
+from lightbin.cli.layouts import TextLayout
 from lightbin.cli.tables.cells import count_filled, is_usual, number_in
 from lightbin.cli.tables.files import lines_of
 from lightbin.cli.tables.parsing import MarkedLine, Row, is_marked, parse

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from lightbin.cli.options.tables import TableLayout
+from lightbin.cli.layouts import TableLayout
 from lightbin.cli.tables.cells import given_column, is_usual, names_in, usual_column
 from lightbin.cli.tables.coding import Coding
 from lightbin.cli.tables.opinion_headings import OBJECTS, PLAYERS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +13,7 @@ from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.jit import jit
 
-# Up to here, the search is over before numba would have been imported.
+# Up to here, the search is over before numba would have been imported. It is an extra.
 _MOST_INTERPRETED_PEERS = 128
 
 
@@ -81,7 +82,7 @@ def _search(
         queue=np.zeros(2 * size, np.int64),
         tallies=np.zeros(len(flow_search.TALLIES), np.int64),
     )
-    if size <= _MOST_INTERPRETED_PEERS:
+    if size <= _MOST_INTERPRETED_PEERS or not find_spec("numba"):
         network = flow_search.FlowNetwork(*(vector.tolist() for vector in network))
         flow_search.fill_flows(network, source, targets.tolist())
     else:

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from lightbin.testnet.experiments.file_sharing import Swarm
 from lightbin.testnet.experiments.file_sharing_trends import METRICS, Sweep, standard_error, values
+from lightbin.testnet.figures import new_figure
 
 
 def plot_sweeps(sweeps: Mapping[Swarm, Sweep], path: Path) -> None:
     """A row for each topology and rule, and a curve for each malicious share."""
     rows = list(dict.fromkeys((swarm.topology, swarm.rule) for swarm in sweeps))
-    figure = Figure(figsize=(11, 3 * len(rows)), layout="constrained")
+    figure = new_figure(11, 3 * len(rows))
     grid = figure.subplots(len(rows), len(METRICS), squeeze=False)
     for swarm, sweep in sweeps.items():
         for axes, metric in zip(
@@ -37,7 +37,7 @@ def plot_degrees(sweeps: Mapping[Swarm, Sweep], path: Path) -> None:
             curves.setdefault(f"{swarm.topology}, after {swarm.rule}", []).extend(
                 result.last_degrees
             )
-    axes = (figure := Figure(figsize=(7, 4), layout="constrained")).subplots()
+    axes = (figure := new_figure(7, 4)).subplots()
     for label, degrees in curves.items():
         axes.plot(np.bincount(degrees) / len(degrees), label=label)
     axes.set(xlabel="links to an agent", ylabel="share of agents")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.experiments.scoring import Case
+from lightbin.testnet.figures import new_figure
 
 Means = Sequence[tuple[Case, Metrics]]
 
@@ -18,7 +18,7 @@ def plot_shares(means: Means, path: Path) -> None:
     curves: dict[str, dict[int, float]] = {}
     for case, metrics in means:
         curves.setdefault(case.adversary, {})[case.liars] = metrics["victims wrong"]
-    axes = (figure := Figure(figsize=(7, 4), layout="constrained")).subplots()
+    axes = (figure := new_figure(7, 4)).subplots()
     worst_first = sorted(curves, key=lambda name: -max(curves[name].values()))
     for rank, name in enumerate(worst_first):
         points = list(curves[name]), list(curves[name].values())
@@ -38,7 +38,7 @@ def plot_shares(means: Means, path: Path) -> None:
 
 
 def plot_reputation(means: Means, path: Path) -> None:
-    axes = (figure := Figure(figsize=(7, 6), layout="constrained")).subplots()
+    axes = (figure := new_figure(7, 6)).subplots()
     rows, columns = np.arange(len(means)), list(means[0][1])
     for index, column in enumerate(columns):
         axes.barh(rows + index / 5, [metrics[column] for _, metrics in means], 1 / 5, label=column)

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
+from lightbin.testnet.figures import new_figure
 from lightbin.testnet.sweep.estimates import CONFIDENCE, Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PANELS = {
     "mean_error": ("mean error, %", 100),
@@ -20,10 +21,12 @@ _LABEL_CHARS = 40
 
 
 def plot(keys: Sequence[str], estimates: Sequence[Estimate], paths: Sequence[Path]) -> None:
+    metrics = [name for name in _PANELS if any(one.metric == name for one in estimates)]
+    figure = new_figure(3.4 * len(metrics), 3.6)
+    from matplotlib import rc_context
+
     # A dollar sign in an adversary's command is not mathematics.
     with rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
-        metrics = [name for name in _PANELS if any(one.metric == name for one in estimates)]
-        figure = Figure(figsize=(3.4 * len(metrics), 3.6), layout="constrained")
         for axes, metric in zip(
             figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True
         ):
@@ -35,7 +38,7 @@ def plot(keys: Sequence[str], estimates: Sequence[Estimate], paths: Sequence[Pat
             figure.savefig(path)
 
 
-def _draw(axes: Axes, keys: Sequence[str], metric: str, estimates: Sequence[Estimate]) -> None:
+def _draw(axes: "Axes", keys: Sequence[str], metric: str, estimates: Sequence[Estimate]) -> None:
     title, factor = _PANELS[metric]
     lines = defaultdict(list)
     for one in estimates:

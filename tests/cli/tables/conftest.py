@@ -1,6 +1,6 @@
 import pytest
 
-from lightbin.cli.options.tables import EdgeLayout
+from lightbin.cli.layouts import EdgeLayout
 from lightbin.cli.tables.edges import read_edges
 
 

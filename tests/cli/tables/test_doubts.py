@@ -2,15 +2,15 @@
 
 import csv
 import io
-from argparse import ArgumentParser
 from unicodedata import normalize
 
 import pytest
 
-from lightbin.cli.options.tables import TableLayout, TextLayout, add_table_options
+from lightbin.cli.layouts import TableLayout, TextLayout
 from lightbin.cli.peer.answers import opinions_in_table
 from lightbin.cli.peer.probes import TableProbe
-from lightbin.cli.tables import read_objects, read_table
+from lightbin.cli.tables.objects import read_objects
+from lightbin.cli.tables.opinions import read_table
 from lightbin.errors import InputError
 
 ZOE, ZOE_APART = normalize("NFC", "Zoë"), normalize("NFD", "Zoë")
@@ -234,9 +234,8 @@ class TestNormalForms:
         assert float(advice.removeprefix("x,")) > 0
 
     def test_a_player_finds_its_row(self, saved, first, other):
-        add_table_options(parser := ArgumentParser())
-        parser.set_defaults(table=saved(f"player,x\nann,1\n{first},0\n"), player=other)
-        assert opinions_in_table(parser.parse_args([]), "ann", None) == {"x": False}
+        table = saved(f"player,x\nann,1\n{first},0\n")
+        assert opinions_in_table(table, TableLayout(), other, "ann", None) == {"x": False}
 
     def test_a_table_probe_finds_its_object(self, saved, first, other):
         assert TableProbe(saved(""), lambda: {first: False}).probe(other) is False

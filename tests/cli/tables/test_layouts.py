@@ -6,9 +6,12 @@ import tomllib
 import msgspec
 import pytest
 
-from lightbin.cli.options.tables import TableLayout
-from lightbin.cli.tables import files, read_objects, read_table
+from lightbin.cli.layouts import TableLayout
+from lightbin.cli.tables import files
 from lightbin.cli.tables.edges import read_edges
+from lightbin.cli.tables.objects import read_objects
+from lightbin.cli.tables.opinions import read_table
+from lightbin.cli.testnet.scenarios.spec import Data
 from lightbin.errors import InputError
 
 CLEAN = "player,a,b,c\nann,1,0,\nbob,0,0,1\n"
@@ -113,7 +116,7 @@ def test_a_malformed_table_gets_one_clear_message(lightbin, tmp_path, content, c
     ],
 )
 def test_columns_and_codings_can_be_named(saved, text, toml, cells):
-    layout = msgspec.convert(tomllib.loads(toml), TableLayout)
+    layout = msgspec.convert(tomllib.loads(toml), Data).layout
     table = read_table(saved(text), layout)
     assert (table.players, table.cells.tolist()) == (["ann", "bob"], cells)
     assert read_table(saved(text), layout, players=1).cells.tolist() == cells[:1]

@@ -1,7 +1,6 @@
-"""`lightbin sweep`."""
+"""A sweep: from a grid of scenarios to jobs, and from those to results."""
 
 import shlex
-from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import product
@@ -13,11 +12,12 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from lightbin.cli.scenarios.keys import Tree, read_value
-from lightbin.cli.scenarios.reading import read_tree, spec_of
-from lightbin.cli.scenarios.spec import Spec, build
-from lightbin.cli.terminal import EXIT_CHECK_FAILED, EXIT_OK, complain, say, say_rows
-from lightbin.errors import InputError
+from lightbin.cli.output import echo, echo_fields, warn
+from lightbin.cli.testnet.plots import plots_if_installed
+from lightbin.cli.testnet.scenarios.keys import Tree, read_value
+from lightbin.cli.testnet.scenarios.reading import spec_of
+from lightbin.cli.testnet.scenarios.spec import Spec, build
+from lightbin.errors import InputError, LightbinError
 from lightbin.node.net.transports import default_transport
 from lightbin.testnet.ideal import check_simulable, simulate
 from lightbin.testnet.launcher import check_launchable, launch
@@ -36,40 +36,41 @@ _NETWORK_KEYS = ("transport", "topology", "deadlines")
 Point = dict[str, object]
 
 
-def sweep(options: Namespace) -> int:
-    jobs, folder = _plan(options), options.out
+def run_jobs(jobs: list[Job], folder: Path, processes: int | None, scheduler: str | None) -> None:
     with claim_folder(folder, "sweep", results.FILES, kept=[RUNS_FOLDER]):
         shelf = Shelf(folder / RUNS_FOLDER)
         by_id = {job.id: job for job in jobs}
         to_do = [job for job in by_id.values() if not shelf.get(job)]
         driver = jobs[0].driver
-        say(f"{counted(len(by_id), 'run')} by {driver}; {len(by_id) - len(to_do)} already done")
-        if options.scheduler:
-            arrivals = map_on_cluster(_perform, to_do, options.scheduler)
+        echo(f"{counted(len(by_id), 'run')} by {driver}; {len(by_id) - len(to_do)} already done")
+        if scheduler:
+            arrivals = map_on_cluster(_perform, to_do, scheduler)
         else:
             # A testnet fills the machine by itself.
-            arrivals = map_locally(_perform, to_do, options.jobs or (None if driver == SIM else 1))
+            arrivals = map_locally(_perform, to_do, processes or (None if driver == SIM else 1))
         for number, result in enumerate(arrivals, 1):
             shelf.put(job := by_id[result.job_id], result)
-            say(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
+            echo(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
         done = [(job, kept) for job in jobs if (kept := shelf.get(job))]
-        results.write_all(done, folder)
-    say()
-    say_rows([("Results", str(folder / results.RESULTS_FILE))])
+        with plots_if_installed():
+            results.write_all(done, folder)
+    echo()
+    echo_fields(("Results", str(folder / results.RESULTS_FILE)))
     if failed := [job for job, result in done if result.failure]:
-        complain(f"{len(failed)} of {len(done)} runs failed; see {shelf.report_of(failed[0])}")
-        return EXIT_CHECK_FAILED
-    say_rows([("Verdict", "all checks hold in every run")])
-    return EXIT_OK
+        report = shelf.report_of(failed[0])
+        raise LightbinError(f"{len(failed)} of {len(done)} runs failed; see {report}")
+    echo_fields(("Verdict", "all checks hold in every run"))
 
 
-def _plan(options: Namespace) -> list[Job]:
+def plan_jobs(
+    tree: Tree, vary: Sequence[tuple[str, str]], seeds: int, driver: str | None
+) -> list[Job]:
     """Every case is built once here, so that a bad one stops the sweep before it starts."""
-    cases = list(_cases(read_tree(options), options.vary, options.seeds))
+    cases = list(_cases(tree, vary, seeds))
     scenarios = [build(spec, spec.seed or 0) for _, spec in cases]
-    of_the_network = [key for key, _ in options.vary if key.partition(".")[0] in _NETWORK_KEYS]
+    of_the_network = [key for key, _ in vary if key.partition(".")[0] in _NETWORK_KEYS]
     needs_network = bool(of_the_network) or any(map(_needs_network, scenarios))
-    driver = options.driver or ("testnet" if needs_network else SIM)
+    driver = driver or ("testnet" if needs_network else SIM)
     if driver == SIM and of_the_network:
         raise InputError(f"sim has no network, so varying {of_the_network[0]} would change nothing")
     jobs = []
@@ -80,10 +81,10 @@ def _plan(options: Namespace) -> list[Job]:
             spec = replace(spec, transport=(transport := spec.transport or default_transport()))
             check_launchable(scenario, transport)
         inputs = {path: file_hash(Path(path)) for path in _input_files(spec)}
-        seeds = range(scenario.seed, scenario.seed + options.seeds)
-        jobs += [Job(point, seed, driver, msgspec.to_builtins(spec), inputs) for seed in seeds]
+        numbers = range(scenario.seed, scenario.seed + seeds)
+        jobs += [Job(point, seed, driver, msgspec.to_builtins(spec), inputs) for seed in numbers]
     if driver == SIM and needs_network:
-        complain("sim has no network and no time, so it leaves out faults of those")
+        warn("sim has no network and no time, so it leaves out faults of those")
     return jobs
 
 

@@ -1,11 +1,11 @@
-"""Rows of results: columns on a terminal, and CSV elsewhere."""
+"""What commands print. Names come from strangers, so control characters are spelt out."""
 
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TextIO
 
-from lightbin.cli.terminal import printable, say
 from lightbin.spreadsheet import csv_lines
 
 ROWS_ON_A_TERMINAL = 20
@@ -16,17 +16,45 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Cell = str | float | None
 
 
-def show(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def echo(text: str = "", file: TextIO | None = None) -> None:
+    file = file or sys.stdout
+    encoded = printable(text).encode(file.encoding, "backslashreplace")
+    print(encoded.decode(file.encoding), file=file, flush=True)
+
+
+def warn(text: str) -> None:
+    echo(f"lightbin: {text}", sys.stderr)
+
+
+def echo_fields(*fields: tuple[str, str | None]) -> None:
+    """A label and a text on each line. Those with no text are left out."""
+    for label, text in fields:
+        if text:
+            echo(f"{label:<12}{text}")
+
+
+def echo_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Columns on a terminal, and CSV elsewhere."""
     if not sys.stdout.isatty():
-        print_csv(header, rows)
+        _echo_csv(header, rows)
         return
     lines = [[_for_people(cell) for cell in row] for row in (header, *rows)]
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
     for line in lines:
-        say("  ".join(map(str.ljust, line, widths)).rstrip())
+        echo("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def echo_rows_left_out(count: int) -> None:
+    echo(f"and {count:,} more: see --top, or redirect for CSV")
+
+
+def _echo_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     numeric = ([int(cell) if isinstance(cell, bool) else cell for cell in row] for row in rows)
     text = "".join(f"{line}\n" for line in csv_lines(header, numeric))
     # The far end of a pipe is often a terminal.
@@ -37,10 +65,6 @@ def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would flush again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def say_how_many_more(count: int) -> None:
-    say(f"and {count:,} more: see --top, or redirect for CSV")
 
 
 def _for_people(cell: Cell) -> str:

@@ -1,13 +1,14 @@
 """A scenario as it is written down, and how that becomes one that can run."""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
 import msgspec
 from msgspec import Meta, field
 
-from lightbin.cli.options.tables import TableLayout
-from lightbin.cli.tables import read_table
+from lightbin.cli.layouts import TableLayout
+from lightbin.cli.tables.opinions import read_table
 from lightbin.errors import InputError
 from lightbin.node.net.transports import TransportName
 from lightbin.opinion_table import OpinionTable, planted
@@ -28,14 +29,26 @@ from lightbin.wording import suggestion
 
 _PEERS, _OBJECTS, _CLUSTERS, _FLIPS = 16, 1000, 2, 8
 
+# The options of a table's layout, as keys. msgspec cannot give a dataclass's fields other names.
+_TYPES = get_type_hints(TableLayout)
+_LayoutKeys: Any = msgspec.defstruct(
+    "_LayoutKeys",
+    [(key.name, _TYPES[key.name], key.default) for key in fields(TableLayout)],
+    bases=(Section,),
+)
 
-class Data(TableLayout, frozen=True, kw_only=True):
+
+class Data(_LayoutKeys):  # type: ignore[misc]
     """A file and its layout, or else the shape of opinions to generate."""
 
     file: str | None = None
     objects: Positive | None = None
     clusters: Positive | None = None
     flips: Natural | None = None
+
+    @property
+    def layout(self) -> TableLayout:
+        return msgspec.convert(self, TableLayout, from_attributes=True)
 
 
 class Spec(Section, frozen=True):
@@ -106,8 +119,8 @@ def _table(spec: Spec, seed: int) -> OpinionTable:
             raise InputError(
                 "--objects, --clusters and --flips are for generated opinions, not --data"
             )
-        return read_table(Path(data.file), data, spec.peers)
-    if data != Data(objects=data.objects, clusters=data.clusters, flips=data.flips):
+        return read_table(Path(data.file), data.layout, spec.peers)
+    if data.layout != TableLayout():
         raise InputError("--scale is for the ratings of --data, as are the other table options")
     peers, objects = spec.peers or _PEERS, data.objects or _OBJECTS
     flips = min(_FLIPS, objects) if data.flips is None else data.flips

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from lightbin.cli.terminal import printable, say
+from lightbin.cli.output import echo, printable
 from lightbin.testnet.results.run import SIM, AppliedFault, Observer, Run, State
 
 _REDRAW_S = 0.2
@@ -20,47 +20,47 @@ _MARKS = {"up to date": "#", "behind": "+", State.PAUSED: "=", State.DOWN: "."}
 @contextmanager
 def watching() -> Iterator[Observer]:
     if not sys.stdout.isatty():
-        yield _Lines().observe
+        yield _LineView().observe
         return
     with Live(transient=True, auto_refresh=False) as live:
-        yield _Screen(live).observe
+        yield _ScreenView(live).observe
 
 
-class _Lines:
+class _LineView:
     def __init__(self) -> None:
-        self._sealed = self._strikes = 0
+        self._sealed = self._faults = 0
 
     def observe(self, run: Run) -> None:
-        for strike in run.strikes[self._strikes :]:
-            self._tell_rounds(run, strike.round)
-            say(_story(run, strike))
-        self._strikes = len(run.strikes)
-        self._tell_rounds(run, run.sealed)
+        for fault in run.strikes[self._faults :]:
+            self._echo_rounds(run, fault.round)
+            echo(_describe(run, fault))
+        self._faults = len(run.strikes)
+        self._echo_rounds(run, run.sealed)
 
-    def _tell_rounds(self, run: Run, sealed: int) -> None:
+    def _echo_rounds(self, run: Run, sealed: int) -> None:
         phases = run.scenario.phases
         for number in range(self._sealed, sealed):
-            say(f"round {number} ({phases[number]}) is sealed: {number + 1} of {len(phases)}")
+            echo(f"round {number} ({phases[number]}) is sealed: {number + 1} of {len(phases)}")
         self._sealed = sealed
 
 
-class _Screen:
+class _ScreenView:
     def __init__(self, live: Live) -> None:
         self._live = live
         self._began_at = time.monotonic()
         self._drawn_at = self._began_at - _REDRAW_S
-        self._strikes = 0
+        self._faults = 0
 
     def observe(self, run: Run) -> None:
-        for strike in run.strikes[self._strikes :]:
-            self._live.console.print(Text(printable(_story(run, strike))))
-        self._strikes = len(run.strikes)
+        for fault in run.strikes[self._faults :]:
+            self._live.console.print(Text(printable(_describe(run, fault))))
+        self._faults = len(run.strikes)
         if (now := time.monotonic()) >= self._drawn_at + _REDRAW_S:
             self._drawn_at = now
-            self._live.update(_picture(run, now - self._began_at), refresh=True)
+            self._live.update(_render(run, now - self._began_at), refresh=True)
 
 
-def _picture(run: Run, elapsed_s: float) -> Group:
+def _render(run: Run, elapsed_s: float) -> Group:
     phases = run.scenario.phases
     doing = (
         f"round {run.sealed}: {phases[run.sealed]}" if run.sealed < len(phases) else "predicting"
@@ -80,5 +80,5 @@ def _picture(run: Run, elapsed_s: float) -> Group:
     return Group(*parts, strip, Text(f"{legend}  (Byzantine in red)", "dim"))
 
 
-def _story(run: Run, strike: AppliedFault) -> str:
-    return f"in round {strike.round}: {strike.fault.describe(run.scenario.table)}"
+def _describe(run: Run, applied: AppliedFault) -> str:
+    return f"in round {applied.round}: {applied.fault.describe(run.scenario.table)}"

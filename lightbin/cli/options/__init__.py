@@ -1,1 +1,0 @@
-"""What each command takes. Nothing here imports the work that a command does."""
