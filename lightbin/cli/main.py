@@ -1,5 +1,7 @@
 """From a command line to an exit status."""
 
+import atexit
+import gc
 import os
 import resource
 import sys
@@ -22,6 +24,8 @@ _LEAST_OPEN_FILES = 4096
 def main(arguments: Sequence[str] | None = None) -> int:
     use_one_thread()
     _allow_enough_files()
+    # Collecting every module at exit would take a tenth of a quick command's time.
+    atexit.register(gc.freeze)
     # Python has no stream for one that was closed from the start, and `print` then takes stdout.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115

@@ -1,6 +1,6 @@
 """How an option is declared, and the kinds of value that several commands take.
 
-uses: Annotated[Count, option("how many may join")] = 1
+The parameter `uses: Annotated[Count, option("how many may join")] = 1` is all of `--uses N`.
 """
 
 import re
@@ -60,7 +60,7 @@ def parsed_by(parse: Callable[[str], object], metavar: str) -> Parameter:
 
 
 def each_parsed_by(parse: Callable[[str], object], metavar: str) -> Parameter:
-    """For a repeatable option."""
+    """For an option that takes several values, or is repeatable."""
     return Parameter(
         converter=lambda _, tokens: [parse(token.value) for token in tokens],
         metavar=metavar,

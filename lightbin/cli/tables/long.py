@@ -45,16 +45,16 @@ class _OpinionColumns:
     is_header_guessed: bool
 
 
-def is_said_long(layout: TableLayout) -> bool:
+def is_declared_long(layout: TableLayout) -> bool:
     return bool(layout.long or layout.object_column or layout.value_column or layout.keep_last)
 
 
 def is_long(names: list[str], layout: TableLayout) -> bool:
     if layout.first_object_column or layout.ignore_columns:
-        if is_said_long(layout):
+        if is_declared_long(layout):
             raise InputError("--first-object-column and --ignore-columns are for wide tables")
         return False
-    if is_said_long(layout) or _has_all(names, PLAIN_OBJECTS, PLAIN_VALUES):
+    if is_declared_long(layout) or _has_all(names, PLAIN_OBJECTS, PLAIN_VALUES):
         return True
     return len(names) == 3 and _has_all(names, PLAYERS, OBJECTS, VALUES)
 

@@ -7,7 +7,7 @@ from lightbin.cli.layouts import TableLayout
 from lightbin.cli.tables.cells import find_column, is_usual, names_in
 from lightbin.cli.tables.coding import Coding
 from lightbin.cli.tables.files import content_of
-from lightbin.cli.tables.long import is_long, is_one_persons, is_said_long, read_long
+from lightbin.cli.tables.long import is_declared_long, is_long, is_one_persons, read_long
 from lightbin.cli.tables.opinion_headings import OBJECTS, PLAIN_PLAYERS, VALUES
 from lightbin.cli.tables.rows import Expected, read_rows
 from lightbin.cli.tables.wide import read_wide
@@ -47,4 +47,4 @@ def read_table(
 def _is_header(layout: TableLayout, cells: list[str]) -> bool:
     if None not in (find_column(cells, OBJECTS), find_column(cells, VALUES)):
         return True
-    return len(cells) > 1 and not is_said_long(layout) and is_usual(cells[0], PLAIN_PLAYERS)
+    return len(cells) > 1 and not is_declared_long(layout) and is_usual(cells[0], PLAIN_PLAYERS)

@@ -24,7 +24,7 @@ def checked_separator(separator: str) -> str:
 
 def table_separator(sample: list[str]) -> str:
     """The one that gives the most rows one width. Names have spaces, so those come last."""
-    lines = _telling(sample)
+    lines = _informative_lines(sample)
     best, rows_split = _best_usual(lines)
     by_spaces, by_colons = _commonest_width(lines, " ")[0], _commonest_width(lines, "::")[0]
     if by_colons > max(rows_split, by_spaces):
@@ -35,13 +35,13 @@ def table_separator(sample: list[str]) -> str:
 
 def list_separator(sample: list[str], is_header: Callable[[list[str]], bool]) -> str:
     """A tab, which leaves lines whole, unless a header or most of the rows show another."""
-    lines = _telling(sample)
+    lines = _informative_lines(sample)
     best, rows_split = _best_usual(lines)
     is_headed = any(map(is_header, _split(lines, best)))
     return best if is_headed or 2 * rows_split > len(lines) else "\t"
 
 
-def _telling(sample: list[str]) -> list[str]:
+def _informative_lines(sample: list[str]) -> list[str]:
     lines = [_TAB_AS_PADDING.sub("", line) if "\t" in line else line for line in sample]
     lines = [line for line in lines if not line.isspace()]
     return [line for line in lines if not is_marked(line)] or lines

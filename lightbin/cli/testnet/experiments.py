@@ -20,6 +20,7 @@ from lightbin.cli.parameters import (
     Out,
     WholeNumber,
     at_least,
+    each_parsed_by,
     option,
     parsed_by,
     several,
@@ -67,6 +68,7 @@ def _share(text: str) -> float:
 
 
 _Share = Annotated[float, parsed_by(_share, "SHARE")]
+_Shares = Annotated[Sequence[float], each_parsed_by(_share, "SHARE")]
 _Seed = Annotated[WholeNumber, option("of the first run")]
 _Table = Literal["accuracy", "attacks", "shares", "reputation", "search"]
 _Topologies = Annotated[Sequence[Literal["preferential", "uniform"]], several("of links", "NAME")]
@@ -131,8 +133,8 @@ def file_sharing(
     *,
     topology: _Topologies = ("preferential", "uniform"),
     rule: _Rules = ("greedy", "weighted"),
-    malicious: Annotated[Sequence[_Share], several("of agents", "SHARE")] = (0.05, 0.1, 0.2, 0.4),
-    alphas: Annotated[Sequence[_Share], several("of the first mechanism", "SHARE")] = _TENTHS,
+    malicious: Annotated[_Shares, several("of agents", "SHARE")] = (0.05, 0.1, 0.2, 0.4),
+    alphas: Annotated[_Shares, several("of the first mechanism", "SHARE")] = _TENTHS,
     mechanisms: _Parts = ("hitting-time", "shortest-path"),
     quiescence: Annotated[bool, option("count only the steps after views settle")] = False,
     tune: Annotated[_Share | None, option("find the best alpha within it", "EPSILON")] = None,

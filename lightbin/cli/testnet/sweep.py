@@ -44,10 +44,10 @@ def run_jobs(jobs: list[Job], folder: Path, processes: int | None, scheduler: st
         driver = jobs[0].driver
         echo(f"{counted(len(by_id), 'run')} by {driver}; {len(by_id) - len(to_do)} already done")
         if scheduler:
-            arrivals = map_on_cluster(_perform, to_do, scheduler)
+            arrivals = map_on_cluster(_run_job, to_do, scheduler)
         else:
             # A testnet fills the machine by itself.
-            arrivals = map_locally(_perform, to_do, processes or (None if driver == SIM else 1))
+            arrivals = map_locally(_run_job, to_do, processes or (None if driver == SIM else 1))
         for number, result in enumerate(arrivals, 1):
             shelf.put(job := by_id[result.job_id], result)
             echo(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
@@ -143,7 +143,7 @@ def _input_files(spec: Spec) -> Iterator[str]:
             yield from filter(isfile, (str(Path(part.folder, word)) for word in words))
 
 
-def _perform(job: Job) -> Result:
+def _run_job(job: Job) -> Result:
     job.check_inputs()
     spec = msgspec.convert(job.spec, Spec)
     scenario = build(spec, job.seed)

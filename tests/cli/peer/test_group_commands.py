@@ -173,6 +173,10 @@ def test_settings_and_timings_are_kept(peer):
         (["group create", "--deals", "11"], "--deals is out of range"),
         (["group create", "--sealer", "bob=12"], "64 hex digits"),
         (["group join", "hello"], "not an invite"),
+        (["group join", "hello", "--genesis", "file"], "not both"),
+        (["group recover"], "either --sealers or --genesis"),
+        (["group recover", "--sealers", "ann", "--genesis", "file"], "either --sealers"),
+        (["node run", "--ask", "--command", "true"], "only one of"),
         (["group leave"], "only sealer"),
         (["objects add"], "name some objects"),
         (["objects add", "x" * 257], "length <= 256"),
@@ -192,7 +196,7 @@ def test_bad_input_gets_one_clear_error(ann, words, why):
 def test_a_command_through_a_daemon_loads_nothing_heavy(ann, served):
     program = (
         "import sys; from lightbin.cli.main import main; assert not main(sys.argv[1:]);"
-        "assert not {'aiohttp', 'numpy'} & sys.modules.keys()"
+        "assert not {'aiohttp', 'numpy', 'rich', 'lightbin.testnet'} & sys.modules.keys()"
     )
     with served(ann):
         command = [sys.executable, "-c", program, "status", "--home", ann.home]

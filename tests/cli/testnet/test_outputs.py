@@ -110,6 +110,9 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
         wheel.extractall(tmp_path)
     assert (tmp_path / "lightbin" / "py.typed").exists()
 
+    # Ahead of the real ones on the path.
+    for extra in ("matplotlib", "numba"):
+        (tmp_path / f"{extra}.py").write_text("raise ImportError('it is an extra')")
     run = [sys.executable, "-m", "lightbin", "testnet", "run", "--peers=2", "--objects=40"]
     subprocess.run(run, cwd=tmp_path, check=True, capture_output=True)
     where = [sys.executable, "-c", "import lightbin; print(lightbin.__file__)"]

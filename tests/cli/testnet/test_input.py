@@ -47,6 +47,9 @@ def assert_refused(result, complaint):
         ("--set peers", "needs a name, then ="),
         ("absent.toml", "absent.toml: No such file"),
         ("--colour", "unrecognized"),
+        ("one.toml two.toml", "unrecognized arguments: two.toml"),
+        ("--strategy none", "--strategy"),
+        ("--peers 2.5", "needs a whole number"),
     ],
 )
 def test_a_bad_option_gets_one_clear_message(lightbin, tmp_path, command, options, complaint):
