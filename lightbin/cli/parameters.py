@@ -55,7 +55,7 @@ def option_group(cls: type[T]) -> type[T]:
 def parsed_by(parse: Callable[[str], object], metavar: str) -> Parameter:
     """`parse` refuses a word with a `ValueError` that says what the option needs."""
     return Parameter(
-        converter=lambda _, tokens: parse(tokens[0].value), metavar=metavar, n_tokens=1
+        converter=lambda _, tokens: parse(tokens[-1].value), metavar=metavar, n_tokens=1
     )
 
 
