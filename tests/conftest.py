@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 from hypothesis import settings
 
-from lightbin.testnet.workers import use_one_thread
+from lightbin.threads import use_one_thread
 
 pytest_plugins = ["command_fixtures", "daemon_fixtures"]
 

@@ -22,14 +22,14 @@ from lightbin.testnet.adversaries.election import capture_seeds
 from lightbin.testnet.adversaries.knowledge import Situation
 from lightbin.testnet.results.run import SIM, AppliedFault, Observer, PeerRecord, Run, State
 from lightbin.testnet.scenario.faults import (
-    Departure,
     Fault,
     Kill,
     LateJoin,
     Pause,
+    PeerStart,
+    PeerStop,
     Restart,
     Resume,
-    Return,
 )
 from lightbin.testnet.scenario.scenario import Scenario
 
@@ -92,12 +92,12 @@ class _Simulation:
     def play(self, observe: Observer) -> Run:
         run, public = self._run, self._public
         faults = sorted(self._scenario.faults, key=lambda fault: (fault.round, fault.seconds))
-        run.left_out = [fault for fault in faults if not isinstance(fault, Departure | Return)]
+        run.left_out = [fault for fault in faults if not isinstance(fault, PeerStop | PeerStart)]
         run.opened_at_s.append(self._elapsed_s())
         board_hash = NO_HASH
         while not public.finished:
             for fault in faults:
-                if fault.round == public.round and isinstance(fault, Departure | Return):
+                if fault.round == public.round and isinstance(fault, PeerStop | PeerStart):
                     self._apply(fault)
             entries = self._gather_posts()
             board_hash = digest("ideal round", board_hash, encode(entries))
@@ -117,7 +117,7 @@ class _Simulation:
 
     def _apply(self, fault: Fault) -> None:
         """There is no time here, so a fault's seconds count for nothing."""
-        self._run.strikes.append(AppliedFault(fault, self._public.round, self._elapsed_s()))
+        self._run.applied_faults.append(AppliedFault(fault, self._public.round, self._elapsed_s()))
         for player in fault.players(self._scenario.table):
             record = self._run.peers[player]
             match fault, record.state:

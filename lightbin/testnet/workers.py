@@ -6,15 +6,6 @@ import signal
 import threading
 from multiprocessing.pool import Pool
 
-ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1")
-
-
-def use_one_thread() -> None:
-    """Call it before importing numpy. More threads would only crowd the processes, and would round
-    differently, so that `sim` and a testnet might choose different probes.
-    """
-    os.environ.update(ONE_THREAD)
-
 
 def worker_pool(jobs: int | None) -> Pool:
     """One a core by default. They ignore Ctrl-C, and end with their `with` block or parent."""

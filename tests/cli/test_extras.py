@@ -30,6 +30,7 @@ def test_without_matplotlib_tables_are_written_and_the_extra_is_named(
     assert result.status == 0
     assert "`plots` extra" in result.complaint
     assert rows_of(tmp_path / "out" / table)
+    assert (tmp_path / "out/manifest.json").exists() == command.startswith("sweep")
     assert not list(tmp_path.glob("out/*.svg"))
 
 

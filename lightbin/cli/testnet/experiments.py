@@ -33,7 +33,7 @@ from lightbin.protocol.election.election import race_count
 from lightbin.protocol.reputation.mechanism import Hybrid
 from lightbin.protocol.reputation.mechanisms import mechanism_named
 from lightbin.testnet.experiments.election import measure
-from lightbin.testnet.experiments.election_odds import Rules, solve
+from lightbin.testnet.experiments.election_odds import ElectionRules, solve
 from lightbin.testnet.experiments.file_sharing import RESPONDERS, Swarm, share_files
 from lightbin.testnet.experiments.file_sharing_plots import plot_degrees, plot_sweeps
 from lightbin.testnet.experiments.file_sharing_trends import (
@@ -90,16 +90,16 @@ def election(
         "plain: bins alone, and the adversary sees the others' first. committed: it chooses first."
     )
     echo()
-    heads = "".join(f"{rules:<17}" for rules in Rules)
+    heads = "".join(f"{rules:<17}" for rules in ElectionRules)
     echo(f"peers  dishonest  {heads}races  no honest leader")
     for size, liars in cases:
         cells = "".join(
             f"{measure(rules, size, liars, trials, seed):.3f} "
             f"({solve(rules, size, liars).honest_chance:.3f})    "
-            for rules in Rules
+            for rules in ElectionRules
         )
         races = race_count(size)
-        all_lost = (1 - solve(Rules.LIGHTBIN, size, liars).honest_chance) ** races
+        all_lost = (1 - solve(ElectionRules.LIGHTBIN, size, liars).honest_chance) ** races
         echo(f"{size:>5}  {liars:>9}  {cells}{races:>5}  at most {all_lost:.2g}")
 
 

@@ -31,10 +31,10 @@ class _LineView:
         self._sealed = self._faults = 0
 
     def observe(self, run: Run) -> None:
-        for fault in run.strikes[self._faults :]:
+        for fault in run.applied_faults[self._faults :]:
             self._echo_rounds(run, fault.round)
             echo(_describe(run, fault))
-        self._faults = len(run.strikes)
+        self._faults = len(run.applied_faults)
         self._echo_rounds(run, run.sealed)
 
     def _echo_rounds(self, run: Run, sealed: int) -> None:
@@ -52,9 +52,9 @@ class _ScreenView:
         self._faults = 0
 
     def observe(self, run: Run) -> None:
-        for fault in run.strikes[self._faults :]:
+        for fault in run.applied_faults[self._faults :]:
             self._live.console.print(Text(printable(_describe(run, fault))))
-        self._faults = len(run.strikes)
+        self._faults = len(run.applied_faults)
         if (now := time.monotonic()) >= self._drawn_at + _REDRAW_S:
             self._drawn_at = now
             self._live.update(_render(run, now - self._began_at), refresh=True)

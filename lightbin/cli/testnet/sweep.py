@@ -23,11 +23,11 @@ from lightbin.testnet.ideal import check_simulable, simulate
 from lightbin.testnet.launcher import check_launchable, launch
 from lightbin.testnet.results.folder import claim_folder
 from lightbin.testnet.results.run import SIM
-from lightbin.testnet.scenario.faults import Departure, Return
+from lightbin.testnet.scenario.faults import PeerStart, PeerStop
 from lightbin.testnet.scenario.scenario import Scenario
 from lightbin.testnet.sweep import results
 from lightbin.testnet.sweep.clusters import map_locally, map_on_cluster
-from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, Shelf, file_hash, measure
+from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, ResultCache, file_hash, measure
 from lightbin.wording import counted
 
 _MAX_RUNS = 100_000
@@ -38,9 +38,9 @@ Point = dict[str, object]
 
 def run_jobs(jobs: list[Job], folder: Path, processes: int | None, scheduler: str | None) -> None:
     with claim_folder(folder, "sweep", results.FILES, kept=[RUNS_FOLDER]):
-        shelf = Shelf(folder / RUNS_FOLDER)
+        cache = ResultCache(folder / RUNS_FOLDER)
         by_id = {job.id: job for job in jobs}
-        to_do = [job for job in by_id.values() if not shelf.get(job)]
+        to_do = [job for job in by_id.values() if not cache.get(job)]
         driver = jobs[0].driver
         echo(f"{counted(len(by_id), 'run')} by {driver}; {len(by_id) - len(to_do)} already done")
         if scheduler:
@@ -49,15 +49,15 @@ def run_jobs(jobs: list[Job], folder: Path, processes: int | None, scheduler: st
             # A testnet fills the machine by itself.
             arrivals = map_locally(_run_job, to_do, processes or (None if driver == SIM else 1))
         for number, result in enumerate(arrivals, 1):
-            shelf.put(job := by_id[result.job_id], result)
+            cache.put(job := by_id[result.job_id], result)
             echo(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
-        done = [(job, kept) for job in jobs if (kept := shelf.get(job))]
+        done = [(job, kept) for job in jobs if (kept := cache.get(job))]
         with plots_if_installed():
             results.write_all(done, folder)
     echo()
     echo_fields(("Results", str(folder / results.RESULTS_FILE)))
     if failed := [job for job, result in done if result.failure]:
-        report = shelf.report_of(failed[0])
+        report = cache.report_of(failed[0])
         raise LightbinError(f"{len(failed)} of {len(done)} runs failed; see {report}")
     echo_fields(("Verdict", "all checks hold in every run"))
 
@@ -127,7 +127,7 @@ def _split(text: str) -> list[str]:
 
 def _needs_network(scenario: Scenario) -> bool:
     return any(adversary.needs_network for adversary in scenario.adversaries.values()) or any(
-        fault.seconds or not isinstance(fault, Departure | Return) for fault in scenario.faults
+        fault.seconds or not isinstance(fault, PeerStop | PeerStart) for fault in scenario.faults
     )
 
 

@@ -28,9 +28,6 @@ class ElectionRules(StrEnum):
     """It chooses first, and the last few play a knockout."""
 
 
-Rules = ElectionRules
-
-
 @dataclass(frozen=True)
 class Game:
     rules: ElectionRules

@@ -73,4 +73,4 @@ def _collect_board(run: Run, homes: list[PeerHome], destination: Path) -> None:
         run.public, run.board_hash = verified.public, verified.board_hash
         run.rounds = verified.ledger.rounds
     except LightbinError as error:
-        run.board_fault = str(error)
+        run.board_error = str(error)

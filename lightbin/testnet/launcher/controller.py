@@ -93,7 +93,7 @@ class RunController:
     def _apply_faults(self, due: list[faults.Fault]) -> None:
         run, schedule = self._run, self._schedule
         for fault in due:
-            run.strikes.append(AppliedFault(fault, run.sealed, self._elapsed_s()))
+            run.applied_faults.append(AppliedFault(fault, run.sealed, self._elapsed_s()))
             schedule.update_links(fault)
             for player in fault.players(self._scenario.table):
                 self._apply_to_peer(player, fault)

@@ -20,7 +20,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from lightbin.errors import LightbinError
 from lightbin.testnet.adversaries.reaper import adopt_orphans, kill_descendants
-from lightbin.testnet.workers import ONE_THREAD
+from lightbin.threads import ONE_THREAD
 
 # glibc would give each thread a heap, and keep the largest arrays' worth of memory in each.
 _SMALL_HEAP = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lightbin.opinion_table import OpinionTable
 from lightbin.testnet.launcher.control import LinkFaults
-from lightbin.testnet.scenario.faults import Delay, Fault, Heal, Loss, Partition, Return
+from lightbin.testnet.scenario.faults import Delay, Fault, Heal, Loss, Partition, PeerStart
 
 
 class FaultSchedule:
@@ -32,7 +32,7 @@ class FaultSchedule:
         return any(fault.round <= open_round for fault in self.pending)
 
     def returning(self) -> set[int]:
-        returns = (fault for fault in self.pending if isinstance(fault, Return))
+        returns = (fault for fault in self.pending if isinstance(fault, PeerStart))
         return {player for fault in returns for player in fault.players(self._table)}
 
     def update_links(self, fault: Fault) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from lightbin.testnet.results.accuracy import Accuracy, accuracy_of, report_table_of
 from lightbin.testnet.results.history import Attendance, attendance
 from lightbin.testnet.results.run import SIM, Run, State
-from lightbin.testnet.scenario.faults import Departure, Heal, Resume
+from lightbin.testnet.scenario.faults import Heal, PeerStop, Resume
 from lightbin.wording import counted, listing
 
 
@@ -74,7 +74,7 @@ def _invariants(run: Run, verdict: Verdict) -> Iterator[Check]:
 def _finished(run: Run) -> Check:
     scenario = run.scenario
     unfinished = set(scenario.honest) - run.outcomes.keys()
-    departures = (fault for fault, _, _ in run.strikes if isinstance(fault, Departure))
+    departures = (fault for fault, _, _ in run.applied_faults if isinstance(fault, PeerStop))
     departed = scenario.latecomers.union(*(fault.players(scenario.table) for fault in departures))
     stopped = {p for p in unfinished & departed if run.peers[p].state is not State.RUNNING}
     if run.failure:
@@ -96,7 +96,7 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield _agreement("seed", {record.seed for record in finishers}, seed)
 
     sound = "every signature, link and certificate of the stored board holds"
-    yield Check("signatures", not run.board_fault, run.board_fault or sound)
+    yield Check("signatures", not run.board_error, run.board_error or sound)
 
     blocks = {sealed.number: sealed.block_hash for sealed in run.rounds}
     diverged = {
@@ -118,7 +118,7 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
             f.describe(scenario.table) for f in run.left_out if not isinstance(f, Heal | Resume)
         ]
         detail = f"the run ended before it could {listing(missed)}"
-        applied = f"{counted(len(run.strikes), 'fault')} struck"
+        applied = f"{counted(len(run.applied_faults), 'fault')} struck"
         yield Check("faults", not missed, detail if missed else applied)
 
 
@@ -130,7 +130,7 @@ def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
     if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):
         return "was stopped before it posted"
     # A run that ended early or left no sound board has failed already, for a reason of its own.
-    if run.failure or run.board_fault or adversary.had_its_chance(conduct, attendance.posts):
+    if run.failure or run.board_error or adversary.had_its_chance(conduct, attendance.posts):
         return None
     lacks_seat = adversary.needs_seat and not run.scenario.group.is_sealer(player)
     needs = "a seat among the sealers" if lacks_seat else adversary.needs

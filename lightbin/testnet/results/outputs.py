@@ -82,7 +82,7 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         **({} if run.driver == SIM else {**costs(run), "slowest_pace": run.slowest_pace}),
         "faults": [
             {"what": fault.describe(scenario.table), "round": number, "at_s": round(at_s, 2)}
-            for fault, number, at_s in run.strikes
+            for fault, number, at_s in run.applied_faults
         ],
         "faults_left_out": [fault.describe(scenario.table) for fault in run.left_out],
         "checks": [asdict(check) for check in verdict.checks],

@@ -61,7 +61,7 @@ class Run:
     seconds: float = 0.0
     opened_at_s: list[float] = field(default_factory=list)
     """When each round opened, which is when the one before it was sealed."""
-    strikes: list[AppliedFault] = field(default_factory=list)
+    applied_faults: list[AppliedFault] = field(default_factory=list)
     left_out: list[Fault] = field(default_factory=list)
     """Faults that an ideal board cannot have, or that a real run ended before."""
     claimed_blocks: dict[tuple[int, bytes], int] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Run:
     """Why the run ended early."""
     was_impossible: bool = False
     """The scenario is at fault, as with more Byzantine sealers than the group tolerates."""
-    board_fault: str | None = None
+    board_error: str | None = None
     """Why the stored board does not verify."""
 
     @property

@@ -24,7 +24,7 @@ class Fault(Section, frozen=True, kw_only=True, tag_field="do", tag=str.lower):
 
     @property
     def is_recovery(self) -> bool:
-        return isinstance(self, Return | Heal)
+        return isinstance(self, PeerStart | Heal)
 
     def players(self, table: OpinionTable) -> list[int]:
         return []
@@ -115,8 +115,8 @@ class Heal(Fault, frozen=True):
 
 
 AnyFault = Kill | Restart | LateJoin | Pause | Resume | Delay | Loss | Partition | Heal
-Departure = Kill | Pause
-Return = Restart | LateJoin | Resume
+PeerStop = Kill | Pause
+PeerStart = Restart | LateJoin | Resume
 
 
 def _names(table: OpinionTable, peers: Peers | None) -> str:

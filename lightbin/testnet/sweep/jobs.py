@@ -94,7 +94,7 @@ def measure(job: Job, run: Run) -> Result:
     )
 
 
-class Shelf:
+class ResultCache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(exist_ok=True)

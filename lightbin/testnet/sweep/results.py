@@ -34,9 +34,11 @@ def write_all(done: Done, folder: Path) -> None:
     estimates = list(_estimates(done))
     header = [*keys, "metric", "runs", "mean", "low", "high"]
     write_csv(folder / MEANS_FILE, header, ([*point, *rest] for point, *rest in estimates))
-    plot(keys, estimates, [folder / name for name in PLOT_FILES])
-    manifest = json.dumps(_manifest(done, folder), indent=2)
-    (folder / MANIFEST_FILE).write_text(manifest + "\n", encoding="utf-8")
+    try:
+        plot(keys, estimates, [folder / name for name in PLOT_FILES])
+    finally:  # matplotlib may be missing.
+        manifest = json.dumps(_manifest(done, folder), indent=2)
+        (folder / MANIFEST_FILE).write_text(manifest + "\n", encoding="utf-8")
 
 
 def _cells(job: Job) -> tuple[str | float, ...]:
@@ -67,7 +69,7 @@ def _manifest(done: Done, folder: Path) -> dict[str, object]:
         "code_sha256": code_hash(),
         "inputs_sha256": {path: hashed for job in jobs for path, hashed in job.inputs.items()},
         "outputs_sha256": {
-            name: file_hash(folder / name) for name in FILES if name != MANIFEST_FILE
+            name: file_hash(folder / name) for name in FILES if (folder / name).exists()
         },
         "scenarios": [job.spec for job in {_cells(job): job for job in jobs}.values()],
         "runs": [
