@@ -72,7 +72,7 @@ def test_one_peer_can_fail_each_check(real_run, field, value, check):
 
 
 @pytest.mark.parametrize(
-    ("field", "check"), [("board_hash", "board hash"), ("board_fault", "signatures")]
+    ("field", "check"), [("board_hash", "board hash"), ("board_error", "signatures")]
 )
 def test_the_stored_board_can_fail_a_run_on_which_the_peers_agree(real_run, field, check):
     setattr(real_run, field, "something else")

@@ -60,14 +60,14 @@ def test_a_quorum_of_2f_plus_1_splits_six_sealers(monkeypatch):
     confirm(monkeypatch, hunt("agreement", has_a_long_even_split, members=6))
 
 
-def test_a_vote_not_stored_before_sending_is_contradicted_after_a_crash(monkeypatch):
+def test_a_vote_that_is_sent_before_it_is_stored(monkeypatch):
     keep = Replica._keep
 
     def keep_votes_lazily(replica, item, urgent=False):
         keep(replica, item, urgent=urgent and not isinstance(item, Vote))
 
     monkeypatch.setattr(Replica, "_keep", keep_votes_lazily)
-    plan = hunt("no conflicting signatures", lambda plan: plan.crash_chance_per_write)
+    plan = hunt("durability")
     confirm(monkeypatch, plan)
 
 
@@ -165,17 +165,17 @@ def notes_in_blocks_go_unchecked(monkeypatch):
     monkeypatch.setattr(blocks, "check_note", lambda *_: None)
 
 
-def voters_skip_the_check_of_hearsay(monkeypatch):
+def voters_skip_the_unchecked_posts(monkeypatch):
     def take_on_trust(replica, post, source):
         replica.tree.unchecked[post.hash] = post
         for candidate in replica.tree.awaiting(post):
             candidate.supply(post)
 
-    monkeypatch.setattr(Replica, "_take_hearsay", take_on_trust)
+    monkeypatch.setattr(Replica, "_take_unchecked_post", take_on_trust)
 
 
 def unchecked_posts_are_never_checked(monkeypatch):
-    monkeypatch.setattr(Replica, "_check_hearsay", lambda _: None)
+    monkeypatch.setattr(Replica, "_check_unchecked_posts", lambda _: None)
 
 
 def a_proposal_is_sent_before_it_is_stored(monkeypatch):
@@ -242,7 +242,7 @@ def with_loss(kind):
         (one_sealer_passes_a_motion, "only a quorum changes members", lambda plan: plan.changes),
         (a_restored_sealer_votes_at_once, "no conflicting signatures", with_loss("restore")),
         (notes_in_blocks_go_unchecked, "authenticity", with_adversary("impostor")),
-        (voters_skip_the_check_of_hearsay, "durability", bool),
+        (voters_skip_the_unchecked_posts, "durability", bool),
         (unchecked_posts_are_never_checked, "durability", lambda plan: len(plan.sealers) > 7),
         (a_proposal_is_sent_before_it_is_stored, "durability", bool),
         (a_sealer_signs_before_it_has_caught_up, "agreement", with_loss("quiet rollback")),
