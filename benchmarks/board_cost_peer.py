@@ -16,6 +16,7 @@ from libp2p.pubsub.gossipsub import PROTOCOL_ID, GossipSub
 from libp2p.pubsub.pubsub import Pubsub
 from libp2p.security.noise import transport as noise
 from libp2p.tools.anyio_service import background_trio_service
+from lightbin.protocol.board.schedule import RoundWait
 from msgspec import structs
 
 from lightbin import Home
@@ -26,7 +27,6 @@ from lightbin.node.net.transports import HANDSHAKE_TIMEOUT_S, Address, bind
 from lightbin.node.net.transports.libp2p.lent import multiaddr, peer_id
 from lightbin.node.net.transports.tls import _contexts
 from lightbin.protocol.board.overlay import Overlay
-from lightbin.protocol.board.schedule import RoundWait
 from lightbin.protocol.group import RINGS, Group
 from lightbin.protocol.wire import encode
 

@@ -10,13 +10,14 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from lightbin.protocol.board.schedule import RoundWait
+
 from lightbin import Home, new_group
 from lightbin.node.driver.driver import Driver
 from lightbin.node.store.board import BoardStore
 from lightbin.protocol.board.blocks import Block, check_block, sign_block
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.posts import NO_HASH, Entry, check_post, sign_post
-from lightbin.protocol.board.schedule import RoundWait
 from lightbin.protocol.board.votes import Certificate, VoteKind, check_certificate, sign_vote
 from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group

@@ -8,16 +8,16 @@ from lightbin.errors import InputError, LightbinError
 if TYPE_CHECKING:
     from lightbin import events
     from lightbin.node.driver.admission import Applicant
-    from lightbin.node.driver.status import Status
     from lightbin.node.home.backups import back_up, restore
     from lightbin.node.home.founding import new_group
     from lightbin.node.home.home import Home
     from lightbin.node.home.succession import move_to_successor, successor
     from lightbin.node.net.transports.libp2p import LentHost as LentHost
     from lightbin.node.node import Node
-    from lightbin.node.scoring.scores import Explanation, Reason, Score, Scores
+    from lightbin.node.scoring.scores import Explanation, Scores
     from lightbin.protocol.group import Timing
     from lightbin.trust import TrustNetwork, reputation
+    from lightbin.values import Reason, Score, Status
 
 __all__ = [
     "Applicant",
@@ -48,10 +48,10 @@ _MODULE_OF = {
     "Home": "node.home.home",
     "LentHost": "node.net.transports.libp2p",
     "Node": "node.node",
-    "Reason": "node.scoring.scores",
-    "Score": "node.scoring.scores",
+    "Reason": "values",
+    "Score": "values",
     "Scores": "node.scoring.scores",
-    "Status": "node.driver.status",
+    "Status": "values",
     "Timing": "protocol.group",
     "TrustNetwork": "trust",
     "back_up": "node.home.backups",

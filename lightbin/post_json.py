@@ -1,6 +1,7 @@
 """Posts as JSON, with names in place of numbers: for `pipe=` programs and `lightbin board`."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -11,7 +12,7 @@ from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_POST_BYTES
 from lightbin.protocol.moves import Grade, Move, TrustWeight, read_move
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.scoring.phases import Phase
 from lightbin.protocol.wire import Count, encode
 
 _Hash = Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")]
@@ -70,12 +71,15 @@ def value_of(grade: int) -> Literal[0, 1] | None:
 
 
 class PostJson:
-    def __init__(self, group: Group, objects: Iterable[str]) -> None:
+    def __init__(self, group: Group, objects: Mapping[int, str]) -> None:
         self._has_scale = group.scale is not None
-        self._objects = dict(enumerate(objects))
+        self._objects = objects
         self._members = {number: member.name for number, member in enumerate(group.members)}
-        self._object_numbers = {name: number for number, name in self._objects.items()}
         self._member_numbers = {name: number for number, name in self._members.items()}
+
+    @cached_property
+    def _object_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in self._objects.items()}
 
     def object_names(self, objects: Iterable[int]) -> list[str]:
         return _names(self._objects, objects)

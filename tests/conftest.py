@@ -1,10 +1,12 @@
 import asyncio
 import inspect
+import threading
 from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
 
+import lightbin
 from lightbin.threads import use_one_thread
 
 pytest_plugins = ["command_fixtures", "daemon_fixtures"]
@@ -36,12 +38,21 @@ def pytest_pyfunc_call(pyfuncitem):
     unhandled = []
 
     async def run():
-        asyncio.get_running_loop().set_exception_handler(
-            lambda _, context: unhandled.append(context)
-        )
-        async with asyncio.timeout(pyfuncitem.config.getoption("--hang-after")):
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(lambda _, context: unhandled.append(context))
+        seconds, cancel = pyfuncitem.config.getoption("--hang-after"), asyncio.current_task().cancel
+        alarm = threading.Timer(seconds, loop.call_soon_threadsafe, [cancel, "the test hung"])
+        alarm.start()
+        try:
             await pyfuncitem.obj(**arguments)
+        except asyncio.CancelledError as error:
+            raise TimeoutError from error
+        finally:
+            alarm.cancel()
 
-    asyncio.run(run())
+    is_virtual = pyfuncitem.get_closest_marker(
+        "virtual_clock"
+    ) and not pyfuncitem.get_closest_marker("real_clock")
+    (lightbin.testing.run if is_virtual else asyncio.run)(run())
     assert unhandled == []
     return True

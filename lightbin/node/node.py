@@ -4,31 +4,32 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
-from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.admission import Admission, AdmissionRule
 from lightbin.node.driver.driver import Driver
 from lightbin.node.driver.events import Events, EventSource, Posted
+from lightbin.node.driver.hooks import Hooks
 from lightbin.node.driver.membership import Membership
-from lightbin.node.driver.status import Status, Traffic, catch_up, status_of, traffic_of
+from lightbin.node.driver.retries import keep_trying
+from lightbin.node.driver.status import Traffic, catch_up, traffic_of
 from lightbin.node.home.home import Home
 from lightbin.node.net.transports import Host
-from lightbin.node.scoring.predictions import Predictions
-from lightbin.node.scoring.prober import Answer, ProbeFunction, Probing, abandon, checked_grade
-from lightbin.node.scoring.runs import RunLoader
+from lightbin.node.scoring.arguments import check_count, check_seconds, probing_of, rate_of
+from lightbin.node.scoring.calls import Calls
+from lightbin.node.scoring.prober import Answer, ProbeFunction, checked_grade
 from lightbin.node.scoring.scorer import Scorer
 from lightbin.node.scoring.scores import Explanation, Scores
-from lightbin.node.scoring.stand_in import stand_in
+from lightbin.node.scoring.session import Settings
 from lightbin.node.scoring.views import application_view, scoring_view
-from lightbin.node.store.journal import Journal, Leaning
+from lightbin.node.store.journal_format import Leaning
 from lightbin.protocol.charter.acts import MAX_TRUST_AMOUNT, Add, AddTrust, AppPost, Retire
-from lightbin.protocol.charter.outbox import batches_of
+from lightbin.protocol.charter.outbox import batches_of, publications_of
 from lightbin.protocol.group import Member, Role
 from lightbin.protocol.limits import (
     MAX_APP_POST_BYTES,
@@ -38,9 +39,11 @@ from lightbin.protocol.limits import (
 )
 from lightbin.protocol.names import canonical, check_names
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
+from lightbin.protocol.scoring.rate import ADVANCE
 from lightbin.protocol.versions import LATEST_RULES
+from lightbin.values import Score, Status
 
-# After a time-out, how long `score` goes on predicting the runs that this peer missed.
+# After a time-out, how long `score` goes on predicting what this peer missed.
 _OVERTIME_S = 1
 
 
@@ -56,17 +59,19 @@ class Node:
         stands_in: bool = True,
         admit: AdmissionRule | None = None,
         host: Host | None = None,
+        hooks: Hooks | None = None,
     ) -> None:
         """With `scores=False`, the node never probes, and no run waits for it to.
         With `stands_in=False`, it posts in a run only within `score`, as suits a brief visit.
 
         `admit` says whether a stranger with no invite may come in as a guest. `host` is the
-        application's own py-libp2p host, as a `LentHost`.
+        application's own py-libp2p host, as a `LentHost`. `hooks` are for testnets.
         """
         self.home = home if isinstance(home, Home) else Home(home)
-        self._mechanism = mechanism_named(mechanism)
-        self._may_score = scores
-        self._stands_in = stands_in
+        self._hooks = hooks or Hooks()
+        self._settings = Settings(
+            mechanism_named(mechanism), self._hooks.new_secret, stands_in, scores
+        )
         self._rule = admit
         self._host = host
         self._scale = self.home.group().scale
@@ -78,7 +83,8 @@ class Node:
         async with AsyncExitStack() as stack:
             stack.enter_context(self.home.locked())
             journal = stack.enter_context(closing(self.home.open_journal()))
-            self._driver = driver = self._new_driver()
+            listen, stays = self._host.listen if self._host else None, self._settings.stands_in
+            self._driver = driver = Driver(self.home, self._hooks, listen=listen, stays=stays)
             await stack.enter_async_context(driver.running())
             admission = Admission(driver, self._rule)
             self._event_source = EventSource(driver, driver.store.app_post_count())
@@ -86,15 +92,13 @@ class Node:
                 driver, key_is_fixed=bool(self._host and self._host.has_key)
             )
             await asyncio.to_thread(journal.bind, driver.founding.id)
-            runs = RunLoader(driver.founding, driver.store, journal, self._mechanism)
-            self._predictions = Predictions(driver, journal, runs)
-            stack.push_async_callback(self._predictions.close)
-            await self._predictions.load()
-            self._scorer = self._new_scorer(driver, journal, runs, self._predictions)
-            stack.push_async_callback(abandon, self._scorer.under_way)
-            if self._stands_in:
-                duty = partial(stand_in, driver, journal, self._scorer, may_score=self._may_score)
-                self._keep_up(stack, driver.keep_trying("standing in for runs", duty))
+            parts = journal, self._event_source, self._hooks, self._settings
+            self._scorer = scorer = Scorer(driver, *parts)
+            self._calls = Calls(driver, scorer)
+            stack.push_async_callback(scorer.close)
+            stack.callback(self._calls.note_all_received)
+            self._keep_up(stack, keep_trying(driver, "taking part in scoring", scorer.run))
+            await scorer.until_level()
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
             self._is_open = self._has_opened = True
@@ -118,7 +122,7 @@ class Node:
     @property
     def address(self) -> str | None:
         """Where others can reach this node, as `host:port`, unless it only dials out."""
-        return str(address) if (address := self._open_driver().address) else None
+        return str(address) if (address := self._open_driver().connections.address) else None
 
     @property
     def group(self) -> Membership:
@@ -127,14 +131,14 @@ class Node:
 
     def add_addresses(self, addresses: Mapping[str, str]) -> None:
         """Learn where members listen, by name. One is enough to find the others."""
-        self._open_driver().add_addresses(addresses)
+        self._open_driver().connections.add_addresses(addresses)
 
     def status(self) -> Status:
-        return status_of(self._open_driver())
+        return self._open_calls().status()
 
     async def keep_trying(self, task: str, duty: Callable[[], Awaitable[None]]) -> None:
         """Run a duty of the application's, again if it fails. `status` lists that as a problem."""
-        await self._open_driver().keep_trying(task, duty)
+        await keep_trying(self._open_driver(), task, duty)
 
     def traffic(self) -> Traffic:
         return traffic_of(self._open_driver())
@@ -149,13 +153,14 @@ class Node:
         await catch_up(driver)
         await driver.until(lambda: not driver.peer.unsealed_count)
         await driver.next_turn()
+        await self._scorer.until_level()
 
     def objects(self) -> list[str]:
         """Those that are not retired, oldest first."""
         return list(self._open_driver().peer.charter.objects)
 
     async def add_objects(self, names: Iterable[str], *, again: bool = False) -> None:
-        """The next run scores them. Those that the group has are left alone, unless `again`."""
+        """Those that the group has are left alone, unless `again`."""
         batches = await self._batches_of(names)
         objects = self._driver.peer.charter.objects
         sizes = [len(name.encode()) for batch in batches for name in batch if name not in objects]
@@ -165,16 +170,17 @@ class Node:
                 "bytes of names: retire some first"
             )
         await self._driver.act_and_wait([Add(batch, again) for batch in batches])
+        await self._scorer.until_level()
 
     async def retire_objects(self, names: Iterable[str]) -> None:
         """Nobody probes them from now on, and they leave everyone's scores."""
         batches = await self._batches_of(names)
         await self._driver.act_and_wait([Retire(batch) for batch in batches])
+        await self._scorer.until_level()
 
     async def wait_for_objects(self) -> None:
         """Until a call of `score` would have something to do."""
-        self._open_driver()
-        await self._scorer.until_there_is_work()
+        await self._open_calls().until_there_is_work()
 
     async def score(
         self,
@@ -196,58 +202,73 @@ class Node:
         Probes under way go on after a time-out. One that a cancellation or crash cut short stays
         spent. It is made again only with `repeat_interrupted`.
         """
-        self._open_driver()
-        if not self._may_score:
-            raise InputError("this node was opened with scores=False")
-        _check_count("the budget", budget, MAX_OBJECTS)
-        _check_count("concurrency", concurrency, MAX_OBJECTS)
-        for seconds in (timeout, probe_timeout):
-            if not (seconds is None or (isinstance(seconds, Real) and seconds >= 0)):
-                raise InputError(f"a time limit is a number of seconds, not {seconds!r:.40}")
-        if not callable(probe):
-            raise InputError(f"the probe must be a function, not {probe!r:.40}")
-        probing = Probing(probe, int(budget), int(concurrency), probe_timeout, repeat_interrupted)
-        failures: dict[str, BaseException] = {}
+        calls = self._scoring_calls()
+        check_count("the budget", budget, MAX_OBJECTS, least=0)
+        check_seconds(timeout)
+        probing = probing_of(probe, concurrency, probe_timeout, repeat_interrupted)
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         try:
             async with asyncio.timeout(timeout) as limit, self._scoring:
                 try:
-                    await self._scorer.score(probing, failures, wait=wait)
+                    await calls.score(probing, int(budget), wait=wait)
                 except BaseException:
                     if not limit.expired():
-                        await abandon(self._scorer.under_way)
+                        await self._scorer.prober.abandon()
                     raise
         except TimeoutError:
             if not limit.expired():
                 raise
         deadline = max(deadline, time.monotonic() + _OVERTIME_S)
-        return replace(await self._predictions.scores(deadline), failures=failures)
+        return replace(await calls.scores(deadline), failures=dict(probing.failures))
+
+    def follow(
+        self,
+        probe: ProbeFunction,
+        share: float | None = None,
+        *,
+        per_hour: float | None = None,
+        budget: int | None = None,
+        advance: int = ADVANCE,
+        concurrency: int = 1,
+        probe_timeout: float | None = None,
+        repeat_interrupted: bool = False,
+    ) -> AsyncGenerator[tuple[str, Score], None]:
+        """Score objects as they arrive. Yields each verdict as it settles, and again if it changes.
+
+        It makes `share` probes for each object, by default a quarter, or else so many `per_hour`.
+        It may make the first `advance` before it has earned them, and never more than `budget` in
+        all. What it has earned, spent and yielded carries over to later calls.
+        """
+        calls = self._scoring_calls()
+        probing = probing_of(probe, concurrency, probe_timeout, repeat_interrupted)
+        if self._driver.founding.paper:
+            raise InputError("the paper's strategy scores one batch: use `score`")
+        return calls.follow(probing, rate_of(share, per_hour, budget, advance))
 
     async def scores(self) -> Scores:
         """Predictions from what is on the board so far, with no probe and no wait for others."""
-        self._open_driver()
-        return await self._predictions.scores()
+        return await self._open_calls().scores()
 
     async def explain(self, name: str) -> Explanation:
         """Whose reports are behind an object's score, and at what weight."""
-        self._open_driver()
-        return await self._predictions.explain(name)
+        return await self._open_calls().explain(name)
 
     async def set_opinions(self, opinions: Mapping[str, Answer]) -> list[str]:
         """Opinions that the user holds already, or has changed. They cost no probe.
 
-        One is reported to the group only if a run deals that object to this peer. Returns the
-        names that match no object. Their opinions are kept, in case such objects are added.
+        One is reported to the group only if that object is dealt to this peer. Returns the names
+        that match no object. Their opinions are kept, in case such objects are added.
         """
-        objects = self._open_driver().peer.charter.objects
-        check_names("object", list(opinions), MAX_OBJECTS)
-        grades = {
-            objects.spelling(name) or name: checked_grade(name, value, self._scale)
-            for name, value in opinions.items()
-        }
-        await self._predictions.hold(grades)
-        self._scorer.take_opinions(grades)
-        return [name for name in opinions if name not in objects]
+        await self._open_calls().hold(self._grades_of(opinions))
+        return [name for name in opinions if name not in self._driver.peer.charter.objects]
+
+    async def publish(self, opinions: Mapping[str, Answer]) -> list[str]:
+        """As `set_opinions`, and report them to the group at once. Returns when that is sealed."""
+        grades = self._grades_of(opinions)
+        await self._as_member()
+        await self._calls.hold(grades)
+        await self._driver.act_and_wait(publications_of(grades))
+        return [name for name in opinions if name not in self._driver.peer.charter.objects]
 
     def reputation(self, graph: str | None = None, mechanism: str = "distrust") -> dict[str, float]:
         """This peer's view of each member: as a reporter, or in one of the application's graphs.
@@ -255,9 +276,11 @@ class Node:
         `mechanism` is for the latter. It can still be asked once the node has closed.
         """
         peer = (self._driver if self._has_opened else self._open_driver()).peer
+        session = self._scorer.last_session
+        standing, leanings = (session.standing, session.leanings) if session else (None, {})
         if graph is None:
-            return scoring_view(peer, self._predictions.latest, self._predictions.leanings)
-        return application_view(peer, graph, mechanism_named(mechanism), self._predictions.leanings)
+            return scoring_view(peer, standing, leanings)
+        return application_view(peer, graph, mechanism_named(mechanism), leanings)
 
     async def trust(self, peer: str, amount: float = 1, *, graph: str = "trust") -> None:
         """Add to this peer's public edge to another: above 0 for a good deed, below for a bad.
@@ -290,7 +313,7 @@ class Node:
 
     def leanings(self) -> dict[str, Leaning]:
         """The members that are pinned or muted."""
-        leanings = self._predictions.leanings
+        leanings = self._scorer.session.leanings
         members = (*self.group.members(), *self.group.next_members())
         return {m.name: leanings[m.serial] for m in members if m.serial in leanings}
 
@@ -306,19 +329,27 @@ class Node:
         self, topic: str | None = None, *, after: int = 0, most: int = 1000
     ) -> list[Posted]:
         """The application's posts, in the order that they were sealed, from a number on."""
-        _check_count("most", most, 2**53)
-        _check_count("after", after, 2**53, least=0)
+        check_count("most", most, 2**53)
+        check_count("after", after, 2**53, least=0)
         rows = await asyncio.to_thread(self._open_driver().store.app_posts, topic, after, most)
         return [Posted(*row) for row in rows]
 
-    def _new_driver(self) -> Driver:
-        listen = self._host.listen if self._host else None
-        return Driver(self.home, listen=listen, stays=self._stands_in)
+    def _open_calls(self) -> Calls:
+        self._open_driver()
+        return self._calls
 
-    def _new_scorer(
-        self, driver: Driver, journal: Journal, runs: RunLoader, book: Predictions
-    ) -> Scorer:
-        return Scorer(driver, journal, runs, book)
+    def _scoring_calls(self) -> Calls:
+        if not self._settings.may_score:
+            raise InputError("this node was opened with scores=False")
+        return self._open_calls()
+
+    def _grades_of(self, opinions: Mapping[str, Answer]) -> dict[str, int]:
+        objects = self._open_driver().peer.charter.objects
+        check_names("object", list(opinions), MAX_OBJECTS)
+        return {
+            objects.spelling(name) or name: checked_grade(name, value, self._scale)
+            for name, value in opinions.items()
+        }
 
     def _open_driver(self) -> Driver:
         if not self._is_open:
@@ -350,7 +381,7 @@ class Node:
             and leaning
         ):
             raise InputError("a peer cannot pin or mute itself")
-        await self._predictions.lean(peer, leaning)
+        await self._calls.lean(peer, leaning)
 
     async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
         given = names if isinstance(names, str) else list(dict.fromkeys(names))
@@ -358,8 +389,3 @@ class Node:
         if (await self._as_member()).role is Role.GUEST or self._driver.founding.paper:
             raise InputError("this peer may not change the group's objects")
         return list(batches_of(map(str, given)))
-
-
-def _check_count(what: str, count: object, most: int, least: int = 1) -> None:
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
-        raise InputError(f"{what} must be a whole number from {least} to {most:,}")

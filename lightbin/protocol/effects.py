@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lightbin.protocol.board.ledger import SealedRound, Stored
-from lightbin.protocol.board.posts import Entry
+from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.charter.acts import Admit, QueuedAct, Redeem
-from lightbin.protocol.charter.charter import Charter, RunRecord, SealedAct
+from lightbin.protocol.charter.charter import Charter, SealedAct
+from lightbin.protocol.history import EpochRecord, SealedBlock
 from lightbin.protocol.link.archive import Lookup
 from lightbin.protocol.link.frames import Finalizations, JoinRequest, Mend, SignedAddress
 from lightbin.protocol.recovery.forks import ForkRecord
@@ -61,9 +61,10 @@ class Writes:
     """Nonces, to take out of the outbox."""
     released: list[int] = field(default_factory=list)
     """Nonces, to take out of what is carried over."""
-    run: RunRecord | None = None
     next_anchor: bytes | None = None
     """If this turn ends the epoch."""
+    record: EpochRecord | None = None
+    """Of that epoch."""
     checkpoint: bytes | None = None
     """The charter of the next epoch, when it is worth storing."""
     addresses: list[SignedAddress] = field(default_factory=list)
@@ -76,6 +77,23 @@ class Writes:
         return any(value for name, value in vars(self).items() if name != "epoch")
 
 
+@dataclass(frozen=True)
+class Progress:
+    """How far the board is, as one peer sees it. Members go by their ids."""
+
+    epoch: int
+    height: int
+    round: int
+    posted: frozenset[int]
+    """Those whose post for that round is here, sealed or not."""
+    awaited: frozenset[int]
+    me: int | None
+    may_post: bool
+    """Whether it has yet to post in that round, and could."""
+    is_excluded: bool
+    """Whether it is known to have forked its feed."""
+
+
 @dataclass
 class Effects:
     writes: Writes
@@ -83,9 +101,8 @@ class Effects:
     hang_ups: list[bytes]
     """To be ended once their frames have left."""
     links: frozenset[bytes]
-    rounds: list[SealedRound]
-    open_entries: tuple[Entry, ...]
-    """All that is sealed so far of the round after those."""
+    blocks: list[SealedBlock]
+    """Of the epoch of the writes. After a start, they begin with that epoch's first."""
     lookups: list[Lookup]
     """To be answered from the archive. The driver then calls `answered`."""
     requests: list[Redeem | Admit]

@@ -1,6 +1,6 @@
 """A group's terms for one epoch, and the signatures that are bound to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from enum import StrEnum
 from functools import lru_cache
@@ -128,6 +128,13 @@ class Group:
     def name(self, member: int) -> str:
         return self.members[member].name
 
+    def serials(self, ids: Iterable[int]) -> set[int]:
+        return {self.members[member].serial for member in ids}
+
+    def ids(self, serials: Iterable[int]) -> set[int]:
+        """Of those that are members in this epoch."""
+        return {self.id_of[serial] for serial in serials if serial in self.id_of}
+
     def is_sealer(self, member: int) -> bool:
         return member in self._sealer_set
 
@@ -156,6 +163,8 @@ class Group:
         self.members = members
         self.sealers = tuple(i for i, member in enumerate(members) if member.role is Role.SEALER)
         self.guests = frozenset(i for i, member in enumerate(members) if member.role is Role.GUEST)
+        self.electorate = len(members) - len(self.guests)
+        self.id_of = {member.serial: i for i, member in enumerate(members)}
         self.tolerance = tolerance_of(len(self.sealers))
         # Not 2f + 1: with 6 sealers, two sets of 3 need not meet at all.
         self.quorum = len(self.sealers) - self.tolerance

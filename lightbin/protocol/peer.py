@@ -12,17 +12,19 @@ from msgspec import structs
 
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
+from lightbin.protocol.board.messages import Flood
+from lightbin.protocol.board.posts import Entry, Post
 from lightbin.protocol.board.replica import Replica, ReplicaConfig
-from lightbin.protocol.board.schedule import Schedule
+from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.charter.acts import Approve, ClaimKey, Handover, QueuedAct, Remove
-from lightbin.protocol.charter.charter import Charter, RunRecord, SealedAct
+from lightbin.protocol.charter.charter import Charter, SealedAct
 from lightbin.protocol.charter.outbox import Outbox, pack_note
-from lightbin.protocol.effects import Effects, SavedState, StartConfig, Writes
+from lightbin.protocol.effects import Effects, Progress, SavedState, StartConfig, Writes
 from lightbin.protocol.group import Group, Member
 from lightbin.protocol.health.handover import PendingHandover
 from lightbin.protocol.health.heartbeats import Condition, HeartbeatTable
 from lightbin.protocol.health.monitor import Monitor
-from lightbin.protocol.history import Fold, FoldedEpoch, ScheduleOf
+from lightbin.protocol.history import Fold, FoldedEpoch
 from lightbin.protocol.link.archive import Held, Lookup, LookupResult
 from lightbin.protocol.link.directory import Directory
 from lightbin.protocol.link.frames import MAX_HOPS, Finalizations, Mend, RollCall
@@ -33,7 +35,7 @@ from lightbin.protocol.recovery.guard import VoteGuard
 from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.protocol.recovery.orphans import Orphans, gather
 
-NewReplica = Callable[[Group, Identity, Schedule, Sequence[Stored], ReplicaConfig], Replica]
+NewReplica = Callable[[Group, Identity, Sequence[Stored], ReplicaConfig], Replica]
 
 _KEY_TRIAL_DELAYS = 8
 _FEEDS = 2**32
@@ -46,7 +48,6 @@ class Peer:
         self,
         founding: Group,
         identities: Sequence[Identity],
-        schedule_of: ScheduleOf,
         saved: SavedState,
         start: StartConfig,
         new_replica: NewReplica = Replica,
@@ -76,7 +77,6 @@ class Peer:
             start.join_request,
         )
         self._founding = founding
-        self._schedule_of = schedule_of
         self._start = start
         self._feed = start.nonce % _FEEDS
         self._new_replica = new_replica
@@ -98,9 +98,29 @@ class Peer:
         return self.router.position
 
     @property
-    def run(self) -> RunRecord | None:
-        """This epoch's, once round 0 has closed."""
-        return self._fold.run
+    def progress(self) -> Progress:
+        replica = self.replica
+        me, pool, tip = replica.me, replica.pool, replica.ledger.tip
+        round_ = tip.next_round
+        return Progress(
+            *self.position,
+            round_.number,
+            frozenset(replica.rounds.posted(round_)),
+            frozenset(replica.rounds.awaited(round_)),
+            me if replica.is_member else None,
+            replica.is_member
+            and pool.next_round_of(me) <= round_.number
+            and pool.has_room(me, round_.number),
+            me in tip.exposed,
+        )
+
+    @property
+    def is_sealer(self) -> bool:
+        return self.replica.sealer is not None
+
+    @property
+    def is_sole_sealer(self) -> bool:
+        return self.group.sealers == (self.replica.me,)
 
     @property
     def has_left(self) -> bool:
@@ -123,6 +143,25 @@ class Peer:
         if not (me and first) or self.replica.me in self.replica.pool.notes:
             return False
         return not (self.charter.counts(me, first.act) and self._next_note())
+
+    def publish(self, epoch: int, round_number: int, body: bytes, now: float) -> Post | None:
+        """Post for a round that is open or past, unless this member has, or has no room to."""
+        return self.replica.publish(round_number, body, now) if epoch == self.group.epoch else None
+
+    def take_plan(self, epoch: int, plan: RoundPlan | None, *, is_batch: bool) -> None:
+        """What scoring makes of the log so far. Sealers are not changed during a batch."""
+        if epoch == self.group.epoch:
+            self.replica.take_plan(plan)
+            self._may_hand_over = not is_batch
+
+    def flood(self) -> None:
+        """Have everybody hold nothing back in this round."""
+        self.replica.relay.take_flood(Flood(len(self.replica.ledger.rounds)), source=None)
+
+    def overheard(self, round_number: int) -> list[Entry]:
+        """The posts for a round of this epoch that are here, sealed or not."""
+        posts = (*self.replica.ledger.posts.values(), *self.replica.pool.posts.values())
+        return [post.entry for post in posts if post.entry.round == round_number]
 
     def link_up(self, key: bytes, *, dialled: bool, now: float) -> None:
         self.router.link_up(key, dialled=dialled, now=now)
@@ -155,7 +194,7 @@ class Peer:
         # First, or an act that has just been sealed would be said again.
         self._absorb_blocks(writes)
         self.guard.run(self.charter)
-        self._take_attendance()
+        self._send_heartbeats()
         self._speak(writes)
         wake_at = replica.clock.wake_at
         ready = replica.poll(now)
@@ -169,7 +208,8 @@ class Peer:
         writes.addresses, writes.forgotten = self.directory.take_news()
         lookups = router.tend(writes.addresses)
         links = self.guard.links.union(router.keys[peer] for peer in ready.links)
-        rounds = [sealed for sealed in ready.rounds if sealed.number < self._fold.rounds_closed]
+        blocks = self._fold.blocks[self._blocks_told :]
+        self._blocks_told += len(blocks)
         has_more_to_do = writes.sealed or self.heartbeats.is_calling
         wake_at = now if has_more_to_do else min(wake_at, replica.clock.wake_at)
         if self.charter.last_block:
@@ -186,8 +226,7 @@ class Peer:
             frames,
             hang_ups,
             links,
-            rounds,
-            tuple(replica.ledger.open_entries),
+            blocks,
             lookups,
             requests,
             self._disowned_by,
@@ -203,31 +242,31 @@ class Peer:
         me = next((member.serial for member in members if member.key in keys), None)
         fork, old = (mend.epoch, mend.slot), self.guard.incarnation
         # The home that mends may be the older of two, and has changes to save before it stops.
-        is_sealer = self.group.is_sealer(self.replica.me)
-        made_at_ms = max(old.made_at_ms, self._start.time_ms * is_sealer)
+        made_at_ms = max(old.made_at_ms, self._start.time_ms * self.is_sealer)
         return SavedState(
             Charter.found(self._founding),
             incarnation=Incarnation(self.guard.new_number(), made_at_ms, floor=fork),
             forks=ForkRecord(None, (*self.forks.record.mends, mend)),
             orphaned=[
-                *gather(epochs, me, queued, is_sealer=is_sealer),
+                *gather(epochs, me, queued, is_sealer=self.is_sealer),
                 *self.orphans.waiting.values(),
             ],
         )
 
     def _begin_epoch(self, group: Group, stored: Sequence[Stored]) -> None:
-        self.group, self.schedule = group, self._schedule_of(group)
+        self.group = group
         # While the old key is a member's, the new one can only be somebody's theft.
         members = (i for i in self.identities if i.public_key in group.member_with_key)
         self.identity = next(members, self.identities[0])
         if self.identity is not self.identities[0]:
             self.identities, self.link_identity = [self.identity], self.identity
         config = ReplicaConfig(self._feed, self._start.reachable, self.forks.void)
-        self.replica = self._new_replica(group, self.identity, self.schedule, stored, config)
+        self.replica = self._new_replica(group, self.identity, stored, config)
         self.last_name = self.me.name if self.me else self.last_name
         self.handover: PendingHandover | None = None
         self._ready: dict[bytes, bytes] = {}
-        self._fold = Fold(group, self.replica.ledger, self.charter, len(self.schedule))
+        self._fold = Fold(group, self.replica.ledger, self.charter)
+        self._blocks_told, self._may_hand_over = 0, False
         self.guard.begin_epoch(self.replica, self._latest_claim())
         self.link_table.review()
         self.router.begin_epoch(self.replica)
@@ -237,7 +276,12 @@ class Peer:
 
     def _end_epoch(self, writes: Writes) -> None:
         self._bytes_until_checkpoint -= self._fold.size + _EPOCH_BYTES
+        writes.record, members = self._fold.record(), self.group.members
+        suspects = {members[member].key for member in self.replica.suspects & {*self.group.sealers}}
         self._begin_epoch(self.charter.open_next_epoch(self.group), ())
+        self.replica.suspects.update(
+            i for k, i in self.group.member_with_key.items() if k in suspects
+        )
         self._apply_roster()
         writes.next_anchor = self.group.anchor
         # Whoever can end epochs cheaply must not make everyone write a large charter each time.
@@ -247,11 +291,9 @@ class Peer:
 
     def _absorb_blocks(self, writes: Writes) -> None:
         """Fold the newly sealed blocks into the charter."""
-        run, ledger = self._fold.run, self.replica.ledger
+        ledger = self.replica.ledger
         self.guard.heed_forgotten_signatures()
         sealed = self._fold.advance()
-        if self._fold.run is not run:
-            writes.run = self._fold.run
         if certificate := ledger.finalizations.get(ledger.tip.hash):
             self.router.latest = Finalizations.of(self.group.epoch, certificate)
         for slot, queued in sealed:
@@ -284,8 +326,8 @@ class Peer:
         self._sealer_keys = {member.key for member in sealers}
         self.heartbeats.keep_only(self._sealer_keys)
 
-    def _take_attendance(self) -> None:
-        seats = self.charter.next_seats if self.charter.run is None else None
+    def _send_heartbeats(self) -> None:
+        seats = self.charter.next_seats if self.charter.run is None or self._may_hand_over else None
         if (seats and seats.digest) != (self.handover and self.handover.seats.digest):
             self.handover = seats and PendingHandover(seats, self.replica, self.heartbeats)
             self._ready.clear()

@@ -37,11 +37,15 @@ class Scale(Record, frozen=True):
         exact = self.exact_grades(rating)
         return round(exact) or (1 if exact > 0 else -1)
 
-    def ratings(self, grades: NDArray[np.float64]) -> NDArray[np.float64]:
+    def rating(self, grade: float) -> float:
         # Grade 0 is taken, so the very middle travels as -1.
-        grades = np.where(grades == -1, 0, grades)
-        exact = self.low + (grades / TOP_GRADE + 1) / 2 * (self.high - self.low)
-        return np.clip(exact, self.low, self.high)
+        exact = self.low + ((0 if grade == -1 else grade) / TOP_GRADE + 1) / 2 * (
+            self.high - self.low
+        )
+        return float(min(max(exact, self.low), self.high))
+
+    def ratings(self, grades: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.vectorize(self.rating, otypes=[np.float64])(grades)  # type: ignore[no-any-return]
 
 
 def grade_of(answer: object, scale: Scale | None) -> int | None:

@@ -8,4 +8,4 @@ import pytest
 def seeded_secrets(monkeypatch):
     """So that a test of predictions sees the same deals every time."""
     seeded = SimpleNamespace(token_bytes=Random(0).randbytes)
-    monkeypatch.setattr("lightbin.node.scoring.scorer.secrets", seeded)
+    monkeypatch.setattr("lightbin.node.driver.hooks.secrets", seeded)

@@ -12,11 +12,11 @@ from collections import Counter
 import pytest
 from checkout import CHECKOUT
 from groups import OBJECTS, introduce, likes, make_homes, open_nodes, score_all, until
+from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
 
 import lightbin
 from lightbin.node.net.transports.tls import TlsTransport
-from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
-from lightbin.protocol.scoring.adaptive.reports import ReportTable
 
 
 def test_the_public_names():

@@ -1,6 +1,7 @@
 """Notes, the ends of epochs and the door, on a single peer."""
 
 import pytest
+from lightbin.protocol.epoch import schedule_of
 from signers import Signers
 
 from lightbin.crypto.keys import Identity
@@ -14,7 +15,6 @@ from lightbin.protocol.charter.acts import Add, Approve, QueuedAct, Redeem, Reke
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.charter.roster import make_voucher, own_rekey
 from lightbin.protocol.effects import SavedState, StartConfig
-from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Role
 from lightbin.protocol.link.frames import (
     Addresses,

@@ -4,6 +4,7 @@ import json
 from hashlib import sha256
 
 from checkout import CHECKOUT
+from lightbin.protocol.epoch import PublicState, schedule_of
 from msgspec.msgpack import decode
 from nacl.signing import SigningKey, VerifyKey
 
@@ -12,7 +13,6 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.board.messages import read_frame, write_frames
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.replica import Replica
-from lightbin.protocol.epoch import PublicState, schedule_of
 from lightbin.protocol.group import Group
 
 VECTORS = json.loads((CHECKOUT / "docs" / "vectors.json").read_text())

@@ -1,12 +1,13 @@
 """A group whose every key the test holds, for making any message and showing it to one replica."""
 
+from lightbin.protocol.board.schedule import RoundWait
+
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.blocks import Block, SignedBlock, sign_block
 from lightbin.protocol.board.messages import SyncStatus, read_frame, write_frames
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, sign_post
 from lightbin.protocol.board.replica import Replica, ReplicaConfig
-from lightbin.protocol.board.schedule import RoundWait
 from lightbin.protocol.board.votes import Certificate, Vote, VoteKind, sign_vote
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.versions import VERSION

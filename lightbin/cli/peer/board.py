@@ -14,7 +14,7 @@ from lightbin.spreadsheet import csv_lines
 from lightbin.wording import counted, listing
 
 if TYPE_CHECKING:
-    from lightbin.node.store.export import Post
+    from lightbin.node.store.export import JsonPost
 
 _COLUMNS = ("epoch", "round", "sealed_in", "phase", "player", "type")
 _HEAD = "epoch {epoch:<2} round {round:<3}{phase:<9}{player:<12} {type:<9}"
@@ -71,23 +71,22 @@ def verify(folder: _BoardFolder, /) -> None:
 
     home = lightbin.Home(folder)
     verified = verify_board(path := home.board_file)
-    public, ledger = verified.public, verified.ledger
-    progress = f"{public.round} of the run's {len(public.phases)} rounds"
+    group, ledger, randomness = verified.group, verified.ledger, verified.randomness
+    progress = counted(verified.rounds, "round")
     # A testnet's board is complete, but a living group's may stand anywhere.
-    if not (public.finished or home.key_file.exists()):
+    if not (verified.is_finished or home.key_file.exists()):
         raise LightbinError(f"{path} is sound as far as it goes, but ends after {progress}")
-    rows = [("Group", public.group.id.hex()), ("Epochs", f"{verified.epochs} ended")]
-    if public.finished:
-        seeds = public.beacon.seeds
+    rows = [("Group", group.id.hex()), ("Epochs", f"{verified.epochs} ended")]
+    if verified.is_finished and (seeds := randomness.beacon.seeds):
         if (summary := folder / "summary.json").exists():
             _check_summary(summary, verified.board_hash, seeds[0].hex())
-        sizes = f"{public.round} rounds, {len(ledger.chain)} blocks, {len(ledger.posts)} posts"
+        sizes = f"{progress}, {len(ledger.chain)} blocks, {len(ledger.posts)} posts"
         rows += [
             ("Board", f"{verified.board_hash} ({sizes})"),
-            ("Leaders", listing([public.group.name(leader) for leader in public.election.leaders])),
+            ("Leaders", listing([group.name(leader) for leader in randomness.election.leaders])),
             ("Seed", f"{seeds[0].hex()} (the first of {len(seeds)})"),
         ]
-    elif public.round:
+    elif verified.rounds:
         rows.append(("Under way", progress))
     echo_fields(*rows, ("Verdict", f"every link and all {verified.signatures:,} signatures hold"))
 
@@ -104,7 +103,7 @@ def _check_summary(path: Path, board_hash: str | None, seed: str) -> None:
             )
 
 
-def _items(post: "Post") -> list[tuple[str | None, object]]:
+def _items(post: "JsonPost") -> list[tuple[str | None, object]]:
     """A row for each opinion, edge or field."""
     if post["type"] == "report":
         items = list(zip(post["objects"], post.get("grades") or post["values"], strict=False))
@@ -115,7 +114,7 @@ def _items(post: "Post") -> list[tuple[str | None, object]]:
     return items or [(None, None)]
 
 
-def _describe(post: "Post") -> str:
+def _describe(post: "JsonPost") -> str:
     match post["type"]:
         case "join":
             return f"budget {post['budget']}"

@@ -19,7 +19,7 @@ from lightbin.errors import HomeInUseError
 from lightbin.node.home.files import home_path
 from lightbin.node.http.client import Client, connect
 from lightbin.node.http.endpoints import Endpoint, Q, R, Service
-from lightbin.node.http.messages import DEFAULT_WAIT_S, Change, Receipt, Reply
+from lightbin.node.http.messages import DEFAULT_WAIT_S, Change, Receipt
 from lightbin.wording import counted
 
 T = TypeVar("T")
@@ -45,14 +45,14 @@ class ReadOptions:
         return call(self.home, endpoint, request, offline=self.offline)
 
     def echo_rows(
-        self, reply: Reply, header: Sequence[str], rows: Iterable[Sequence[Cell]]
+        self, reply: object, header: Sequence[str], rows: Iterable[Sequence[Cell]]
     ) -> None:
         if self.json:
             echo_json(reply)
         else:
             echo_table(header, rows)
 
-    def echo_records(self, reply: Reply, records: Sequence[Reply], *fields: str) -> None:
+    def echo_records(self, reply: object, records: Sequence[object], *fields: str) -> None:
         self.echo_rows(reply, fields, map(attrgetter(*fields), records))
 
 
@@ -126,7 +126,7 @@ def warn_if_slow(doing: str) -> Iterator[None]:
         timer.cancel()
 
 
-def echo_json(reply: Reply) -> None:
+def echo_json(reply: object) -> None:
     # In ASCII, so that no name can steer a terminal.
     echo(json.dumps(msgspec.to_builtins(reply)))
 

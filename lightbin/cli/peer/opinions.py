@@ -8,15 +8,24 @@ from lightbin.cli.layouts import TableLayout
 from lightbin.cli.output import echo, warn
 from lightbin.cli.parameters import Name, option
 from lightbin.cli.peer.answers import choices, opinion_in, opinions_in_table
-from lightbin.cli.peer.client import HomePath, ReadOptions, call
+from lightbin.cli.peer.client import ChangeOptions, HomePath, ReadOptions, call, echo_receipt
 from lightbin.cli.peer.scores import ObjectName
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.http import group, scoring
-from lightbin.node.http.messages import Answer, Opinion, Opinions, Paged, QuestionPage, Request
+from lightbin.node.http.messages import (
+    Answer,
+    Opinion,
+    Opinions,
+    Paged,
+    QuestionPage,
+    Receipt,
+    Request,
+)
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.wording import counted, listing
 
 Player = Annotated[Name | None, option("the table's row (default: your name, or the only one)")]
+_Publish = Annotated[bool, option("also report it to the group, which cannot be undone")]
 _Word = Annotated[str, option("yes, no, pass or a rating")]
 
 
@@ -36,27 +45,39 @@ def answer(
         _answer(home, name, opinion_in(opinion, _waiting(home).scale))
 
 
-def set_one(name: ObjectName, opinion: _Word, /, *, home: HomePath = None) -> None:
-    scale = call(home, group.status, Request(), offline=True).scale
-    _record(home, {name: opinion_in(opinion, scale)})
+def set_one(
+    name: ObjectName,
+    opinion: _Word,
+    /,
+    *,
+    publish: _Publish = False,
+    change: ChangeOptions = ChangeOptions(),
+) -> None:
+    scale = call(change.home, group.status, Request(), offline=True).scale
+    _record(change, {name: opinion_in(opinion, scale)}, publish=publish)
 
 
 def load(
     file: Path,
     /,
     *,
-    home: HomePath = None,
+    publish: _Publish = False,
+    change: ChangeOptions = ChangeOptions(),
     player: Player = None,
     layout: TableLayout = TableLayout(),
 ) -> None:
-    health = call(home, group.status, Request(), offline=True)
-    _record(home, opinions_in_table(file, layout, player, health.name, health.scale))
+    health = call(change.home, group.status, Request(), offline=True)
+    _record(
+        change, opinions_in_table(file, layout, player, health.name, health.scale), publish=publish
+    )
 
 
-def _record(home: Path | None, opinions: dict[str, Opinion]) -> None:
-    unmatched = call(home, scoring.set_opinions, Opinions(opinions), offline=True).unmatched
-    echo(f"recorded {counted(len(opinions), 'opinion')}")
-    if unmatched:
+def _record(change: ChangeOptions, opinions: dict[str, Opinion], *, publish: bool) -> None:
+    request = Opinions(opinions, publish, wait_s=change.wait)
+    reply = call(change.home, scoring.set_opinions, request, offline=not publish)
+    done = f"{'published' if publish else 'recorded'} {counted(len(opinions), 'opinion')}"
+    echo_receipt(Receipt(reply.sealed), done)
+    if unmatched := reply.unmatched:
         warn(
             f"{len(unmatched):,} of them matched no object of the group, and will count only if "
             f"one of that name is added: {listing(unmatched)}"

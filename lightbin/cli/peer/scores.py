@@ -8,7 +8,7 @@ from lightbin.cli.output import ROWS_ON_A_TERMINAL, echo, echo_rows_left_out, wa
 from lightbin.cli.parameters import Name, Top, option
 from lightbin.cli.peer.client import ChangeOptions, HomePath, ReadOptions, call
 from lightbin.node.http import group, scoring
-from lightbin.node.http.messages import Lean, Leaning, ObjectQuery, Order, Score, ScoresQuery
+from lightbin.node.http.messages import Lean, Leaning, ObjectQuery, ObjectScore, Order, ScoresQuery
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.wording import counted
 
@@ -30,7 +30,7 @@ def scores(
     if is_for_people and page.total > limit:
         echo_rows_left_out(page.total - limit)
     if page.unscored:
-        warn(f"provisional: no finished run has scored {counted(page.unscored, 'object')}")
+        warn(f"provisional: the group has yet to settle {counted(page.unscored, 'object')}")
     elif page.are_guesses:
         warn(f"these are near guesses: about {page.expected_error:.0%} will be wrong")
 
@@ -75,7 +75,7 @@ def _set_leaning(home: Path | None, name: str, leaning: Leaning | None) -> None:
     echo(f"{name} is {leaning or 'neither pinned nor muted'}")
 
 
-def _in_words(score: Score) -> str:
+def _in_words(score: ObjectScore) -> str:
     verdict = "yes" if score.value else "no"
     if score.rating is not None:
         verdict = f"{score.rating:.3g}"

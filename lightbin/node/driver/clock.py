@@ -1,6 +1,7 @@
 """The clock that deadlines run on."""
 
 import asyncio
+import time
 
 
 class PacedClock:
@@ -21,6 +22,10 @@ class PacedClock:
 
     def now(self) -> float:
         return self._reading + self._pace * (self._loop.time() - self._set_at)
+
+    def wall_time(self) -> float:
+        """For what must outlast a restart. On a virtual clock, it leaps with the loop's."""
+        return time.time() + self._loop.time() - time.monotonic()
 
     def real_seconds_until(self, moment: float) -> float:
         return (moment - self.now()) / self._pace

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 from weakref import WeakSet
@@ -11,7 +11,6 @@ from lightbin.errors import LightbinError
 from lightbin.node.driver.driver import Driver
 from lightbin.protocol.charter.acts import Add, AppPost, Approve, Retire
 from lightbin.protocol.effects import Effects
-from lightbin.protocol.epoch import phases_of
 from lightbin.protocol.group import Role
 from lightbin.protocol.limits import MIB
 
@@ -110,20 +109,32 @@ class EventSource:
         driver.before_starting_over.append(self._start_over)
         self._posts = posts_so_far
         self._streams: WeakSet[Events] = WeakSet()
-        driver.watchers.append(self._announce)
+        self._beginnings: deque[EpochBegan] = deque(maxlen=MAX_UNREAD_EVENTS)
+        driver.watchers.append(lambda effects: self._tell(self._events_of(effects)))
 
     def listen(self) -> Events:
         self._streams.add(stream := Events(self._driver))
         return stream
 
-    def _announce(self, effects: Effects) -> None:
-        for event in self._events_of(effects):
+    def note_round(self, event: RoundSealed) -> None:
+        """Scoring says what a round was for, once it has got there."""
+        self.note_epoch(event.epoch)
+        self._tell([event])
+
+    def note_epoch(self, epoch: int) -> None:
+        """Scoring has told of all the rounds before it."""
+        while self._beginnings and self._beginnings[0].epoch <= epoch:
+            self._tell([self._beginnings.popleft()])
+
+    def _tell(self, events: Iterable[Event]) -> None:
+        for event in events:
             for stream in self._streams:
                 stream.take(event)
 
     async def _start_over(self, _: int) -> None:
         """The whole board comes again, and the streams with it."""
         self._group, self._posts = self._driver.founding, 0
+        self._beginnings.clear()
 
     def _events_of(self, effects: Effects) -> Iterator[Event]:
         for author, queued in effects.writes.sealed:
@@ -139,14 +150,10 @@ class EventSource:
                     yield ObjectsRetired(author.name, objects)
                 case Approve(yes=True):
                     yield MotionBacked(author.name)
-        old = self._group
-        for sealed in effects.rounds if self._streams else ():
-            yield RoundSealed(old.epoch, sealed.number, phases_of(old)[sealed.number].value)
         if effects.writes.next_anchor:
-            self._group = new = self._driver.epoch.group
-            before, after = ({m.serial: m.name for m in group.members} for group in (old, new))
-            yield EpochBegan(
-                new.epoch,
-                tuple(name for serial, name in after.items() if serial not in before),
-                tuple(name for serial, name in before.items() if serial not in after),
-            )
+            groups = self._group, self._driver.epoch.group
+            before, after = ({m.serial: m.name for m in group.members} for group in groups)
+            joined = tuple(name for serial, name in after.items() if serial not in before)
+            left = tuple(name for serial, name in before.items() if serial not in after)
+            self._group = groups[1]
+            self._beginnings.append(EpochBegan(self._group.epoch, joined, left))

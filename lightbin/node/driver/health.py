@@ -62,18 +62,18 @@ class ProblemLog:
 
 
 def _own_problems(peer: Peer) -> Iterator[str]:
-    me, roster, replica = peer.me, peer.charter.roster, peer.replica
+    me, roster = peer.me, peer.charter.roster
     match peer.guard.hindrance:
         case Hindrance.FENCED:
             yield FENCED
         case Hindrance.FORK:
             yield _fork(peer)
-        case Hindrance.BOARD_MISSING if replica.sealer:
+        case Hindrance.BOARD_MISSING if peer.is_sealer:
             yield (
                 "this sealer lacks part of the board, and signs nothing until it has fetched that. "
                 f"Bring a member online that has it. If none has, see {_RECOVER}"
             )
-        case Hindrance.EPOCH_MISSED if replica.sealer:
+        case Hindrance.EPOCH_MISSED if peer.is_sealer:
             yield (
                 "this sealer's board was incomplete, so it votes again only once the others have "
                 f"sealed a new epoch. If they cannot without it, see {_RECOVER}"
@@ -84,7 +84,7 @@ def _own_problems(peer: Peer) -> Iterator[str]:
         yield "this key has been replaced, and can change nothing: use the home with the new one"
     elif peer.has_left:
         yield "this peer is no longer a member: it needs a new invite, and a new home"
-    elif me and replica.me in replica.ledger.tip.exposed:
+    elif me and peer.progress.is_excluded:
         yield "this member signed two posts at one place, and is expelled: it needs a new invite"
     elif me and peer.outbox.waiting and peer.is_silenced:
         yield "this member's changes wait for the next epoch, which comes as the run ends"
@@ -107,12 +107,12 @@ def _link_problems(peer: Peer) -> Iterator[str]:
             f"this peer speaks version {VERSION} of lightbin's protocol, and {names} version "
             f"{version}: upgrade the older"
         )
-    if group.sealers == (peer.replica.me,) or peer.is_linked:
+    if peer.is_sole_sealer or peer.is_linked:
         return
     if peer.router.refusal:
         yield f"another peer turned this one away: {peer.router.refusal}"
     elif not peer.monitor.stall:
-        others = _listed(group.members[s] for s in group.sealers if s != peer.replica.me)
+        others = _listed(m for m in peer.charter.seats.sealers.values() if m != peer.me)
         yield (
             f"no other member is linked, and sealing needs {others}: check that their nodes run, "
             "and that this one has their addresses"

@@ -15,7 +15,6 @@ from lightbin.node.net.invites import Invite
 from lightbin.node.net.transports import Address
 from lightbin.protocol.charter import acts
 from lightbin.protocol.charter.roster import Roster, own_rekey
-from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Member, Role
 from lightbin.protocol.history import fold_epochs
 from lightbin.protocol.limits import (
@@ -29,21 +28,13 @@ from lightbin.protocol.names import check_names
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.recovery.forks import Rival, sign_mend
 from lightbin.protocol.wire import encode
+from lightbin.values import Motion
 
 RoleName = Literal["sealer", "member", "guest", "observer"]
 
 _MOST_CONTACTS = 4
 _ID_CHARS = 12
 _TRACING_DELAYS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Motion:
-    id: str
-    text: str
-    backers: tuple[str, ...]
-    needed: int
-    """How many more sealers must approve. At 0 it has passed, and holds from the next epoch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,11 +185,11 @@ class Membership:
             pass
         if not (rival := peer.forks.record.rival):
             raise InputError("this node has seen no fork: it must first be linked to both branches")
-        if peer.group.sealers != (peer.replica.me,):
+        if not peer.is_sole_sealer:
             raise InputError("only a group's sole sealer can mend a fork")
 
         def void_blocks() -> list[bytes]:
-            epochs = fold_epochs(driver.founding, driver.store.load, schedule_of)
+            epochs = fold_epochs(driver.founding, driver.store.load)
             blocks = ((epoch.group.epoch, s) for epoch in epochs for s in epoch.ledger.chain)
             return [s.hash for epoch, s in blocks if (epoch, s.block.slot) >= rival.place]
 
@@ -208,8 +199,8 @@ class Membership:
         peer.router.take_mend(sign_mend(peer.group, peer.identity, rival.place, void))
         driver.wake()
         await driver.until(lambda: driver.peer is not peer)
-        patience = current_seal_timeout()
-        patience.ran_out = not await driver.until(self._has_carried_over, patience.seconds)
+        timeout = current_seal_timeout()
+        timeout.ran_out = not await driver.until(self._has_carried_over, timeout.seconds)
 
     def me(self) -> Member:
         """This peer's place in the group, in this epoch or else in the next."""
@@ -274,8 +265,8 @@ class Membership:
     def _addresses_of(self, member: Member) -> list[Address]:
         driver = self._driver
         if member.key == self._peer.identity.public_key:
-            return [driver.address] if driver.address else []
-        return driver.contacts.addresses_of(member.key)
+            return [driver.connections.address] if driver.connections.address else []
+        return driver.connections.addresses_of(member.key)
 
     def _describe(self, motion: acts.RosterChange) -> Motion:
         group, members = self._peer.group, self._roster.members

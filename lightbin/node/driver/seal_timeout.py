@@ -17,7 +17,7 @@ class SealTimeout:
     """Whether a change returned unsealed. It is on disk, and is sealed once a quorum has it."""
 
 
-_current: ContextVar[SealTimeout | None] = ContextVar("patience", default=None)
+_current: ContextVar[SealTimeout | None] = ContextVar("seal_timeout", default=None)
 
 
 @contextmanager

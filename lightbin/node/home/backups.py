@@ -10,6 +10,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from msgspec import structs
 
 from lightbin.errors import InputError, LightbinError
+from lightbin.node.home.boot import latest_snapshot, prepare_store
 from lightbin.node.home.files import explaining, write_private
 from lightbin.node.home.home import Home
 from lightbin.node.store.board import BoardStore
@@ -58,14 +59,14 @@ def restore(file: str | os.PathLike[str], path: str | os.PathLike[str] | None = 
     if home.has(home.genesis_file):
         # Now, so that it is older than any home that is restored later.
         with closing(home.open_store()) as store:
-            home.prepare_store(store)
+            prepare_store(home, store)
     return home
 
 
 def _what_the_board_knows(home: Home) -> dict[Path, bytes]:
     """Where to find the group again, and what to go on from if nobody is left to be found."""
     with closing(BoardStore(home.board_file, read_only=True)) as store:
-        snapshot, network = home.latest_snapshot(store), home.network()
+        snapshot, network = latest_snapshot(home, store), home.network()
         contacts = network.contacts | store.contacts()
     return {
         home.snapshot_file: encode(snapshot),

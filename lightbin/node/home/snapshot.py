@@ -1,6 +1,7 @@
 """A group's members and objects, as a backup keeps them and a successor takes them over."""
 
 from collections import deque
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Raw, Struct
@@ -8,11 +9,16 @@ from msgspec.msgpack import Decoder
 
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.database import StoreError
-from lightbin.protocol.charter.objects import ObjectSet
-from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Group, Member
 from lightbin.protocol.history import fold_epochs
+from lightbin.protocol.names import canonical
 from lightbin.protocol.wire import Count, Hash, Record, Violation, decode
+
+
+class SnapshotObjects(Record, frozen=True):
+    scored: tuple[str, ...]
+    unscored: tuple[str, ...]
+    """All that may be, which in a stream is all that came since the last epoch began."""
 
 
 class Snapshot(Record, frozen=True):
@@ -22,24 +28,23 @@ class Snapshot(Record, frozen=True):
     """The epoch, and the last slot sealed in it."""
     members: tuple[Member, ...]
     next_serial: Count
-    objects: ObjectSet
-    """Those of a run under way count as unscored."""
+    objects: SnapshotObjects
     home_made_at_ms: Count
     """The latest that any home has claimed."""
 
     @staticmethod
     def of(founding: Group, store: BoardStore) -> "Snapshot":
         with store.snapshot():
-            charter = store.recall(founding, schedule_of).charter
-            (last,) = deque(fold_epochs(founding, store.load, schedule_of, charter), maxlen=1)
-        roster, live = charter.roster, charter.objects.live
+            charter = store.recall(founding).charter
+            (last,) = deque(fold_epochs(founding, store.load, charter), maxlen=1)
+        roster = charter.roster
         return Snapshot(
             2,
             founding.id,
             (last.group.epoch, last.ledger.tip.slot),
             tuple(roster.members.values()),
             roster.next_serial,
-            _objects(live, charter.objects.unscored, charter.run),
+            _objects(charter.objects, charter.objects.unscored, charter.run),
             max((home.made_at_ms for home in charter.homes.values()), default=0),
         )
 
@@ -58,10 +63,17 @@ class Snapshot(Record, frozen=True):
 
 
 def _objects(
-    live: dict[str, None], unscored: dict[str, None], run: tuple[str, ...] | None
-) -> ObjectSet:
-    waiting = {*(run or ()), *unscored}
-    return ObjectSet(live, {name: None for name in live if name in waiting})
+    live: Iterable[str], unscored: Iterable[str], run: Iterable[str] | None
+) -> SnapshotObjects:
+    waiting, names = {*(run or ()), *unscored}, _first_spellings(live)
+    return SnapshotObjects(
+        *(tuple(n for n in names if (n in waiting) == it) for it in (False, True))
+    )
+
+
+def _first_spellings(names: Iterable[str]) -> list[str]:
+    first: dict[str, str] = {}
+    return [name for name in names if first.setdefault(canonical(name), name) == name]
 
 
 class _Version(Struct, array_like=True):

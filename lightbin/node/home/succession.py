@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from msgspec import structs
 
 from lightbin.errors import InputError
+from lightbin.node.home.boot import latest_snapshot, prepare_store
 from lightbin.node.home.config import names_of_nobody
 from lightbin.node.home.files import explaining
 from lightbin.node.home.home import Home
@@ -19,11 +20,11 @@ from lightbin.protocol.charter.acts import (
     Appoint,
     AppPost,
     Approve,
+    Publish,
     Remove,
     Retire,
 )
 from lightbin.protocol.effects import Writes
-from lightbin.protocol.epoch import schedule_of
 from lightbin.protocol.group import Group, Member, Role
 from lightbin.protocol.names import canonical
 from lightbin.protocol.recovery.incarnation import Incarnation
@@ -34,8 +35,8 @@ from lightbin.protocol.wire import encode
 def successor(home: Home, sealers: Sequence[str], without: Sequence[str] = ()) -> bytes:
     """The genesis of a group that goes on from this home's board, under other sealers."""
     with home.locked(), closing(home.open_store()) as store:
-        home.prepare_store(store)
-        snapshot = home.latest_snapshot(store)
+        prepare_store(home, store)
+        snapshot = latest_snapshot(home, store)
     founding, objects = home.group(), snapshot.objects
     if strangers := names_of_nobody([*sealers, *without], snapshot.members):
         raise InputError(f"the group has no member {strangers[0]!r}")
@@ -53,8 +54,8 @@ def successor(home: Home, sealers: Sequence[str], without: Sequence[str] = ()) -
         founding.terms,
         nonce=secrets.token_bytes(16),
         members=tuple(structs.replace(member, role=role_of(member)) for member in members),
-        objects=tuple(name for name in objects if name in objects.unscored),
-        inherited=tuple(name for name in objects if name not in objects.unscored),
+        objects=objects.unscored,
+        inherited=objects.scored,
         predecessor=(is_unused and founding.terms.predecessor) or founding.id,
         next_serial=snapshot.next_serial,
     )
@@ -79,7 +80,7 @@ def move_to_successor(home: Home, genesis: bytes) -> None:
             if (stored := store.bound_genesis()) in (None, genesis):
                 return
             left = Group(stored or b"")
-            saved, contacts = store.recall(left, schedule_of), store.contacts()
+            saved, contacts = store.recall(left), store.contacts()
             home.keep_old_board(store, left.id)
         home.configure(contacts=home.network().contacts | contacts)
         waiting = (*(orphaned.queued for orphaned in saved.orphaned), *saved.outbox)
@@ -93,7 +94,7 @@ def _outlives_its_group(act: Act) -> bool:
     """Invites and changes of key are signed for one group."""
     if isinstance(act, Approve):
         return isinstance(act.motion, Admit | Remove | Appoint)
-    return isinstance(act, Add | Retire | AddTrust | AppPost)
+    return isinstance(act, Add | Retire | AddTrust | AppPost | Publish)
 
 
 def _replace_board(home: Home, contents: Writes) -> None:

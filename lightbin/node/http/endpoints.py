@@ -9,14 +9,15 @@ import msgspec
 
 from lightbin.errors import InputError
 from lightbin.node.driver.seal_timeout import seal_timeout
-from lightbin.node.http.messages import Change, Motion, Receipt, Reply, Request
+from lightbin.node.http.messages import Change, Receipt, Request
 from lightbin.node.http.questions import Questions
+from lightbin.values import Motion
 
 if TYPE_CHECKING:
     from lightbin.node.node import Node
 
 Q = TypeVar("Q", bound=Request)
-R = TypeVar("R", bound=Reply)
+R = TypeVar("R")
 
 Method = Literal["GET", "POST"]
 
@@ -71,7 +72,7 @@ def endpoint(
     return describe
 
 
-async def receipt_for(change: Awaitable[object], request: Change) -> Receipt:
+async def receipt_for(change: Awaitable[Motion | None], request: Change) -> Receipt:
     with seal_timeout(request.wait_s) as limit:
         motion = await change
-    return Receipt(not limit.ran_out, msgspec.convert(motion, Motion | None, from_attributes=True))
+    return Receipt(not limit.ran_out, motion)

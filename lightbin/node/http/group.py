@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import asdict
 
-import msgspec
-
 from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
@@ -78,7 +76,7 @@ async def motions(service: Service, _: m.Request) -> m.Motions:
     """The motions that wait for sealers, and the invites that are open."""
     group = service.node.group
     return m.Motions(
-        msgspec.convert(group.motions(), list[m.Motion], from_attributes=True),
+        group.motions(),
         [m.OpenInvite(each.id, each.role.value, each.uses) for each in group.invites()],
     )
 

@@ -1,10 +1,12 @@
 """What the API takes and gives. The docstrings are those of the OpenAPI document."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from lightbin.protocol.limits import MAX_NAME_CHARS, MAX_OBJECTS
+from lightbin.values import Motion, Reason, Score, Status
 
 DEFAULT_WAIT_S = 10.0
 _LONGEST_WAIT_S = 7 * 24 * 3600
@@ -62,8 +64,11 @@ class Answer(Request, frozen=True):
     opinion: Opinion
 
 
-class Opinions(Request, frozen=True):
+class Opinions(Change, frozen=True):
+    """They stay private unless they are dealt, or `publish` reports them to the group at once."""
+
     opinions: dict[Name, Opinion]
+    publish: bool = False
 
 
 class Lean(Request, frozen=True):
@@ -137,7 +142,8 @@ class Failure(Reply, frozen=True):
     error: str
 
 
-class Health(Reply, frozen=True):
+@dataclass(frozen=True)
+class Health(Status):
     """`tolerance` is how many sealers may be offline or dishonest. No `problems` is healthy."""
 
     name: str
@@ -151,32 +157,17 @@ class Health(Reply, frozen=True):
     objects: int
     questions: int
     opinions_set: int
-    epoch: int
-    height: int
-    round: int
-    phase: str
-    linked: tuple[str, ...]
-    waiting_for: tuple[str, ...]
-    unheard_sealers: tuple[str, ...]
-    unscored: int
-    lacks_its_vote: bool
-    unsealed: int
-    refusal: str | None
-    problems: tuple[str, ...]
 
 
-class Score(Reply, frozen=True):
-    """`probability` is that of liking. It is provisional until a run has `scored` the object.
+@dataclass(frozen=True, kw_only=True)
+class ObjectScore(Score):
+    """`probability` is that of liking. It is provisional until the object is `scored`.
 
     `own` is whether this is the user's own opinion. A probe may pass or fail, and leave none.
     """
 
     object: str
-    value: bool
-    probability: float
-    probed: bool
     own: bool
-    rating: float | None
     scored: bool
 
 
@@ -184,30 +175,28 @@ class ScorePage(Reply, frozen=True):
     """`total` counts all that match. `expected_error` is a share of the unprobed objects."""
 
     total: int
-    scores: list[Score]
+    scores: list[ObjectScore]
     unscored: int
     expected_error: float
     are_guesses: bool
 
 
-class Reason(Reply, frozen=True):
-    """`weight` is how far the report moves the log-odds."""
-
-    peer: str
-    value: bool
-    weight: float
-    rating: float | None
-
-
 class Explanation(Reply, frozen=True):
-    score: Score
+    """`baseline` is the log-odds that no report accounts for."""
+
+    score: ObjectScore
     reasons: list[Reason]
+    baseline: float | None
 
 
 class Recorded(Reply, frozen=True):
-    """`unmatched` are the names that match no object. Their opinions are kept all the same."""
+    """`unmatched` are the names that match no object. Their opinions are kept all the same.
+
+    What is published and not yet `sealed` is queued on disk, and is sealed once a quorum has it.
+    """
 
     unmatched: list[str]
+    sealed: bool
 
 
 class ObjectPage(Reply, frozen=True):
@@ -249,15 +238,6 @@ class Post(Reply, frozen=True):
 
 class Posts(Reply, frozen=True):
     posts: list[Post]
-
-
-class Motion(Reply, frozen=True):
-    """It passes once `needed` more sealers approve."""
-
-    id: str
-    text: str
-    backers: tuple[str, ...]
-    needed: int
 
 
 class OpenInvite(Reply, frozen=True):

@@ -2,19 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Container
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from lightbin.errors import InputError, LightbinError
+from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
 from lightbin.protocol.names import canonical
+from lightbin.values import Score
 
-if TYPE_CHECKING:
-    from lightbin.node.scoring.scores import Score
-
-_SORT_KEYS: dict[m.Order, Callable[["Score"], tuple[float, ...]]] = {
+_SORT_KEYS: dict[m.Order, Callable[[Score], tuple[float, ...]]] = {
     "best": lambda score: (-(score.rating or 0), -score.probability),
     "worst": lambda score: (score.rating or 0, score.probability),
     "doubtful": lambda score: (abs(score.probability - 0.5),),
@@ -43,8 +41,9 @@ async def explain(service: Service, query: m.ObjectQuery) -> m.Explanation:
     """Whose reports are behind an object's score, weightiest first."""
     found = await service.node.explain(query.object)
     unscored = (await service.node.scores()).unscored
-    reasons = msgspec.convert(found.reasons, list[m.Reason], from_attributes=True)
-    return m.Explanation(_row(found.object, found.score, unscored), reasons)
+    return m.Explanation(
+        _row(found.object, found.score, unscored), [*found.reasons], found.baseline
+    )
 
 
 @endpoint("GET", "/questions")
@@ -69,10 +68,12 @@ async def answer(service: Service, request: m.Answer) -> m.Reply:
 @endpoint("POST", "/opinions")
 async def set_opinions(service: Service, request: m.Opinions) -> m.Recorded:
     """Record opinions that the user holds already, or has changed. They cost no probe."""
-    unmatched = await service.node.set_opinions(request.opinions)
+    node = service.node
+    with seal_timeout(request.wait_s) as limit:
+        unmatched = await (node.publish if request.publish else node.set_opinions)(request.opinions)
     service.opinions_set += len(request.opinions)
     await service.questions.answer(request.opinions)
-    return m.Recorded(unmatched)
+    return m.Recorded(unmatched, not limit.ran_out)
 
 
 @endpoint("GET", "/objects")
@@ -84,7 +85,7 @@ async def objects(service: Service, query: m.Paged) -> m.ObjectPage:
 
 @endpoint("POST", "/objects/add")
 async def add_objects(service: Service, request: m.Addition) -> m.Receipt:
-    """Add objects, for the next run to score."""
+    """Add objects, for the group to score."""
     adding = service.node.add_objects(request.objects, again=request.again)
     return await receipt_for(adding, request)
 
@@ -115,7 +116,7 @@ def _page_of(names: list[str], query: m.Paged) -> list[str]:
     return names[query.offset : query.offset + query.limit]
 
 
-def _row(name: str, score: "Score", unscored: Container[str]) -> m.Score:
-    chance, probed = score.probability, score.probed
-    is_own = probed and chance in (0, 1)
-    return m.Score(name, score.value, chance, probed, is_own, score.rating, name not in unscored)
+def _row(name: str, score: Score, unscored: Container[str]) -> m.ObjectScore:
+    fields = score.value, score.probability, score.probed, score.rating
+    is_own = score.probed and score.probability in (0, 1)
+    return m.ObjectScore(*fields, object=name, own=is_own, scored=name not in unscored)

@@ -55,7 +55,7 @@ class Invite(Record, frozen=True):
         raise InputError("the invite is cut short or mistyped: copy all of it")
 
 
-async def join_request(
+async def ask_to_join(
     invite: Invite, identity: Identity, name: str, credentials: bytes, listen: Listen
 ) -> tuple[bytes, Voucher | None]:
     """Returns the genesis, and for an observer the pass that it must show on every link."""

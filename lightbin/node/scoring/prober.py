@@ -4,21 +4,23 @@ import asyncio
 import contextvars
 import inspect
 import logging
+import math
 import threading
-from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
 
-from lightbin.errors import InputError, LightbinError
-from lightbin.node.driver.epochs import Epoch
-from lightbin.node.store.journal import Journal, OpinionRecord
+from lightbin.errors import InputError
+from lightbin.node.driver.clock import PacedClock
+from lightbin.node.store.journal import Journal
 from lightbin.protocol.scale import NO_OPINION, Scale, grade_of
 
+T = TypeVar("T")
 Answer = bool | float | None
 ProbeFunction = Callable[[str], Answer | Awaitable[Answer]]
-UnderWay = dict[asyncio.Future[Any], str]
-"""Probes that have yet to be collected, with their objects. They may outlast a `Prober`."""
 
 log = logging.getLogger("lightbin")
 
@@ -26,15 +28,23 @@ log = logging.getLogger("lightbin")
 MAX_FAILURES_IN_A_ROW = 8
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Probing:
-    """How the caller of `Node.score` wants its objects examined."""
+    """One call of `score` or `follow`: how it wants its objects examined, and how that has gone."""
 
     probe: ProbeFunction
-    budget: int
     concurrency: int
     timeout_s: float | None
     repeat_interrupted: bool
+    failures: dict[str, BaseException] = field(default_factory=dict)
+    failures_in_a_row: int = 0
+    error: BaseException | None = None
+    """What the call is to raise."""
+    context: contextvars.Context = field(default_factory=contextvars.copy_context)
+
+
+Pay = Callable[[list[str]], Awaitable[list[str]]]
+"""Journals as many of the probes as are needed and can be afforded, and returns those."""
 
 
 def checked_grade(name: str, answer: object, scale: Scale | None) -> int:
@@ -45,114 +55,100 @@ def checked_grade(name: str, answer: object, scale: Scale | None) -> int:
 
 
 class Prober:
+    """It works through a list in the background. A probe may outlast the call that began it."""
+
     def __init__(
-        self,
-        probing: Probing,
-        journal: Journal,
-        epoch: Epoch,
-        left: int,
-        paid: Mapping[str, OpinionRecord],
-        live: Container[str],
-        under_way: UnderWay,
+        self, journal: Journal, scale: Scale | None, clock: PacedClock, tell: Callable[[], None]
     ) -> None:
-        """`paid` are the probes that this epoch's budget has bought already."""
-        self.failures: dict[str, BaseException] = {}
-        self.known = {name: opinion.grade for name, opinion in paid.items()}
-        self._probing = probing
+        """`tell` is called whenever a probe has ended."""
+        self.under_way: dict[str, float] = {}
+        """With the time at which each began."""
+        self.answered: set[str] = set()
+        """The journal has news of these. Whoever reads it there takes them out."""
         self._journal = journal
-        self._epoch = epoch
-        self._left = min(left, probing.budget)
-        self._live = live
-        self._under_way = under_way
-        unanswered = {name for name, opinion in paid.items() if not opinion.answered}
-        self._interrupted = (
-            unanswered - {*under_way.values()} if probing.repeat_interrupted else set()
-        )
-        self._failures_in_a_row = 0
+        self._scale = scale
+        self._clock = clock
+        self._tell = tell
+        self._wanted: deque[str] = deque()
+        self._order: tuple[Probing, Pay] | None = None
+        self._tasks: dict[asyncio.Task[None], Probing] = {}
+        self._last_took_s = 0.0
 
-    async def grades(
-        self, names: Sequence[str], foreseen: Sequence[float], time_is_up: asyncio.Future[None]
-    ) -> list[int]:
-        """For as many of the objects as time and budget allow. A probe under way may go on."""
-        reached = 0
-        while reached < len(names):
-            room = 0 if time_is_up.done() else self._probing.concurrency - len(self._under_way)
-            batch: dict[str, float] = {}
-            while reached < len(names):
-                if self._needs_probe(name := names[reached]):
-                    if len(batch) >= room or not (self._left or name in self._interrupted):
-                        break
-                    batch[name] = foreseen[reached]
-                    self._left -= name not in self._interrupted
-                reached += 1
-            if batch:
-                self._start(batch)
-            elif room > 0 or time_is_up.done() or reached == len(names):
-                break
-            else:
-                await self._collect(time_is_up)
-        asked = set(names[:reached])
-        while not (asked.isdisjoint(self._under_way.values()) or time_is_up.done()):
-            await self._collect(time_is_up)
-        return [self.known.get(name, NO_OPINION) for name in names[:reached]]
+    @property
+    def is_idle(self) -> bool:
+        return not (self.under_way or self._wanted)
 
-    async def finish(self) -> None:
-        """Wait for the probes that outlasted their rounds."""
-        while self._under_way:
-            await self._collect()
+    def slow_at(self, limit_s: float) -> float:
+        """From when on its probes count as slow."""
+        if self._last_took_s > limit_s:
+            return -math.inf
+        return next(iter(self.under_way.values()), math.inf) + limit_s
 
-    def _needs_probe(self, name: str) -> bool:
-        is_repeat = name in self._interrupted and not self.known[name]
-        return name in self._live and (name not in self.known or is_repeat)
+    def want(self, names: Iterable[str], probing: Probing, pay: Pay) -> None:
+        """In place of those that have not begun."""
+        self._wanted, self._order = deque(names), (probing, pay)
+        self._begin_some()
 
-    def _start(self, batch: dict[str, float]) -> None:
-        unpaid = {name: odds for name, odds in batch.items() if name not in self._interrupted}
-        # A task, so that a time-out cannot come between paying for a probe and making it.
-        paying = asyncio.create_task(
-            asyncio.to_thread(self._journal.spend, self._epoch.number, unpaid)
-        )
-        for name in batch:
-            self._interrupted.discard(name)
-            self.known[name] = NO_OPINION
-            self._under_way[asyncio.create_task(self._examine(name, paying))] = name
+    def rest(self) -> None:
+        self._wanted, self._order = deque(), None
 
-    async def _collect(self, *others: asyncio.Future[None]) -> None:
-        done, _ = await asyncio.wait([*self._under_way, *others], return_when="FIRST_COMPLETED")
-        for task in done.difference(others):
-            if task.cancelled():
-                raise LightbinError("a probe was cancelled, or the node was closed")
-            name, outcome = self._under_way.pop(task), task.result()
-            if not isinstance(outcome, Exception):
-                self.known[name], self._failures_in_a_row = self.known.get(name) or outcome, 0
-                continue
-            self.failures[name] = outcome
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
-                outcome.add_note(
-                    f"{MAX_FAILURES_IN_A_ROW} probes in a row failed, so scoring stopped"
+    async def abandon(self, probing: Probing | None = None) -> None:
+        """The probes of that call, or all."""
+        if not probing or (self._order and self._order[0] is probing):
+            self.rest()
+        tasks = [task for task, each in self._tasks.items() if probing in (None, each)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _begin_some(self) -> None:
+        if not self._order or (probing := self._order[0]).error:
+            return
+        names: list[str] = []
+        while self._wanted and len(self.under_way) < probing.concurrency:
+            if (name := self._wanted.popleft()) not in self.under_way and name not in self.answered:
+                names.append(name)
+                self.under_way[name] = self._clock.now()
+        if names:
+            paying = asyncio.ensure_future(self._order[1](names))
+            for name in names:
+                task = asyncio.create_task(
+                    self._examine(name, probing, paying), context=probing.context.copy()
                 )
-                raise outcome
+                self._tasks[task] = probing
+                task.add_done_callback(partial(self._finish, name))
 
-    async def _examine(self, name: str, paying: Awaitable[None]) -> int | Exception:
-        await paying
+    def _finish(self, name: str, task: asyncio.Task[None]) -> None:
+        probing = self._tasks.pop(task)
+        del self.under_way[name]
+        self.answered.add(name)
+        if not task.cancelled():
+            probing.error = probing.error or task.exception()
+        self._begin_some()
+        self._tell()
+
+    async def _examine(self, name: str, probing: Probing, paying: Awaitable[list[str]]) -> None:
+        if name not in await asyncio.shield(paying):
+            return
+        began_at = self._clock.now()
         try:
-            async with asyncio.timeout(self._probing.timeout_s):
-                answer = await _call(self._probing.probe, name)
+            async with asyncio.timeout(probing.timeout_s):
+                answer = await _call(probing.probe, name)
         except Exception as error:
             log.warning("the probe of %r failed: %r", name, error)
             self._journal.answer(name, NO_OPINION)
-            return error
-        grade = checked_grade(name, answer, self._epoch.group.scale)
-        self._journal.answer(name, grade)
-        return grade
-
-
-async def abandon(under_way: UnderWay) -> None:
-    tasks = list(under_way)
-    under_way.clear()
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+            probing.failures[name] = error
+            probing.failures_in_a_row += 1
+            if probing.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                error.add_note(
+                    f"{MAX_FAILURES_IN_A_ROW} probes in a row failed, so scoring stopped"
+                )
+                raise
+            return
+        finally:
+            self._last_took_s = self._clock.now() - began_at
+        self._journal.answer(name, checked_grade(name, answer, self._scale))
+        probing.failures_in_a_row = 0
 
 
 async def _call(probe: ProbeFunction, name: str) -> object:
@@ -162,18 +158,28 @@ async def _call(probe: ProbeFunction, name: str) -> object:
 
 
 async def _on_its_own_thread(probe: ProbeFunction, name: str) -> object:
-    """A plain function may block for good, and the loop's own threads have votes to store."""
-    result: Future[object] = Future()
-    result.set_running_or_notify_cancel()
-
-    def call() -> None:
+    def call() -> object:
         try:
-            result.set_result(probe(name))
+            return probe(name)
         except StopIteration:
-            result.set_exception(RuntimeError("the probe raised StopIteration"))
-        except BaseException as error:
-            result.set_exception(error)
+            raise RuntimeError("the probe raised StopIteration") from None
 
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=[call], name="lightbin-probe", daemon=True).start()
-    return await asyncio.wrap_future(result)
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    return await loop.run_in_executor(_OwnThread(), context.run, call)
+
+
+class _OwnThread(Executor):
+    """A plain function may block for good. That must hold up neither votes nor the exit."""
+
+    def submit(self, call: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        result: Future[T] = Future()
+        result.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                result.set_result(call(*args, **kwargs))
+            except BaseException as error:
+                result.set_exception(error)
+
+        threading.Thread(target=work, name="lightbin-probe", daemon=True).start()
+        return result

@@ -1,238 +1,311 @@
-"""Taking part in a run: choosing which, and driving its script on the board."""
+"""The one task that folds the board, tells it what each round is for, and posts in the rounds."""
 
 import asyncio
-import logging
 import math
-import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
-from lightbin.errors import LightbinError
+from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.driver import Driver
-from lightbin.node.driver.epochs import Epoch
-from lightbin.node.driver.status import catch_up, status_of
-from lightbin.node.scoring.predictions import Predictions
-from lightbin.node.scoring.prober import Prober, Probing, UnderWay
-from lightbin.node.scoring.runs import RunContext, RunLoader
+from lightbin.node.driver.epochs import Epoch, load_epoch
+from lightbin.node.driver.events import EventSource
+from lightbin.node.driver.hooks import Hooks
+from lightbin.node.scoring.prober import Prober, Probing
+from lightbin.node.scoring.session import Moment, Session, Settings
 from lightbin.node.store.journal import Journal
-from lightbin.protocol.epoch import Commitments, phases_of, take_part
-from lightbin.protocol.group import Role
-from lightbin.protocol.moves import Join, Move, Present, Reveal
-from lightbin.protocol.scoring.own_probes import OwnProbes
-from lightbin.protocol.scoring.strategy import Outcome, Phase
-from lightbin.protocol.script import Probe, Publish, Script, resume
+from lightbin.protocol.board.rounds import RoundPlan
+from lightbin.protocol.charter.acts import Notice
+from lightbin.protocol.charter.outbox import publications_of
+from lightbin.protocol.effects import Effects
+from lightbin.protocol.scoring.participant import QUICK_DELAYS
+from lightbin.protocol.scoring.phases import Phase
+from lightbin.protocol.scoring.rate import Rate
+from lightbin.protocol.scoring.turn import Turn
 from lightbin.protocol.wire import encode
 
-log = logging.getLogger("lightbin")
-
-# A slow peer hands in what it has when this much of a round's time has gone.
-_HAND_IN_AT_SHARE_OF_ROUND = 0.8
+T = TypeVar("T")
 
 
-class _OthersAreAwaited(Exception):
-    pass
+@dataclass(eq=False)
+class Scoring:
+    """A call of `score` that is under way."""
+
+    probing: Probing
+    budget: int
+    is_done: bool = False
+    is_waiting: bool = False
+
+
+@dataclass(eq=False)
+class Following:
+    probing: Probing
+    rate: Rate
 
 
 class Scorer:
     def __init__(
-        self, driver: Driver, journal: Journal, runs: RunLoader, book: Predictions
+        self,
+        driver: Driver,
+        journal: Journal,
+        events: EventSource,
+        hooks: Hooks,
+        settings: Settings,
     ) -> None:
-        self.under_way: UnderWay = {}
-        self.calls = 0
-        self._is_scoring = False
-        self._epoch: Epoch | None = None
-        self._prober: Prober | None = None
-        self._newly_held: dict[str, int] = {}
+        self.scoring: Scoring | None = None
+        self.following: Following | None = None
+        """While both are given, it probes for `scoring`."""
+        self.prober = Prober(journal, driver.founding.scale, driver.clock, self._note_answer)
+        self.phase = Phase.IDLE
+        self.unscored = 0
+        self.has_work = False
+        """Whether anything is new to this peer."""
+        self.failure: Exception | None = None
         self._driver = driver
         self._journal = journal
-        self._runs = runs
-        self._predictions = book
+        self._events = events
+        self._hooks = hooks
+        self._settings = settings
+        self._thread = ThreadPoolExecutor(1, "lightbin-scoring")
+        self._session: Session | None = None
+        self._is_closed = self._is_heard = False
+        self._wake = asyncio.Event()
+        self._wake_at = math.inf
+        self._turns_begun = self._turns_done = 0
+        self._posted = self._reached = (-1, -1)
+        self._seen_posted = 0
+        self._answers_alarm: asyncio.TimerHandle | None = None
+        self._lock = asyncio.Lock()
+        driver.watchers.append(self._watch)
+        driver.before_starting_over.append(self._forget_from)
 
-    def sees_to(self, epoch: Epoch) -> bool:
-        """Whether the application is making this epoch's posts, or is about to."""
-        return self._is_scoring and self._epoch in (None, epoch)
+    @property
+    def session(self) -> Session:
+        if not self._session:
+            raise self.failure or LightbinError("the node is fetching its board anew: try again")
+        return self._session
 
-    def take_opinions(self, grades: Mapping[str, int]) -> None:
-        """A run under way must neither probe these, nor report what they have replaced."""
-        if self._is_scoring:
-            self._newly_held.update(grades)
-        if self._prober:
-            self._prober.known.update(grades)
+    @property
+    def last_session(self) -> Session | None:
+        return self._session
 
-    async def score(
-        self, probing: Probing, failures: dict[str, BaseException], *, wait: bool
-    ) -> None:
-        """The budget goes to the newest run that this peer has not been through."""
-        self._is_scoring, self.calls = True, self.calls + 1
+    async def run(self) -> None:
+        """If it fails, it can be run again, and goes on from the journal."""
         try:
-            await catch_up(self._driver)
-            while epoch := await self._next_run():
-                self._epoch = epoch
-                if await self._take_part(epoch, probing, wait):
-                    return
-                self._epoch = None
-        finally:
-            failures.update(self._prober.failures if self._prober else {})
-            self._is_scoring, self._epoch, self._prober, self._newly_held = False, None, None, {}
-            self._driver.wake()
+            while True:
+                self._wake.clear()
+                async with self._lock:
+                    await self._take_a_turn()
+                self._driver.notify()
+                with suppress(TimeoutError):
+                    sleep_s = self._driver.clock.real_seconds_until(self._wake_at)
+                    async with asyncio.timeout(None if sleep_s == math.inf else sleep_s):
+                        await self._wake.wait()
+        except Exception as error:
+            self._fail(error)
+            raise
 
-    async def until_there_is_work(self) -> None:
+    def wake(self) -> None:
+        self._wake.set()
+
+    async def next_turn(self, within_s: float = math.inf) -> bool:
+        """Until all that is sealed and answered by now is taken in. Returns whether it was."""
+        self._wake.set()
+        turn = self._turns_begun + 1
+        return await self._driver.until(lambda: self._turns_done >= turn or self.failure, within_s)
+
+    async def until_level(self) -> None:
+        """Until the public state has all that is sealed by now."""
+        place = self._driver.epoch.number, len(self._driver.epoch.blocks)
+        await self._driver.until(lambda: self._reached >= place or self.failure)
+
+    async def on_its_thread(self, work: Callable[[], T]) -> T:
+        """With no other work under way, even if the caller of that has given up."""
+        if self._is_closed:
+            raise LightbinError("the node is closed")
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def close(self) -> None:
+        """What was asked before this is still done."""
+        await self.prober.abandon()
+        if self._session:
+            self._thread.submit(self._session.save)
+        self._is_closed = True
+        await asyncio.to_thread(self._thread.shutdown)
+
+    async def _take_a_turn(self) -> None:
+        driver, turn_number = self._driver, self._turns_begun + 1
+        self._turns_begun, self._wake_at = turn_number, math.inf
+        if driver.is_starting_over:
+            return
+        is_heard = self._is_heard
+        session = self._session or await self._open_session()
+        await self._catch_up(session)
+        public, agenda = session.public, session.public.agenda
+        self.phase, self.unscored = agenda.phase, public.waiting_count
+        self._reached = public.group.epoch, public.height
+        driver.notify()
+        await self._hooks.before_turn(public)
+        driver.peer.take_plan(public.group.epoch, public.plan, is_batch=agenda.is_batch)
+        driver.wake()
+
+        scoring, following, moment = self.scoring, self.following, self._moment(is_heard)
+        try:
+            turn = await self.on_its_thread(partial(session.turn, moment))
+        except InputError as error:
+            if not scoring:
+                raise
+            turn, scoring.probing.error = Turn(), error
+        self.prober.answered.difference_update(moment.answered)
+        self._want_probes(session, turn, scoring, following)
+        await self._post(session, turn)
+        if scoring:
+            scoring.is_done |= turn.is_done
+            scoring.is_waiting = turn.is_waiting
+        self.has_work = session.has_work()
+        self._wake_at = min(self._wake_at, turn.wake_at)
+        self._turns_done, self.failure = turn_number, None
+
+    async def _open_session(self) -> Session:
         driver = self._driver
+        parts = driver.founding, driver.store, self._journal, driver.peer.charter.objects
+        self._epoch: Epoch | None = None
+        self._is_heard = self._has_no_notices()
+        self._session = await self.on_its_thread(
+            partial(Session, *parts, driver.epoch.number, self._settings)
+        )
+        return self._session
+
+    async def _catch_up(self, session: Session) -> None:
+        """With the epoch under way, as far as it is on disk."""
+        driver, public = self._driver, session.public
         while True:
-            epoch = driver.epoch
-            if await self._next_run():
+            is_new = not self._epoch or public.agenda.is_over
+            self._epoch = epoch = await self._next_epoch(session) if is_new else self._epoch
+            assert epoch
+            if not ((blocks := epoch.blocks[0 if is_new else public.height :]) or is_new):
                 return
-            await driver.until(partial(self._has_work_or_is_over, epoch))
+            self._events.note_epoch(epoch.number)
+            for event in await self.on_its_thread(partial(session.absorb, epoch, blocks)):
+                self._events.note_round(event)
+            if epoch is driver.epoch and not public.agenda.is_over:
+                return
 
-    async def _next_run(self) -> Epoch | None:
-        while not self._has_work(epoch := self._driver.epoch):
-            missed = await asyncio.to_thread(self._newest_missed, epoch.number)
-            if missed or (epoch is self._driver.epoch and not self._has_work(epoch)):
-                return missed
-        return epoch
-
-    def _has_work(self, epoch: Epoch) -> bool:
-        return bool(epoch.objects or epoch.has_unscored) and not self._driver.peer.has_left
-
-    def _has_work_or_is_over(self, epoch: Epoch) -> bool:
-        return self._has_work(epoch) or epoch.is_over or epoch.is_void
-
-    async def publish(
-        self, epoch: Epoch, round_number: int, move: Move, seat: RunContext | None
-    ) -> None:
-        """There is no seat yet in round 0."""
-        await self._driver.publish(epoch, round_number, encode(move))
-
-    def _newest_missed(self, before: int) -> Epoch | None:
-        missed = self._driver.store.epochs_that_scored(self._journal.last_finished(), before)
-        return self._runs.load(missed[-1]) if missed else None
-
-    async def _take_part(self, epoch: Epoch, probing: Probing, wait: bool) -> bool:
-        """Returns `False` if the epoch ended before its run began, as for a change of members."""
-        driver, runs, me = self._driver, self._runs, self._driver.peer.me
-        if not (wait or epoch.objects or (me and me.role is not Role.GUEST)):
-            return True
-        secret, budget, spent = await asyncio.to_thread(
-            self._journal.begin, epoch.number, secrets.token_bytes(32), probing.budget
-        )
-        if not epoch.is_over and driver.replica.is_member:
-            join = Commitments(phases_of(epoch.group), driver.replica.me, secret).join(budget)
-            await self.publish(epoch, 0, join, None)
-        await self._until(epoch, lambda: epoch.objects or epoch.is_over or not epoch.has_unscored)
-        if not epoch.objects:
-            return False
-
-        live = driver.peer.charter.objects
-        seat = await asyncio.to_thread(runs.seat, epoch, self._predictions.serial)
-        notebook, paid = await asyncio.to_thread(runs.notebook, seat, budget, live, replaying=True)
-        leanings = await asyncio.to_thread(runs.leanings, seat)
-        script = take_part(
-            seat.public, seat.me, secret, budget, runs.mechanism, notebook, *leanings
-        )
-        self._prober = prober = Prober(
-            probing, self._journal, epoch, budget - spent, paid, live, self.under_way
-        )
-        with suppress(_OthersAreAwaited):
-            outcome = await self._play(script, seat, notebook, prober, wait)
-            await prober.finish()
-            await self._predictions.keep(seat, outcome, leanings, notebook.grades)
-        return True
-
-    async def _play(
-        self,
-        script: Script[Outcome],
-        seat: RunContext,
-        notebook: OwnProbes,
-        prober: Prober,
-        wait: bool,
-    ) -> Outcome:
-        """The script computes on a thread, so that the loop stays free to seal."""
-        epoch, public = seat.epoch, seat.public
-
-        def go_on(grades: list[int] | None, held: dict[str, int]) -> Probe | Publish | Outcome:
-            for item, name in enumerate(public.objects if held else ()):
-                if name in held:
-                    notebook.grades[item], notebook.probed[item] = held[name], True
-            if grades is None:
-                public.absorb(epoch.rounds[public.round])
-            return resume(script, grades)
-
-        step = resume(script, None)
-        while not isinstance(step, Outcome):
-            grades = None
-            if isinstance(step, Probe):
-                grades = await self._probe(step, seat, prober)
-            else:
-                await self._post(step.move, seat)
-                await self._until_sealed(seat, wait)
-                log.info("round %d (%s) is sealed", public.round, public.phase)
-            held, self._newly_held = self._newly_held, {}
-            step = await asyncio.to_thread(go_on, grades, held)
-        return step
-
-    async def _post(self, move: Move, seat: RunContext) -> None:
-        """The join is posted already, and only scoring has a use for a late post."""
-        is_late = seat.public.round < len(seat.epoch.rounds)
-        if not isinstance(move, Join) and not (is_late and isinstance(move, Reveal | Present)):
-            await self.publish(seat.epoch, seat.public.round, move, seat)
-
-    async def _probe(self, step: Probe, seat: RunContext, prober: Prober) -> list[int]:
-        """Work is of use to others only in its own round. What is left over is spent at the end."""
-        epoch, public = seat.epoch, seat.public
-        time_is_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        if not (public.finished or epoch.group.paper or public.phase is not Phase.WORK):
-            if public.round < len(epoch.rounds):
-                time_is_up.set_result(None)
-            else:
-                time_is_up = asyncio.create_task(self._until_nearly_over(epoch, public.round))
-        try:
-            names = [public.objects[item] for item in step.objects]
-            return await prober.grades(names, step.foreseen.tolist(), time_is_up)
-        finally:
-            time_is_up.cancel()
-            await asyncio.gather(time_is_up, return_exceptions=True)
-
-    async def _until_nearly_over(self, epoch: Epoch, round_number: int) -> None:
-        driver, replica = self._driver, self._driver.replica
-
-        def is_sealed() -> bool:
-            return round_number < len(epoch.rounds)
-
-        def started_at() -> float:
-            return replica.rounds.started_at(replica.ledger.tip.next_round)
-
-        await driver.until(lambda: is_sealed() or started_at() < math.inf)
-        if not is_sealed():
-            duration_s = _HAND_IN_AT_SHARE_OF_ROUND * driver.peer.schedule[round_number].duration_s
-            await driver.until(is_sealed, started_at() + duration_s - driver.clock.now())
-
-    async def _until_sealed(self, seat: RunContext, wait: bool) -> None:
-        epoch, number = seat.epoch, seat.public.round
-        may_leave = not wait and seat.public.phase in (Phase.SAMPLE, Phase.WORK)
-
-        def is_handed_in() -> bool:
-            own = (entry.round for entry in epoch.open_entries if entry.author == seat.me)
-            return seat.me == len(epoch.group.members) or number in own
-
-        await self._until(
-            epoch, lambda: number < len(epoch.rounds) or (may_leave and is_handed_in())
-        )
-        if number == len(epoch.rounds):
-            raise _OthersAreAwaited
-
-    async def _until(self, epoch: Epoch, condition: Callable[[], object]) -> None:
-        schedule = self._driver.peer.schedule
-        duration_s = schedule[min(len(epoch.rounds), len(schedule) - 1)].duration_s
-        while not await self._driver.until(lambda: condition() or epoch.is_void, 2 * duration_s):
-            status = status_of(self._driver)
-            if status.phase != "idle":
-                log.warning(
-                    "round %d is overdue: no post from %s; no vote from %s; linked to %s",
-                    status.round,
-                    list(status.waiting_for),
-                    list(status.unheard_sealers),
-                    list(status.linked),
+    async def _next_epoch(self, session: Session) -> Epoch:
+        driver, first = self._driver, session.replay.next_epoch
+        while first < (current := driver.epoch).number:
+            find = partial(driver.store.recorded_epochs, first - 1, current.number, most=1)
+            for number in await self.on_its_thread(find):
+                return await self.on_its_thread(
+                    partial(load_epoch, driver.store, driver.founding, number)
                 )
-        if epoch.is_void:
-            raise LightbinError("the run was on a branch that is now void: score again")
+            first = current.number
+        return current
+
+    def _moment(self, is_heard: bool) -> Moment:
+        driver, prober, scoring, following = self._driver, self.prober, self.scoring, self.following
+        now, slow_at = driver.clock.now(), prober.slow_at(QUICK_DELAYS * driver.delay_s)
+        progress = driver.peer.progress
+        if self._posted == (progress.epoch, progress.round):
+            progress = replace(progress, may_post=False)
+        is_live = scoring and not (scoring.is_done or scoring.probing.error)
+        return Moment(
+            now,
+            driver.clock.wall_time(),
+            progress,
+            me.serial if (me := driver.peer.me) else None,
+            scoring.budget if scoring and is_live else None,
+            following.rate if following and not following.probing.error else None,
+            frozenset(prober.under_way),
+            frozenset(prober.answered),
+            now < slow_at,
+            is_heard and self._is_heard,
+        )
+
+    def _want_probes(
+        self, session: Session, turn: Turn, scoring: Scoring | None, following: Following | None
+    ) -> None:
+        driver, caller = self._driver, scoring or following
+        if not caller or caller not in (self.scoring, self.following):
+            self.prober.rest()
+            return
+        rate = caller.rate if isinstance(caller, Following) else None
+
+        async def pay(names: list[str]) -> list[str]:
+            return await self.on_its_thread(partial(session.pay, names, rate))
+
+        names = filter(None, map(driver.peer.charter.objects.live_name, turn.probes))
+        self.prober.want(names, caller.probing, pay)
+        if (slow_at := self.prober.slow_at(QUICK_DELAYS * driver.delay_s)) > driver.clock.now():
+            self._wake_at = slow_at if rate is not None else math.inf
+
+    async def _post(self, session: Session, turn: Turn) -> None:
+        driver, public, hooks = self._driver, session.public, self._hooks
+        if turn.move:
+            self._posted = where = public.group.epoch, public.agenda.round
+            if move := await hooks.rewrite(turn.move, public):
+                driver.publish(*where, encode(move))
+        if report := await hooks.publication(turn.late, public):
+            names = map(driver.peer.charter.objects.live_name, report.objects)
+            grades = {name: grade for name, grade in zip(names, report.grades, strict=True) if name}
+            driver.act(publications_of(grades))
+        for notice in turn.notices:
+            if said := await hooks.rewrite_notice(notice, public):
+                self._is_heard = False
+                driver.act([said])
+
+    def _watch(self, effects: Effects) -> None:
+        driver = self._driver
+        if effects.writes.own_sealed:
+            self._is_heard = self._has_no_notices()
+        progress = driver.peer.progress if self.phase is Phase.JOIN else None
+        is_asked = progress and progress.may_post and len(progress.posted) != self._seen_posted
+        self._seen_posted = len(progress.posted) if progress else 0
+        if effects.blocks or is_asked or not self._session or driver.clock.now() >= self._wake_at:
+            self._wake.set()
+
+    def _has_no_notices(self) -> bool:
+        return not any(isinstance(q.act, Notice) for q in self._driver.peer.outbox.waiting.values())
+
+    def _note_answer(self) -> None:
+        """A turn costs as much as the hand is long, so a busy prober gets one only now and then."""
+        driver = self._driver
+        if self.prober.is_idle or any(
+            c and c.probing.error for c in (self.scoring, self.following)
+        ):
+            self._wake.set()
+        elif self._answers_alarm is None:
+            loop = asyncio.get_running_loop()
+            self._answers_alarm = loop.call_later(QUICK_DELAYS * driver.delay_s, self._ring)
+
+    def _ring(self) -> None:
+        self._answers_alarm = None
+        self._wake.set()
+
+    def _end_calls(self, error: Exception) -> None:
+        for caller in (self.scoring, self.following):
+            if caller:
+                caller.probing.error = caller.probing.error or error
+
+    def _fail(self, error: Exception) -> None:
+        driver, peer = self._driver, self._driver.peer
+        self.failure, self._session = error, None
+        self.prober.rest()
+        self._end_calls(error)
+        # Whatever ails scoring must not keep the group from changing its members.
+        progress = peer.progress
+        if progress.round and peer.charter.wants_to_end:
+            plan = RoundPlan(progress.round, frozenset(), 0, is_last=True)
+            peer.take_plan(progress.epoch, plan, is_batch=False)
+        driver.notify()
+
+    async def _forget_from(self, epoch: int) -> None:
+        async with self._lock:
+            await self.prober.abandon()
+            self._session, self._posted, self._reached = None, (-1, -1), (-1, -1)
+            self._end_calls(LightbinError("the board was on a branch that is now void: call again"))
+            await self.on_its_thread(partial(self._journal.forget_from, epoch))
+        self._driver.notify()

@@ -1,23 +1,13 @@
 """What scoring gives its caller."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from lightbin.protocol.names import canonical
-from lightbin.protocol.scoring.strategy import GUESSING_ERROR
-
-
-@dataclass(frozen=True, slots=True)
-class Score:
-    value: bool
-    """Whether this peer likes the object, or is predicted to."""
-    probability: float
-    """That it likes the object."""
-    probed: bool
-    """Whether it examined the object, or already held an opinion on it."""
-    rating: float | None = None
-    """On the group's scale, if it has one."""
+from lightbin.protocol.scoring.adaptive.predictor import GUESSING_ERROR
+from lightbin.values import Reason, Score
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,13 +16,13 @@ class Scores(Mapping[str, Score]):
 
     _scores: Mapping[str, Score]
     unscored: tuple[str, ...] = ()
-    """Objects that no finished run has scored. Theirs are predictions from the board so far."""
+    """Objects that have not settled. Theirs are predictions from the board so far."""
     waiting_for: tuple[str, ...] = ()
-    """Members for whom the run under way is waiting."""
+    """Members for whom the open round is waiting."""
     failures: Mapping[str, BaseException] = field(default_factory=dict)
     """What the probes of this call raised. Each was spent, and found no opinion."""
     distrusted: tuple[str, ...] = ()
-    """Members of this peer's cluster whose reports it all but ignored in the latest run."""
+    """Members that have turned on this peer, contradict everybody, or report at random."""
     board_hash: str | None = None
     """Of the block that closed the latest run. Every honest peer has the same."""
     seed: str | None = None
@@ -70,17 +60,19 @@ class Scores(Mapping[str, Score]):
 
 
 @dataclass(frozen=True, slots=True)
-class Reason:
-    peer: str
-    value: bool
-    weight: float
-    """How far its vote moves the log-odds. At 0, the report at most informs the model."""
-    rating: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
 class Explanation:
     object: str
     score: Score
     reasons: tuple[Reason, ...]
     """Every other peer's report on the object, weightiest first."""
+
+    @property
+    def baseline(self) -> float | None:
+        """The log-odds that no report accounts for: above all, how much this peer tends to like.
+
+        With the reasons' weights, it adds up to the score. There is none for an own opinion.
+        """
+        if not 0 < (chance := self.score.probability) < 1:
+            return None
+        moved = sum(reason.weight * (1 if reason.value else -1) for reason in self.reasons)
+        return math.log(chance / (1 - chance)) - moved

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from lightbin.node.scoring.results import StoredScores
-from lightbin.node.store.journal import Leaning
+from lightbin.node.store.journal_format import Leaning, Standing
 from lightbin.protocol.charter.acts import AddTrust
 from lightbin.protocol.names import canonical
 from lightbin.protocol.peer import Peer
@@ -12,9 +11,9 @@ from lightbin.protocol.reputation.mechanisms import Mechanism
 
 
 def scoring_view(
-    peer: Peer, latest: StoredScores | None, leanings: Mapping[int, Leaning]
+    peer: Peer, latest: Standing | None, leanings: Mapping[int, Leaning]
 ) -> dict[str, float]:
-    """From the latest run. Until one has ended, a peer trusts only itself."""
+    """Until something has been scored, a peer trusts only itself."""
     view = latest.view if latest else {peer.me.serial: 1.0} if peer.me else {}
     return _by_name(peer, view, leanings)
 
@@ -23,8 +22,8 @@ def application_view(
     peer: Peer, graph: str, mechanism: Mechanism, leanings: Mapping[int, Leaning]
 ) -> dict[str, float]:
     """Over the edges that members have reported, and this peer's own that are not yet sealed."""
-    members, me, graph = peer.group.members, peer.replica.me, canonical(graph)
-    ids = {member.serial: index for index, member in enumerate(members)}
+    members, ids, graph = peer.group.members, peer.group.id_of, canonical(graph)
+    me = ids[peer.me.serial] if peer.me else len(members)
     edges = [
         (ids[author], ids[target], weight)
         for author, graphs in peer.charter.ratings.items()

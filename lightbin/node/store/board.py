@@ -19,11 +19,10 @@ from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post, read_post
 from lightbin.protocol.board.votes import Certificate, Vote, VoteKind
 from lightbin.protocol.charter.acts import AppPost, QueuedAct
-from lightbin.protocol.charter.charter import Charter, RunRecord, SealedAct
+from lightbin.protocol.charter.charter import Charter, SealedAct
 from lightbin.protocol.effects import SavedState, Writes
 from lightbin.protocol.group import Group
-from lightbin.protocol.history import FoldedEpoch, ScheduleOf, fold_epochs, skip_to
-from lightbin.protocol.limits import MIB
+from lightbin.protocol.history import EpochRecord, FoldedEpoch, fold_epochs, skip_to
 from lightbin.protocol.link.frames import Finalizations, SignedAddress
 from lightbin.protocol.names import canonical
 from lightbin.protocol.recovery.forks import ForkRecord
@@ -36,7 +35,6 @@ T = TypeVar("T")
 log = logging.getLogger("lightbin")
 
 _PAGE_ROWS = 256
-_PIECE_BYTES = 16 * MIB
 _VOTE_OR_CERTIFICATE: Decoder[Certificate | Vote] = Decoder(Certificate | Vote)
 
 
@@ -96,21 +94,21 @@ class BoardStore:
             sql.insert(f.ORPHANED, [(each.queued.nonce, encode(each)) for each in saved.orphaned])
             _save_own(sql, Writes(0, incarnation=saved.incarnation, forks=saved.forks))
 
-    def recall(self, founding: Group, schedule_of: ScheduleOf) -> SavedState:
+    def recall(self, founding: Group) -> SavedState:
         """All that a peer needs to go on. Earlier epochs stay on disk."""
         with self._transaction() as sql:
             if not self._state(f.IS_DERIVED, bool):
-                self._derive_anew(sql, founding, schedule_of)
+                self._derive_anew(sql, founding)
             try:
                 charter, epoch = _read_checkpoint(sql, founding)
             except Damage as damage:
                 log.warning("%s: %s. It is made anew from the log", self.path, damage)
-                self._derive_anew(sql, founding, schedule_of)
+                self._derive_anew(sql, founding)
                 charter, epoch = _read_checkpoint(sql, founding)
             if charter.epoch < epoch:
-                skip_to(epoch, founding, self.load, schedule_of, charter)
+                skip_to(epoch, founding, self.load, charter)
                 if not self._is_read_only:
-                    _save_checkpoint(sql, charter.checkpoint())
+                    sql.write_pieces(f.CHECKPOINT, charter.checkpoint())
             last = sql.select(f.FINALIZATIONS, "1 ORDER BY epoch DESC, slot DESC LIMIT 1")
             latest = (Finalizations.of(row[0], _read(Certificate, row[-1])) for row in last)
             return SavedState(
@@ -147,13 +145,16 @@ class BoardStore:
             after += size
         return found[:most]
 
-    def run(self, epoch: int) -> RunRecord:
+    def record(self, epoch: int) -> EpochRecord:
         with self._reading_derived() as sql:
-            return _read(RunRecord, _only(sql, f.RUNS, epoch))
+            return _read(EpochRecord, _only(sql, f.RECORDS, epoch))
 
-    def epochs_that_scored(self, after: int, before: int) -> list[int]:
+    def recorded_epochs(self, after: int, before: int, *, most: int) -> list[int]:
+        """Those that are over, and that concern scoring."""
         with self._reading_derived() as sql:
-            rows = sql.select(f.SCORED, "epoch > ? AND epoch < ? ORDER BY epoch", after, before)
+            rows = sql.select(
+                f.SCORED, "epoch > ? AND epoch < ? ORDER BY epoch LIMIT ?", after, before, most
+            )
         return [epoch for (epoch,) in rows]
 
     def anchor(self, epoch: int) -> bytes:
@@ -199,14 +200,15 @@ class BoardStore:
                 raise StoreError(f"{self.path}: {_name_of(group, damage)}") from None
 
     def check_derived(self, epoch: FoldedEpoch, posts_before: int) -> int:
-        """That what is stored of the epoch follows from its log. Returns its count of sayings."""
+        """That what is stored of the epoch follows from its log. Returns its count of app posts."""
         rows = _app_post_rows([queued for _, queued in epoch.acts], posts_before)
         if self._state(f.IS_DERIVED, bool):
             number = epoch.group.epoch
-            scored = self.epochs_that_scored(number - 1, number + 1)
+            scored = self.recorded_epochs(number - 1, number + 1, most=1)
             if (
                 self.anchor(number) != epoch.group.anchor
-                or [encode(self.run(n)) for n in scored] != [encode(epoch.run)] * bool(epoch.run)
+                or [*map(encode, map(self.record, scored))]
+                != [encode(epoch.record)] * bool(epoch.record)
                 or self.app_posts(None, posts_before, len(rows)) != rows
             ):
                 raise StoreError(f"{self.path}: what it holds of epoch {number} is not in the log")
@@ -217,8 +219,8 @@ class BoardStore:
         self._database.check_pages()
         with self._transaction() as sql:
             for table in f.FORMAT.tables:
-                if not (table.is_by_epoch or table in (f.APP_POSTS, f.RUNS)):
-                    sql.select_all(table)
+                if not table.is_by_epoch:
+                    sql.check(table)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -226,27 +228,27 @@ class BoardStore:
         with self._transaction():
             yield
 
-    def _derive_anew(self, sql: Transaction, founding: Group, schedule_of: ScheduleOf) -> None:
+    def _derive_anew(self, sql: Transaction, founding: Group) -> None:
         for table in f.DERIVED:
             sql.clear(table)
         _set_state(sql, f.APP_POST_COUNT, 0)
         _set_state(sql, f.IS_DERIVED, True)
-        for epoch in fold_epochs(founding, self.load, schedule_of):
+        for epoch in fold_epochs(founding, self.load):
             sql.insert(f.EPOCHS, [(epoch.group.epoch, epoch.group.anchor)])
             sealed = [queued for _, queued in epoch.acts]
-            self._save_derived(sql, Writes(epoch.group.epoch, sealed=sealed, run=epoch.run))
+            self._save_derived(sql, Writes(epoch.group.epoch, sealed=sealed, record=epoch.record))
 
     def _save_derived(self, sql: Transaction, writes: Writes) -> None:
         if any(isinstance(queued.act, AppPost) for _, queued in writes.sealed):
             sql.insert(f.APP_POSTS, rows := _app_post_rows(writes.sealed, self.app_post_count()))
             _set_state(sql, f.APP_POST_COUNT, rows[-1][0])
-        if writes.run:
-            sql.insert(f.RUNS, [(writes.epoch, encode(writes.run))])
+        if writes.record:
+            sql.insert(f.RECORDS, [(writes.epoch, encode(writes.record))])
             sql.insert(f.SCORED, [(writes.epoch,)])
         if writes.next_anchor:
             sql.insert(f.EPOCHS, [(writes.epoch + 1, writes.next_anchor)])
         if writes.checkpoint:
-            _save_checkpoint(sql, writes.checkpoint)
+            sql.write_pieces(f.CHECKPOINT, writes.checkpoint)
 
     def _state(self, name: str, kind: type[T]) -> T | None:
         with self._transaction() as sql:
@@ -359,15 +361,9 @@ def _set_state(sql: Transaction, name: str, value: object) -> None:
 def _read_checkpoint(sql: Transaction, founding: Group) -> tuple[Charter, int]:
     """The latest, and the number of the epoch under way."""
     sql.select_all(f.SCORED)
-    raw = b"".join(piece for (piece,) in sql.select_all(f.CHECKPOINT))
+    raw = sql.read_pieces(f.CHECKPOINT)
     charter = _read(Charter, raw) if raw else Charter.found(founding)
     return charter, len(sql.select_all(f.EPOCHS)) - 1
-
-
-def _save_checkpoint(sql: Transaction, raw: bytes) -> None:
-    sql.clear(f.CHECKPOINT)
-    for start in range(0, len(raw), _PIECE_BYTES):
-        sql.insert(f.CHECKPOINT, [(raw[start : start + _PIECE_BYTES],)])
 
 
 def _app_post_rows(sealed: Sequence[SealedAct], count_before: int) -> list[Row]:

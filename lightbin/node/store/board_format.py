@@ -28,14 +28,14 @@ PENDING = CheckedTable("pending", "epoch INTEGER, slot INTEGER, raw BLOB")
 
 EPOCHS = CheckedTable("epochs", "epoch INTEGER PRIMARY KEY, anchor BLOB")
 SCORED = CheckedTable("scored", "epoch INTEGER PRIMARY KEY")
-RUNS = CheckedTable("runs", "epoch INTEGER PRIMARY KEY, raw BLOB")
+RECORDS = CheckedTable("records", "epoch INTEGER PRIMARY KEY, raw BLOB")
 APP_POSTS = CheckedTable(
     "sayings", "number INTEGER PRIMARY KEY, author TEXT, topic TEXT, data BLOB"
 )
 CHECKPOINT = CheckedTable("checkpoint", "piece BLOB")
 
 LOG = (POSTS, BLOCKS, FINALIZATIONS, PENDING)
-DERIVED = (EPOCHS, SCORED, RUNS, APP_POSTS, CHECKPOINT)
+DERIVED = (EPOCHS, SCORED, RECORDS, APP_POSTS, CHECKPOINT)
 """These follow from the log."""
 
 INCARNATION, FORKS, APP_POST_COUNT, IS_DERIVED = "incarnation", "forks", "sayings", "derived"

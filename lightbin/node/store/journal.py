@@ -1,265 +1,222 @@
-"""A peer's private record, `journal.db`: its secrets, its opinions and its predictions.
+"""A peer's private record, `journal.db`: its secrets, budgets, opinions and verdicts.
 
-With the first two, a restarted peer replays its script to where it stopped, and probes nothing
-twice. The rest can be computed again from the board.
+Objects go by their canonical names here, so that all of it outlives a fork or a successor.
 """
 
 import logging
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from lightbin.node.store.database import Database, Format
+from msgspec.msgpack import decode
+
+from lightbin.node.store import journal_format as f
+from lightbin.node.store.database import Database
+from lightbin.node.store.journal_format import Leaning, Opinion, ScoringState, Standing, Verdict
 from lightbin.node.store.tables import CheckedTable, Damage, Row, Transaction
 from lightbin.protocol.names import canonical
 from lightbin.protocol.scale import NO_OPINION
+from lightbin.protocol.wire import encode
 
 log = logging.getLogger("lightbin")
 
-_ORIGIN = CheckedTable("origin", "group_id BLOB, has_inherited INTEGER")
-_EPOCHS = CheckedTable(
-    "epochs",
-    "epoch INTEGER PRIMARY KEY, secret BLOB, budget INTEGER, spent INTEGER, finished INTEGER",
-)
-_OPINIONS = CheckedTable(
-    "opinions",
-    "object TEXT PRIMARY KEY, grade INTEGER, epoch INTEGER, foreseen, answered INTEGER",
-    options="WITHOUT ROWID",
-)
-_LEANINGS = CheckedTable("leanings", "serial INTEGER PRIMARY KEY, leaning TEXT")
-_PASTS = CheckedTable("pasts", "epoch INTEGER PRIMARY KEY, raw BLOB")
-_RESULTS = CheckedTable("results", "epoch INTEGER PRIMARY KEY, scores BLOB")
-_REASONS = CheckedTable("reasons", "epoch INTEGER PRIMARY KEY, reasons BLOB")
-_STALE = CheckedTable("stale", "epoch INTEGER PRIMARY KEY")
-_PRIMARY = (_ORIGIN, _EPOCHS, _OPINIONS, _LEANINGS)
-_DERIVED = (_PASTS, _RESULTS, _REASONS, _STALE)
-
-_NAMES_A_QUERY = 500
-
-Leaning = Literal["pinned", "muted"]
-
-
-class OpinionRecord(NamedTuple):
-    grade: int
-    epoch: int | None
-    """Whose budget paid for it."""
-    foreseen: float | None
-    answered: bool
-    """False while the probe is under way, and for good if it was cut short."""
-
-
-_NONE_YET = OpinionRecord(NO_OPINION, None, None, False)
+_KEYS_A_QUERY = 500
 
 
 class Journal:
     def __init__(self, path: Path | None) -> None:
-        self._database = Database(path, _FORMAT)
+        self._database = Database(path, f.FORMAT)
 
     def close(self) -> None:
         self._database.close()
 
+    def transaction(self, *, synced: bool = True) -> AbstractContextManager[Transaction]:
+        """Whatever is saved within it is saved as one."""
+        return self._database.transaction(synced=synced)
+
     def contents(self) -> bytes:
         """For a backup, which must not keep damage."""
         self._database.check_pages()
-        with self._database.transaction() as sql:
-            for table in _PRIMARY:
-                sql.select_all(table)
+        with self.transaction() as sql:
+            for table in f.PRIMARY:
+                sql.check(table)
             return self._database.contents()
 
     def bind(self, group_id: bytes) -> None:
-        """In a successor group, opinions stand, and results move to epochs below zero."""
+        """In a successor group, opinions and verdicts stand."""
         self._check()
-        with self._database.transaction() as sql:
-            bound = [row[0] for row in sql.select_all(_ORIGIN)]
+        with self.transaction() as sql:
+            bound = [row[0] for row in sql.select_all(f.ORIGIN)]
             if bound == [group_id]:
                 return
-            sql.clear(_ORIGIN)
-            sql.insert(_ORIGIN, [(group_id, len(bound))])
+            sql.clear(f.ORIGIN)
+            sql.insert(f.ORIGIN, [(group_id, len(bound))])
             if not bound:
                 return
-            epochs = [0, *self.result_epochs()]
-            for table in (_RESULTS, _REASONS):
-                rows = sql.select_all(table)
-                sql.clear(table)
-                sql.insert(table, [(e - 1 - max(epochs) + min(epochs), raw) for e, raw in rows])
+            rows = sql.select_all(f.VERDICTS)
+            self.keep_verdicts({r[0]: Verdict(*r[1:])._replace(place=f.INHERITED) for r in rows})
+            if standing := self.standing():
+                standing.place = f.INHERITED
+                self.keep_standing(standing)
             self.forget_from(0)
-            sql.clear(_STALE)
 
     def forget_from(self, epoch: int) -> None:
         """The board will not have these epochs, or not as they were. Opinions stand."""
-        with self._database.transaction() as sql:
-            for table in (_EPOCHS, *_DERIVED):
-                sql.delete(table, "epoch >= ?", epoch)
-            paid = sql.select(_OPINIONS, "epoch >= ?", epoch)
-            _put_opinions(
-                sql, {row[0]: OpinionRecord(*row[1:])._replace(epoch=None) for row in paid}
-            )
+        with self.transaction() as sql:
+            sql.delete(f.SECRETS, "epoch >= ?", epoch)
+            sql.delete(f.VERDICTS, "place >= ?", f.place_of(epoch, 0))
+            if (standing := self.standing()) and standing.place >= f.place_of(epoch, 0):
+                sql.clear(f.STANDING)
+            self.drop_checkpoint()
+            passes = sql.select(f.OPINIONS, "grade = 0")
+            _put(sql, f.OPINIONS, "object", [(name, 0, None, 1) for name, *_ in passes])
+            state = self.state()
+            state.call, state.seen_round, state.version_1, state.bucket.objects = None, -1, None, 0
+            self.keep_state(state)
 
-    def begin(self, epoch: int, secret: bytes, budget: int | None) -> tuple[bytes, int, int]:
-        """The epoch's secret, its budget and how much of that is spent. The first given stand."""
-        with self._database.transaction() as sql:
-            old = _row_of(sql, _EPOCHS, epoch)
-            _, secret, given, spent, finished = old or (epoch, secret, None, 0, 0)
-            row = (epoch, secret, budget if given is None else given, spent, finished)
-            if row != old:
-                _put(sql, _EPOCHS, row)
-        return secret, row[2] or 0, spent
+    def state(self) -> ScoringState:
+        with self.transaction() as sql:
+            rows = sql.select_all(f.STATE)
+        return decode(rows[0][0], type=ScoringState) if rows else ScoringState()
 
-    def finish(self, epoch: int) -> None:
-        with self._database.transaction() as sql:
-            if row := _row_of(sql, _EPOCHS, epoch):
-                _put(sql, _EPOCHS, (*row[:-1], 1))
+    def keep_state(self, state: ScoringState) -> None:
+        self._replace(f.STATE, state)
 
-    def last_finished(self) -> int:
-        with self._database.transaction() as sql:
-            rows = sql.select(_EPOCHS, "finished ORDER BY epoch DESC LIMIT 1")
-        return int(rows[0][0]) if rows else -1
+    def standing(self) -> Standing | None:
+        with self.transaction() as sql:
+            return next((decode(raw, type=Standing) for (raw,) in sql.select_all(f.STANDING)), None)
 
-    def opinions(self, objects: Iterable[str]) -> dict[str, OpinionRecord]:
-        keys = {name: canonical(name) for name in objects}
-        wanted, found = list(keys.values()), dict[str, OpinionRecord]()
-        with self._database.transaction() as sql:
-            for start in range(0, len(wanted), _NAMES_A_QUERY):
-                batch = wanted[start : start + _NAMES_A_QUERY]
-                rows = sql.select(_OPINIONS, f"object IN ({','.join('?' * len(batch))})", *batch)
-                found |= {row[0]: OpinionRecord(*row[1:]) for row in rows}
-        return {name: found[key] for name, key in keys.items() if key in found}
+    def keep_standing(self, standing: Standing) -> None:
+        self._replace(f.STANDING, standing)
 
-    def spend(self, epoch: int, foreseen: Mapping[str, float]) -> None:
-        """Note probes before they are made. One that is cut short has found no opinion."""
-        with self._database.transaction() as sql:
-            held = self.opinions(foreseen)
-            grades = {name: held.get(name, _NONE_YET).grade for name in foreseen}
-            _put_opinions(
-                sql,
-                {
-                    o: OpinionRecord(g, epoch, foreseen[o], g != NO_OPINION)
-                    for o, g in grades.items()
-                },
-            )
-            if row := _row_of(sql, _EPOCHS, epoch):
-                _put(sql, _EPOCHS, (*row[:3], row[3] + len(foreseen), row[4]))
+    def secret(self, epoch: int, make: Callable[[int], bytes]) -> bytes:
+        """The first that was made for the epoch."""
+        with self.transaction() as sql:
+            for _, secret in sql.select(f.SECRETS, "epoch = ?", epoch):
+                return bytes(secret)
+            sql.delete(f.SECRETS, "epoch < ?", epoch)
+            sql.insert(f.SECRETS, [(epoch, secret := make(epoch))])
+        return secret
+
+    def opinions(self, objects: Iterable[str]) -> dict[str, Opinion]:
+        return {name: Opinion(*row) for name, row in self._by_name(f.OPINIONS, objects)}
+
+    def keep_opinions(self, opinions: Mapping[str, Opinion]) -> None:
+        """An answer outdates the object's verdict."""
+        with self.transaction() as sql:
+            rows = {canonical(name): opinion for name, opinion in opinions.items()}
+            _put(sql, f.OPINIONS, "object", [(name, *opinion) for name, opinion in rows.items()])
+            self.outdate(name for name, opinion in rows.items() if opinion.answered)
 
     def answer(self, name: str, grade: int) -> None:
-        with self._database.transaction(synced=False) as sql:
+        """An opinion that the user has given meanwhile stands."""
+        with self.transaction(synced=False):
             if (old := self.opinions([name]).get(name)) and not old.answered:
-                _put_opinions(sql, {name: old._replace(grade=grade, answered=True)})
+                self.keep_opinions({name: old._replace(grade=grade, answered=1)})
 
-    def hold(self, grades: Mapping[str, int], epochs: Iterable[int]) -> None:
-        """Take opinions that cost no probe. They outdate the results of those epochs."""
-        with self._database.transaction() as sql:
-            held = self.opinions(grades)
-            _put_opinions(
-                sql,
-                {
-                    name: held.get(name, _NONE_YET)._replace(grade=grade, answered=True)
-                    for name, grade in grades.items()
-                },
-            )
-            _outdate(sql, epochs)
+    def unanswered(self) -> dict[str, Opinion]:
+        with self.transaction() as sql:
+            rows = sql.select(f.OPINIONS, "NOT answered AND grade = ?", NO_OPINION)
+        return {row[0]: Opinion(*row[1:]) for row in rows}
 
     def leanings(self) -> dict[int, Leaning]:
-        with self._database.transaction() as sql:
-            return dict(sql.select_all(_LEANINGS))
+        with self.transaction() as sql:
+            return dict(sql.select_all(f.LEANINGS))
 
     def lean(self, serial: int, leaning: Leaning | None) -> None:
-        with self._database.transaction() as sql:
-            sql.delete(_LEANINGS, "serial = ?", serial)
-            sql.insert(_LEANINGS, [(serial, leaning)] * bool(leaning))
-            _outdate(sql, self.result_epochs())
+        with self.transaction() as sql:
+            sql.delete(f.LEANINGS, "serial = ?", serial)
+            sql.insert(f.LEANINGS, [(serial, leaning)] * bool(leaning))
 
-    def latest_past(self, before: int) -> tuple[int, bytes] | None:
-        with self._database.transaction() as sql:
-            rows = sql.select(_PASTS, "epoch < ? ORDER BY epoch DESC LIMIT 1", before)
-        return rows[0] if rows else None
+    def members(self) -> dict[int, str]:
+        """The name of every member whose reports the peer may have."""
+        with self.transaction() as sql:
+            return dict(sql.select_all(f.MEMBERS))
 
-    def keep_past(self, epoch: int, raw: bytes) -> None:
-        with self._database.transaction(synced=False) as sql:
-            if not _row_of(sql, _PASTS, epoch):
-                sql.insert(_PASTS, [(epoch, raw)])
+    def keep_members(self, names: Mapping[int, str]) -> None:
+        with self.transaction(synced=False) as sql:
+            _put(sql, f.MEMBERS, "serial", list(names.items()))
 
-    def keep_result(self, epoch: int, scores: bytes, reasons: bytes) -> None:
-        with self._database.transaction(synced=False) as sql:
-            _put(sql, _RESULTS, (epoch, scores))
-            _put(sql, _REASONS, (epoch, reasons))
-            sql.delete(_STALE, "epoch = ?", epoch)
+    def verdicts(self, objects: Iterable[str]) -> dict[str, Verdict]:
+        return {name: Verdict(*row) for name, row in self._by_name(f.VERDICTS, objects)}
 
-    def result_epochs(self) -> list[int]:
-        with self._database.transaction() as sql:
-            return [e for (e,) in sql.connection.execute("SELECT epoch FROM results ORDER BY 1")]
+    def verdicts_after(self, sequence: int, most: int) -> dict[str, Verdict]:
+        with self.transaction() as sql:
+            rows = sql.select(f.VERDICTS, "sequence > ? ORDER BY sequence LIMIT ?", sequence, most)
+        return {row[0]: Verdict(*row[1:]) for row in rows}
 
-    def stale_epochs(self) -> list[int]:
-        with self._database.transaction() as sql:
-            return [epoch for (epoch,) in sql.select_all(_STALE)]
+    def keep_verdicts(self, verdicts: Mapping[str, Verdict]) -> None:
+        with self.transaction(synced=False) as sql:
+            rows = {canonical(name): verdict for name, verdict in verdicts.items()}
+            _put(sql, f.VERDICTS, "object", [(name, *verdict) for name, verdict in rows.items()])
 
-    def result(self, epoch: int, part: Literal["scores", "reasons"]) -> bytes:
-        table = _RESULTS if part == "scores" else _REASONS
-        with self._database.transaction() as sql:
-            if not (row := _row_of(sql, table, epoch)):
-                raise Damage(table)
-        return bytes(row[1])
+    def outdate(self, objects: Iterable[str]) -> None:
+        held = self.verdicts(objects)
+        self.keep_verdicts({n: v._replace(generation=f.OUTDATED) for n, v in held.items()})
+
+    def reports(self, numbers: Sequence[int]) -> dict[int, bytes]:
+        """On objects that had left the window when the checkpoint was made."""
+        with self.transaction() as sql:
+            return dict(_select_keys(sql, f.REPORTS, "number", numbers))
+
+    def checkpoint(self) -> bytes:
+        with self.transaction() as sql:
+            return sql.read_pieces(f.CHECKPOINT)
+
+    def keep_checkpoint(self, raw: bytes, reports: Mapping[int, bytes]) -> None:
+        with self.transaction(synced=False) as sql:
+            sql.write_pieces(f.CHECKPOINT, raw)
+            _put(sql, f.REPORTS, "number", list(reports.items()))
+
+    def drop_checkpoint(self) -> None:
+        with self.transaction(synced=False) as sql:
+            for table in f.PUBLIC:
+                sql.clear(table)
+
+    def _by_name(self, table: CheckedTable, objects: Iterable[str]) -> Iterator[tuple[str, Row]]:
+        keys = {name: canonical(name) for name in objects}
+        with self.transaction() as sql:
+            found = {r[0]: r[1:] for r in _select_keys(sql, table, "object", list(keys.values()))}
+        return ((name, found[key]) for name, key in keys.items() if key in found)
+
+    def _replace(self, table: CheckedTable, record: object) -> None:
+        with self.transaction(synced=False) as sql:
+            sql.delete(table, "1")
+            sql.insert(table, [(encode(record),)])
 
     def _check(self) -> None:
         """A query would not miss a row that it passes over, so all are read once."""
         self._database.check_pages()
-        with self._database.transaction() as sql:
-            origin, *_ = [sql.select_all(table) for table in _PRIMARY]
-            try:
-                for table in _DERIVED:
-                    sql.select_all(table)
-            except Damage as damage:
-                # A predecessor's results follow from no board that this home can read.
-                if any(has_inherited for _, has_inherited in origin):
-                    raise
-                log.warning("%s: %s. Scores are made anew", self._database.path, damage)
-                for table in _DERIVED:
-                    sql.clear(table)
+        with self.transaction() as sql:
+            for table in f.PRIMARY:
+                sql.check(table)
+            # A predecessor's verdicts follow from no board that this home can read.
+            has_inherited = any(row[1] for row in sql.select_all(f.ORIGIN))
+            for table in (*f.PREDICTED, *f.PUBLIC):
+                try:
+                    sql.check(table)
+                except Damage as damage:
+                    if has_inherited and table in f.PREDICTED:
+                        raise
+                    log.warning("%s: %s. Scores are made anew", self._database.path, damage)
+                    for each in (*f.PREDICTED * (table in f.PREDICTED), *f.PUBLIC):
+                        sql.clear(each)
 
 
-def _row_of(sql: Transaction, table: CheckedTable, epoch: int) -> Row | None:
-    return next(iter(sql.select(table, "epoch = ?", epoch)), None)
+def _select_keys(
+    sql: Transaction, table: CheckedTable, column: str, keys: Sequence[object]
+) -> Iterator[Row]:
+    for where, batch in _in_batches(column, keys):
+        yield from sql.select(table, where, *batch)
 
 
-def _put(sql: Transaction, table: CheckedTable, row: Row) -> None:
-    sql.delete(table, "epoch = ?", row[0])
-    sql.insert(table, [row])
+def _put(sql: Transaction, table: CheckedTable, key_column: str, rows: Sequence[Row]) -> None:
+    for where, batch in _in_batches(key_column, [row[0] for row in rows]):
+        sql.delete(table, where, *batch)
+    sql.insert(table, rows)
 
 
-def _put_opinions(sql: Transaction, opinions: Mapping[str, OpinionRecord]) -> None:
-    rows = {}
-    for name, (grade, epoch, odds, answered) in opinions.items():
-        key, is_known = canonical(name), odds is not None and not math.isnan(odds)
-        sql.delete(_OPINIONS, "object = ?", key)
-        rows[key] = (key, int(grade), epoch, odds if is_known else None, int(answered))
-    sql.insert(_OPINIONS, rows.values())
-
-
-def _outdate(sql: Transaction, epochs: Iterable[int]) -> None:
-    stale = {epoch for (epoch,) in sql.select_all(_STALE)}
-    sql.insert(_STALE, [(epoch,) for epoch in {*epochs} - stale if epoch >= 0])
-
-
-def _migrate(sql: Transaction) -> None:
-    def old(query: str) -> list[Row]:
-        return sql.connection.execute(f"SELECT {query}").fetchall()
-
-    epochs = [epoch for (epoch,) in old("epoch FROM old_results")]
-    has_inherited = int(min(epochs, default=0) < 0)
-    sql.insert(_ORIGIN, [(group_id, has_inherited) for (group_id,) in old("* FROM old_origin")])
-    for table in (_EPOCHS, _LEANINGS, _PASTS):
-        sql.insert(table, old(f"* FROM old_{table.name}"))
-    for epoch in epochs:
-        ((scores, reasons),) = old(f"scores, reasons FROM old_results WHERE epoch = {epoch:d}")
-        sql.insert(_RESULTS, [(epoch, scores)])
-        sql.insert(_REASONS, [(epoch, reasons)])
-    # Of two spellings, the later row wins: an opinion, and then one that the user gave unasked.
-    rows = old("* FROM old_opinions ORDER BY grade != 0, epoch IS NULL, epoch")
-    _put_opinions(sql, {row[0]: OpinionRecord(*row[1:]) for row in rows})
-    # An opinion may only now have found its object.
-    was_unmatched = any(row[2] is None and not row[0].isascii() for row in rows)
-    stale = (epoch for (epoch,) in old("epoch FROM old_results WHERE stale"))
-    _outdate(sql, epochs if was_unmatched else stale)
-
-
-_FORMAT = Format(2, (*_PRIMARY, *_DERIVED), _migrate)
+def _in_batches(column: str, keys: Sequence[object]) -> Iterator[tuple[str, Sequence[object]]]:
+    for start in range(0, len(keys), _KEYS_A_QUERY):
+        batch = keys[start : start + _KEYS_A_QUERY]
+        yield f"{column} IN ({','.join('?' * len(batch))})", batch

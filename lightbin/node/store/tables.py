@@ -11,6 +11,7 @@ from sqlite3 import Connection
 from typing import Any
 from zlib import crc32
 
+from lightbin.protocol.limits import MIB
 from lightbin.protocol.wire import encode
 
 Row = tuple[Any, ...]
@@ -20,6 +21,7 @@ TOTALS = (
     "WITHOUT ROWID"
 )
 _WHOLE_TABLE = 0
+_PIECE_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,23 @@ class Transaction:
             raise Damage(table)
         return [row[1:] for row in rows]
 
+    def check(self, table: CheckedTable) -> None:
+        """Read all of one that is not by epoch, and keep none of it."""
+        total = 0
+        for row in self.connection.execute(f"SELECT * FROM {table.name}"):
+            total += _intact(table, row)[0]
+        if total != self.total(table.name):
+            raise Damage(table)
+
+    def read_pieces(self, table: CheckedTable) -> bytes:
+        return b"".join(piece for (piece,) in self.select_all(table))
+
+    def write_pieces(self, table: CheckedTable, raw: bytes) -> None:
+        """As the table's only value, which may be too large to copy whole."""
+        self.clear(table)
+        for start in range(0, len(raw), _PIECE_BYTES):
+            self.insert(table, [(raw[start : start + _PIECE_BYTES],)])
+
     def insert(self, table: CheckedTable, rows: Iterable[Row]) -> None:
         checked = [(crc32(encode(row)), *row) for row in rows]
         if checked:
@@ -105,8 +124,10 @@ class Transaction:
 
     def _checked(self, table: CheckedTable, where: str, values: Sequence[object]) -> list[Row]:
         query = f"SELECT * FROM {table.name} WHERE {where}"
-        rows = self.connection.execute(query, values).fetchall()
-        for row in rows:
-            if crc32(encode(row[1:])) != row[0]:
-                raise Damage(table, row[1:])
-        return rows
+        return [_intact(table, row) for row in self.connection.execute(query, values).fetchall()]
+
+
+def _intact(table: CheckedTable, row: Row) -> Row:
+    if crc32(encode(row[1:])) != row[0]:
+        raise Damage(table, row[1:])
+    return row

@@ -10,10 +10,11 @@ from lightbin.protocol.board.blocks import SignedBlock, check_block
 from lightbin.protocol.board.ledger import Ledger, Stored
 from lightbin.protocol.board.posts import Post, check_post
 from lightbin.protocol.board.votes import Certificate, Vote, check_certificate, check_vote
-from lightbin.protocol.epoch import PublicState, schedule_of
+from lightbin.protocol.election.randomness import Randomness
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import fold_epochs
-from lightbin.protocol.scoring.adaptive.carryover import NO_CARRYOVER
+from lightbin.protocol.scoring.phases import Phase
+from lightbin.protocol.scoring.public import PublicState
 from lightbin.protocol.wire import Violation
 
 
@@ -23,22 +24,19 @@ class BoardFault(LightbinError):
 
 @dataclass(frozen=True)
 class VerifiedBoard:
-    """`ledger` and `public` are of the latest epoch that has a run."""
+    """`group`, `ledger` and `randomness` are of the latest epoch that has a run."""
 
+    group: Group
     ledger: Ledger
-    public: PublicState
-    """Recomputed from the sealed rounds, leaders and seeds included."""
+    randomness: Randomness
+    """Recomputed from the sealed rounds."""
+    rounds: int
+    is_finished: bool
+    """Whether the run has ended, or is a stream at rest."""
+    board_hash: str | None
     signatures: int
     epochs: int
     """How many have ended."""
-
-    @property
-    def board_hash(self) -> str | None:
-        return (
-            self.ledger.rounds[self.public.round - 1].block_hash.hex()
-            if self.public.round
-            else None
-        )
 
 
 def verify_board(path: Path) -> VerifiedBoard:
@@ -54,9 +52,8 @@ def verify_board(path: Path) -> VerifiedBoard:
 
 
 def _verify_epochs(store: BoardStore) -> VerifiedBoard:
-    latest: tuple[Ledger, PublicState] | None = None
-    signatures = app_posts = 0
-    past = NO_CARRYOVER
+    founding, signatures, app_posts = store.founding(), 0, 0
+    public, latest = PublicState(founding), None
 
     def load_checked(group: Group) -> list[Stored]:
         nonlocal signatures
@@ -64,18 +61,21 @@ def _verify_epochs(store: BoardStore) -> VerifiedBoard:
         signatures += sum(_check_signatures(group, item) for item in stored)
         return stored
 
-    for epoch in fold_epochs(store.founding(), load_checked, schedule_of):
-        group, ledger = epoch.group, epoch.ledger
+    for epoch in fold_epochs(founding, load_checked):
         app_posts += store.check_derived(epoch, app_posts)
-        if epoch.run:
-            public = PublicState.of(group, epoch.run, past)
-            for sealed in ledger.rounds[: len(public.phases)]:
-                public.absorb(sealed)
-            latest, past = (ledger, public), public.past() if public.finished else past
+        public.begin_epoch(epoch.group)
+        for block in epoch.blocks:
+            public.absorb(block)
+        if not latest or public.agenda.round > 1 or latest[2].round <= 1:
+            latest = epoch.group, epoch.ledger, public.agenda
     store.check_tables()
     if rival := store.forks().rival:
         raise Violation(f"the group has forked: another log was sealed in epoch {rival.epoch}")
-    return VerifiedBoard(*(latest or (ledger, PublicState(group))), signatures, group.epoch)
+    assert latest
+    group, ledger, agenda = latest
+    board_hash = ledger.rounds[agenda.round - 1].block_hash.hex() if agenda.round else None
+    run = agenda.randomness, agenda.round, agenda.phase is Phase.IDLE, board_hash
+    return VerifiedBoard(group, ledger, *run, signatures, public.group.epoch)
 
 
 def _check_signatures(group: Group, item: Stored) -> int:

@@ -28,7 +28,11 @@ class Block(Record, frozen=True):
     """Pairs of posts at one position of a feed."""
     notes: Annotated[tuple[Note, ...], Meta(max_length=MAX_MEMBERS)]
     version: Version = 1
-    """Which rules it is read by. A block of version 1 does not have this field."""
+    """Which rules it is read by. A block of version 1 has neither this field nor the rest."""
+    ends: bool = False
+    """Whether the round that it closes is the epoch's last."""
+    missed: Annotated[tuple[Count, ...], Meta(max_length=MAX_MEMBERS)] = ()
+    """The members that this round awaited in vain, if it closes."""
 
     @property
     def named_posts(self) -> list[bytes]:

@@ -20,20 +20,15 @@ NOBODY: frozenset[int] = frozenset()
 
 
 def has_begun(group: Group, round_number: int, authors: Set[int]) -> bool:
-    """Whether enough have posted. It takes an honest sealer to start an epoch, or others could
-    hold the election among themselves.
-    """
-    counted = authors - group.guests if round_number else set(filter(group.is_sealer, authors))
-    return len(counted) > group.tolerance
+    """It takes an honest sealer to start an epoch, or others could hold the election alone."""
+    return round_number > 0 or sum(map(group.is_sealer, authors)) > group.tolerance
 
 
 @dataclass(frozen=True, slots=True)
 class OpenRound:
     number: int
     present: frozenset[int]
-    """Those who had any post sealed in the round before. In round 0, everyone."""
-    enrolled: frozenset[int] = NOBODY
-    """Those who had any post sealed in an earlier round."""
+    """Those who have had a post sealed, and missed no round since. In round 0, everyone."""
     excluded: frozenset[int] = NOBODY
     heard: frozenset[int] = NOBODY
     """Those who have any post sealed in this round, even a late one."""
@@ -53,6 +48,9 @@ class ChainState:
     round: OpenRound
     usages: NoteUsages
     closes: bool = False
+    missed: tuple[int, ...] = ()
+    is_over: bool = False
+    """Whether the last round has closed."""
 
     @classmethod
     def genesis(cls, group: Group) -> Self:
@@ -65,10 +63,9 @@ class ChainState:
         """The round to which the next block belongs."""
         if not self.closes:
             return self.round
-        heard, enrolled = self.round.heard, self.round.enrolled
-        return OpenRound(
-            self.round.number + 1, heard - self.exposed, enrolled | heard, self.exposed
-        )
+        round_ = self.round
+        stayed = round_.present.difference(self.missed) if round_.number else NOBODY
+        return OpenRound(round_.number + 1, (stayed | round_.heard) - self.exposed, self.exposed)
 
     def extend(
         self, group: Group, block_hash: bytes, block: Block, posts: Mapping[bytes, Post]
@@ -95,13 +92,16 @@ class ChainState:
             if post.entry.round == block.round:
                 punctual.add(author)
         if block.closes and not has_begun(group, block.round, punctual):
-            raise Violation("the block closes a round in which too few members have posted")
+            raise Violation("the block closes round 0, in which too few sealers have posted")
+        if (block.ends or block.missed) and not block.closes:
+            raise Violation("the block tells how a round ended that it does not close")
 
         after = replace(before, heard=before.heard.union(authors), punctual=frozenset(punctual))
         usages = usages_after(group, block.notes, self.usages, self.exposed, block.version)
         exposed = self._exposed_after(block, posts)
         return ChainState(
-            block_hash, block.slot, block.height, tuple(heads), exposed, after, usages, block.closes
+            *(block_hash, block.slot, block.height, tuple(heads), exposed, after, usages),
+            *(block.closes, block.missed, self.is_over or block.ends),
         )
 
     def _exposed_after(self, block: Block, posts: Mapping[bytes, Post]) -> frozenset[int]:

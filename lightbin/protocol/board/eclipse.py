@@ -16,7 +16,6 @@ from lightbin.protocol.board.notes import Note
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.rounds import RoundRules
-from lightbin.protocol.board.schedule import Schedule
 
 _RESCUE_AT_SHARE_OF_ROUND = 1 / 3
 _UNHEARD_DELAYS = 2
@@ -35,7 +34,6 @@ class EclipseGuard:
         overlay: Overlay,
         gossip: Gossip,
         clock: Clock,
-        schedule: Schedule,
         *,
         reachable: bool,
     ) -> None:
@@ -45,7 +43,6 @@ class EclipseGuard:
         self._overlay = overlay
         self._gossip = gossip
         self._clock = clock
-        self._schedule = schedule
         self._reachable = reachable
         self._guardians = [guardian for guardian in overlay.guardians(me) if guardian != me]
         self._incomplete_since = math.inf
@@ -55,9 +52,8 @@ class EclipseGuard:
 
     def run(self, round_: OpenRound) -> None:
         self._overlay.substitutes = self._substitutes()
-        if round_.number >= len(self._schedule):
-            return
-        overlay, duration_s = self._overlay, self._schedule[round_.number].duration_s
+        overlay, plan = self._overlay, self._rounds.plan_of(round_)
+        duration_s = plan.duration_s if plan else math.inf
         rescue_at = self._rounds.started_at(round_) + _RESCUE_AT_SHARE_OF_ROUND * duration_s
         if self._clock.reached(rescue_at):
             awaited = self._rounds.awaited(round_)

@@ -44,8 +44,7 @@ class Ledger:
         self.blocks: dict[bytes, SignedBlock] = {}
         self.posts: dict[bytes, Post] = {}
         self.post_at: dict[Position, Post] = {}
-        self.open_entries: list[Entry] = []
-        """Sealed in the round that is still open."""
+        self._open_entries: list[Entry] = []
 
     def append(self, signed: SignedBlock, posts: Mapping[bytes, Post], tip: ChainState) -> None:
         self.tip = tip
@@ -56,9 +55,9 @@ class Ledger:
         for name in signed.block.posts:
             post = posts[name]
             self.post_at[post.position] = post
-            self.open_entries.append(post.entry)
+            self._open_entries.append(post.entry)
         if tip.closes:
-            entries, self.open_entries = tuple(self.open_entries), []
+            entries, self._open_entries = tuple(self._open_entries), []
             self.rounds.append(SealedRound(tip.round.number, entries, tip.exposed, tip.hash))
 
 

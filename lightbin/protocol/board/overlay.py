@@ -29,6 +29,10 @@ class TreePosition:
     members: Set[int]
     """Everyone in the tree."""
 
+    @property
+    def neighbours(self) -> Set[int]:
+        return self.children if self.parent is None else {self.parent, *self.children}
+
 
 class Overlay:
     def __init__(self, group: Group, me: int) -> None:

@@ -13,9 +13,8 @@ from lightbin.protocol.limits import MAX_ROUNDS_AHEAD, MAX_UNSEALED_POSTS_PER_AU
 class Pool:
     """For each author, the first unbroken continuation of its sealed feed that arrived."""
 
-    def __init__(self, group: Group, ledger: Ledger, round_count: int) -> None:
+    def __init__(self, group: Group, ledger: Ledger) -> None:
         self._group = group
-        self._round_count = round_count
         self._ledger = ledger
         self.feeds: dict[int, list[Post]] = {}
         self.forks: dict[int, tuple[Post, Post]] = {}
@@ -50,7 +49,7 @@ class Pool:
         return (
             author not in ledger.tip.exposed
             and author not in self.revoked
-            and round_number <= min(len(ledger.rounds) + MAX_ROUNDS_AHEAD, self._round_count - 1)
+            and round_number <= len(ledger.rounds) + MAX_ROUNDS_AHEAD
             and len(self.feeds.get(author, ())) < MAX_UNSEALED_POSTS_PER_AUTHOR
         )
 

@@ -4,10 +4,12 @@ The tree spans the members who are present, and its root is the proposer. Posts 
 up it, each peer sending once for its whole subtree. The block, its contents and the certificates
 come down it. That is at most six frames a peer for a round, where flooding takes about a hundred.
 
-One faulty peer can cut the tree. So whoever has held news back for too long, or sees a slot fail,
-calls a `Flood`, and everybody sends everything on every link until that round closes.
+One faulty peer can cut the tree. So whoever has held news back for too long, lacks a link of the
+tree, or sees a slot fail, calls a `Flood`, and everybody sends everything on every link until that
+round closes.
 """
 
+import math
 from collections.abc import Iterable
 
 from lightbin.protocol.board.blocks import SignedBlock
@@ -17,6 +19,7 @@ from lightbin.protocol.board.ledger import Ledger
 from lightbin.protocol.board.messages import Flood, Message
 from lightbin.protocol.board.overlay import Overlay, TreePosition
 from lightbin.protocol.board.pool import Pool
+from lightbin.protocol.board.rounds import RoundRules
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree
 from lightbin.protocol.board.votes import Certificate, Vote, VoteKind
@@ -24,12 +27,15 @@ from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_ROUNDS_AHEAD
 
 HOLD_DELAYS = 2
+# A peer that hangs is awaited by no round, and would cut one tree after another.
+_FLOODS_AFTER_A_CUT = 16
 
 
 class Relay:
     def __init__(
         self,
         group: Group,
+        rounds: RoundRules,
         ledger: Ledger,
         pool: Pool,
         tree: BlockTree,
@@ -39,6 +45,7 @@ class Relay:
         clock: Clock,
     ) -> None:
         self._group = group
+        self._rounds = rounds
         self._ledger = ledger
         self._pool = pool
         self._tree = tree
@@ -46,7 +53,7 @@ class Relay:
         self._overlay = overlay
         self._gossip = gossip
         self._clock = clock
-        self._flooded_round = -1
+        self._flooded_round = self._distrusts_until_round = -1
         self.move_on([])
 
     def move_on(self, sealed: Iterable[SignedBlock]) -> None:
@@ -62,7 +69,7 @@ class Relay:
         tree_position = self._overlay.tree_position(
             self._group.proposer(tip.slot + 1), round_.present
         )
-        is_healthy = not round_.heard and not any(map(self._pool.has_stale_posts, self._pool.feeds))
+        is_healthy = not any(map(self._pool.has_stale_posts, self._pool.feeds))
         if tree_position and is_healthy and round_.number > self._flooded_round:
             self._gossip.follow(tree_position, holding=bool(self._pool.posts))
         else:
@@ -77,23 +84,29 @@ class Relay:
 
     def run(self) -> bool:
         """Returns whether it has called a flood."""
-        tree_position, clock, slot = (
-            self._gossip.tree_position,
-            self._clock,
-            self._ledger.tip.slot + 1,
-        )
-        if tree_position is None:
+        gossip, clock, tip = self._gossip, self._clock, self._ledger.tip
+        if (tree_position := gossip.tree_position) is None:
             return False
-        overdue = clock.reached(self._gossip.holding_since + HOLD_DELAYS * clock.base_delay_s)
-        if overdue or self._simplex.tally(VoteKind.NULLIFY, slot):
-            self.take_flood(Flood(len(self._ledger.rounds)), source=None)
+        number, slot = tip.next_round.number, tip.slot + 1
+        is_overdue = clock.reached(gossip.holding_since + HOLD_DELAYS * clock.base_delay_s)
+        # Posts may be held for as long as anybody takes over its own, but a block has no excuse.
+        if is_overdue and self._tree.proposal_of:
+            self._distrusts_until_round = number + _FLOODS_AFTER_A_CUT
+        is_cut = gossip.holding_since < math.inf and (
+            number <= self._distrusts_until_round
+            or any(peer not in gossip.speaking for peer in tree_position.neighbours)
+        )
+        if is_overdue or is_cut or self._simplex.tally(VoteKind.NULLIFY, slot):
+            self.take_flood(Flood(number), source=None)
         elif tree_position.parent is not None and self._subtree_is_in(tree_position, slot):
-            self._gossip.send(tree_position.parent)
-        return self._gossip.tree_position is None
+            gossip.send(tree_position.parent)
+        return gossip.tree_position is None
 
     def _subtree_is_in(self, tree_position: TreePosition, slot: int) -> bool:
         if slot in self._simplex.notarized:
             return tree_position.voters_below <= self._simplex.tally(VoteKind.FINALIZE, slot).keys()
         if slot in self._tree.proposal_of:
             return tree_position.voters_below <= self._simplex.tally(VoteKind.NOTARIZE, slot).keys()
-        return tree_position.below <= self._pool.authors_of_round[len(self._ledger.rounds)]
+        round_ = self._ledger.tip.next_round
+        is_planned = self._rounds.plan_of(round_) is not None
+        return is_planned and tree_position.below.isdisjoint(self._rounds.awaited(round_))

@@ -34,8 +34,7 @@ from lightbin.protocol.board.posts import (
 )
 from lightbin.protocol.board.relay import Relay
 from lightbin.protocol.board.repair import Repair
-from lightbin.protocol.board.rounds import RoundRules
-from lightbin.protocol.board.schedule import Schedule
+from lightbin.protocol.board.rounds import RoundPlan, RoundRules
 from lightbin.protocol.board.sealer import Sealer
 from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree, Candidate
@@ -78,7 +77,6 @@ class Replica:
         self,
         group: Group,
         identity: Identity,
-        schedule: Schedule,
         stored: Sequence[Stored] = (),
         config: ReplicaConfig = DEFAULT_CONFIG,
     ) -> None:
@@ -99,27 +97,24 @@ class Replica:
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
-        self.pool = pool = Pool(group, ledger, len(schedule))
+        self.pool = pool = Pool(group, ledger)
         self.tree = tree = BlockTree(group, ledger, pool)
         self.simplex = simplex = Simplex(group, ledger.tip)
         self.overlay = Overlay(group, self.me)
         self.gossip = gossip = Gossip(clock)
-        self.rounds = RoundRules(group, pool, gossip, clock, schedule)
+        self.rounds = rounds = RoundRules(group, pool, gossip, clock)
         self.repair = Repair(ledger, pool, tree, simplex, gossip, clock)
-        self.relay = Relay(group, ledger, pool, tree, simplex, self.overlay, gossip, clock)
+        self.relay = Relay(group, rounds, ledger, pool, tree, simplex, self.overlay, gossip, clock)
         self.guard = EclipseGuard(
-            self.me,
-            pool,
-            self.rounds,
-            self.overlay,
-            gossip,
-            clock,
-            schedule,
-            reachable=config.reachable,
+            self.me, pool, rounds, self.overlay, gossip, clock, reachable=config.reachable
         )
+        self.suspects: set[int] = set()
+        """Members that have missed a slot or a round, and have signed nothing since."""
         self.sealer: Sealer | None = None
         if group.is_sealer(self.me):
-            self.sealer = Sealer(group, identity, ledger, tree, simplex, self.rounds, clock)
+            self.sealer = Sealer(
+                group, identity, ledger, tree, simplex, rounds, clock, self.suspects
+            )
 
         self._unstored: list[Stored] = []
         self._must_store = False
@@ -179,6 +174,9 @@ class Replica:
         self._take_post(post, source=None)
         self._must_store, self._last_published = True, post
         return post
+
+    def take_plan(self, plan: RoundPlan | None) -> None:
+        self.rounds.plan = plan
 
     def start_a_new_feed(self, feed: int) -> None:
         self._feed, self._last_published = feed, None
@@ -263,6 +261,7 @@ class Replica:
             self._own_posts.add(post.hash)
             if source is not None:
                 self.note_forgotten(self.simplex.slot)
+        self.suspects.discard(post.entry.author)
         self.tree.unchecked.pop(post.hash, None)
         self._keep(post)
         for candidate in awaiting:
@@ -319,6 +318,7 @@ class Replica:
     def _take_note(self, note: Note, source: int | None) -> None:
         if self.pool.accepts_note(note):
             check_note(self.group, note)
+            self.suspects.discard(note.author)
             self.pool.notes[note.author] = note
             self.gossip.shout(note, source)
         elif source is not None and (
@@ -383,12 +383,14 @@ class Replica:
         self._add_vote(duty, source=None)
 
     def _add_vote(self, vote: Vote, source: int | None) -> None:
+        self.suspects.discard(vote.sealer)
         if certificate := self.simplex.add_vote(vote):
             self._add_certificate(certificate, source=None)
         else:
             self.gossip.spread(vote, source)
 
     def _add_block(self, signed: SignedBlock, source: int | None) -> None:
+        self.suspects.discard(self.group.proposer(signed.block.slot))
         candidate = self.tree.add(signed)
         self._keep(signed)
         if signed.block.slot >= self.simplex.slot:
@@ -426,7 +428,9 @@ class Replica:
                 unchecked = self.tree.unchecked
                 self._unstored += [unchecked.pop(n) for n in candidate.posts if n in unchecked]
                 self.ledger.append(candidate.signed, candidate.posts, candidate.tip)
+                self.suspects.update(candidate.tip.missed)
             self.ledger.finalizations[certificate.block] = certificate
+            self.suspects.difference_update(sealer for sealer, _ in certificate.signatures)
             self._keep(certificate, urgent=True)
             self.tree.drop_sealed()
             self.clock.speed_up()

@@ -1,15 +1,17 @@
 """When a round may close. Between them, two rules stop a proposer from rushing or censoring.
 
-1. A round closes once everyone expected has posted, or its time is up.
+1. A round closes once everyone that its plan awaits has posted, or its time is up.
 2. It does not close without a post that the sealer flooded two gossip delays ago: one for the
    post to reach the proposer, and one for the proposal to come back.
 
-Both rest on a sealer's own clock and pool, so only a vote can attest to them.
+Both rest on a sealer's own clock and pool, so only a vote can attest to them. The plan comes from
+above the board, where it follows from the log. A round with none stays open, and the group rests.
 """
 
 import math
 from collections.abc import Set
 from itertools import accumulate
+from typing import NamedTuple
 
 from lightbin.protocol.board.blocks import Block
 from lightbin.protocol.board.chain_state import NOBODY, ChainState, OpenRound, has_begun
@@ -17,7 +19,6 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.notes import Note, is_next
 from lightbin.protocol.board.pool import Pool
-from lightbin.protocol.board.schedule import Awaits, Schedule
 from lightbin.protocol.group import Group
 from lightbin.protocol.limits import MAX_BLOCK_NOTE_BYTES, MAX_BLOCK_POSTS
 from lightbin.protocol.versions import VERSION
@@ -25,17 +26,25 @@ from lightbin.protocol.versions import VERSION
 _INCLUSION_DELAYS = 2
 
 
+class RoundPlan(NamedTuple):
+    number: int
+    awaited: frozenset[int]
+    duration_s: float
+    is_last: bool = False
+    is_patient: bool = False
+    """Whether its posts are sealed as they come, for those who drop in and want to see that."""
+
+
 class RoundRules:
-    def __init__(
-        self, group: Group, pool: Pool, gossip: Gossip, clock: Clock, schedule: Schedule
-    ) -> None:
+    def __init__(self, group: Group, pool: Pool, gossip: Gossip, clock: Clock) -> None:
         self._group = group
         self._pool = pool
         self._gossip = gossip
         self._clock = clock
-        self._schedule = schedule
         self._short_s = group.timing.short_round_ms / 1000
-        self._started_at: dict[int, float] = {}
+        self._started = (-1, math.inf)
+        self.plan: RoundPlan | None = None
+        """The latest that this peer has worked out, which may be of a round that has closed."""
         self.leavers: Set[int] = NOBODY
         """Members whose departure is sealed."""
         self.closes_after = -math.inf
@@ -45,27 +54,22 @@ class RoundRules:
         held = self._pool.authors_of_round[round_.number]
         return held | round_.punctual if round_.punctual else held
 
+    def plan_of(self, round_: OpenRound) -> RoundPlan | None:
+        return self.plan if self.plan and self.plan.number == round_.number else None
+
     def expected(self, round_: OpenRound) -> Set[int]:
-        match self._awaits(round_):
-            case Awaits.PRESENT:
-                members: Set[int] = round_.present
-            case Awaits.ENROLLED:
-                members = round_.enrolled - round_.excluded
-            case Awaits.EVERYONE:
-                members = set(range(len(self._group.members))) - round_.excluded
-        return members - self._pool.revoked if self._pool.revoked else members
+        plan = self.plan_of(round_)
+        return plan.awaited - round_.excluded - self._pool.revoked if plan else NOBODY
 
     def awaited(self, round_: OpenRound) -> Set[int]:
         return self.expected(round_) - self.posted(round_) - self._pool.forks.keys()
 
     def started_at(self, round_: OpenRound) -> float:
-        """A round's time runs once it has begun, so an idle group rests."""
-        if round_.number not in self._started_at:
-            if not has_begun(self._group, round_.number, self.posted(round_)):
+        if self._started[0] != round_.number:
+            if not self._is_on(round_, self.posted(round_)):
                 return math.inf
-            self._started_at.pop(round_.number - 2, None)
-            self._started_at[round_.number] = self._clock.now
-        return self._started_at[round_.number]
+            self._started = (round_.number, self._clock.now)
+        return self._started[1]
 
     def is_closable(self, parent: ChainState) -> bool:
         """Whether a block of all that is held here could close the round."""
@@ -81,11 +85,9 @@ class RoundRules:
             return True
         if (started_at := self.started_at(round_)) == math.inf or not self._pool.feeds:
             return False
-        if self._schedule[round_.number].duration_s <= self._short_s:
+        if not (plan := self.plan_of(round_)) or plan.duration_s <= self._short_s:
             return False
-        # Those who drop in want to see their post sealed before they leave.
-        is_patient = self._awaits(round_) is not Awaits.PRESENT
-        linger_s = self._clock.base_delay_s if is_patient else self._short_s
+        linger_s = self._clock.base_delay_s if plan.is_patient else self._short_s
         if not self._clock.reached(started_at + linger_s):
             return False
         firsts = (feed[0] for feed in self._pool.feeds.values())
@@ -101,10 +103,13 @@ class RoundRules:
             return False
         if any(tip.heads[author] != parent.heads[author] for author in self._pool.revoked):
             return False
-        if tip.round.number >= len(self._schedule):
+        if parent.is_over:
             # After the last round, a block can only carry its parent to finalization.
-            return not tip.round.heard
-        return not tip.closes or self.approves_closing(tip)
+            return not (tip.round.heard or tip.closes)
+        if not tip.closes:
+            return True
+        ending = self._ending(tip.round, tip.round.punctual)
+        return (block.ends, block.missed) == ending and self.approves_closing(tip)
 
     def approves_closing(self, tip: ChainState) -> bool:
         lacking = self.expected(tip.round) - tip.exposed - tip.round.punctual
@@ -125,7 +130,7 @@ class RoundRules:
             post
             for author in sorted(self._pool.feeds.keys() - round_.excluded)
             for post in self._pool.continuation(author, parent.heads[author])
-            if post.entry.round <= round_.number < len(self._schedule)
+            if post.entry.round <= round_.number and not parent.is_over
         ]
         left_over = len(posts) > MAX_BLOCK_POSTS
         del posts[MAX_BLOCK_POSTS:]
@@ -135,10 +140,11 @@ class RoundRules:
         }
         lacking = self.expected(round_) - parent.exposed - forks.keys() - punctual
         closes = (
-            not left_over
-            and has_begun(self._group, round_.number, punctual)
+            not (left_over or parent.is_over)
+            and self._is_on(round_, punctual)
             and self._may_close_without(lacking, round_)
         )
+        ends, missed = (closes and self._ending(round_, punctual)) or (False, ())
         return Block(
             self._group.epoch,
             slot,
@@ -150,6 +156,8 @@ class RoundRules:
             tuple((first.hash, second.hash) for first, second in forks.values()),
             self._next_notes(parent),
             VERSION,
+            ends,
+            missed,
         )
 
     def _next_notes(self, parent: ChainState) -> tuple[Note, ...]:
@@ -164,19 +172,23 @@ class RoundRules:
             n for n, size in zip(notes, sizes, strict=True) if size <= MAX_BLOCK_NOTE_BYTES
         )
 
-    def _awaits(self, round_: OpenRound) -> Awaits:
-        is_scheduled = round_.number < len(self._schedule)
-        return self._schedule[round_.number].awaits if is_scheduled else Awaits.PRESENT
+    def _is_on(self, round_: OpenRound, authors: Set[int]) -> bool:
+        return bool(self.plan_of(round_)) and has_begun(self._group, round_.number, authors)
+
+    def _ending(self, round_: OpenRound, punctual: Set[int]) -> tuple[bool, tuple[int, ...]] | None:
+        """A closing block's `ends` and `missed`."""
+        plan = self.plan_of(round_)
+        return plan and (plan.is_last, tuple(sorted(plan.awaited - punctual)))
 
     def _may_close_without(self, lacking: Set[int], round_: OpenRound) -> bool:
-        if not self._clock.reached(self.closes_after):
+        if not ((plan := self.plan_of(round_)) and self._clock.reached(self.closes_after)):
             return False
         if not lacking:
             return True
         started_at, clock = self.started_at(round_), self._clock
         if started_at == math.inf:
             return False
-        duration_s = self._schedule[round_.number].duration_s
+        duration_s = plan.duration_s
         if lacking - self.leavers <= self._group.guests:
             # Anybody may be a guest, and a leaver may be gone. Neither is awaited for long.
             duration_s = min(duration_s, self._short_s)

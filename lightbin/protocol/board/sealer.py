@@ -34,6 +34,7 @@ class Sealer:
         simplex: Simplex,
         rounds: RoundRules,
         clock: Clock,
+        suspects: set[int],
     ) -> None:
         self._group = group
         self._identity = identity
@@ -43,6 +44,7 @@ class Sealer:
         self._simplex = simplex
         self._rounds = rounds
         self._clock = clock
+        self._suspects = suspects
         self._due_in_slot = (0, math.inf)
         self._unfinalized = (NO_HASH, math.inf)
 
@@ -88,6 +90,8 @@ class Sealer:
             if not self._clock.reached(self._due_in_slot[1] + SLOT_DELAYS * self._clock.delay_s):
                 return None
             self._clock.slow_down()
+            if slot not in self._tree.proposal_of:
+                self._suspects.add(self._group.proposer(slot))
         return self._vote(VoteKind.NULLIFY, slot, NO_HASH)
 
     def _is_due(self) -> bool:
@@ -105,14 +109,14 @@ class Sealer:
         )
 
     def _proposer_is_absent(self, slot: int) -> bool:
-        """One that has not posted gets no wait. At most f are skipped so, lest all be skipped."""
-        tip = self._ledger.tip
+        """One that seems so gets no wait. At most f are skipped so, lest all be skipped."""
+        tip, proposer = self._ledger.tip, self._group.proposer(slot)
+        is_late = proposer in self._rounds.awaited(tip.next_round) and self._rounds.is_closable(tip)
         return (
             not self._simplex.notarized
             and slot - tip.slot <= self._group.tolerance
             and slot not in self._tree.proposal_of
-            and self._group.proposer(slot) not in self._rounds.posted(tip.next_round)
-            and self._rounds.is_closable(tip)
+            and (is_late or proposer in self._suspects)
         )
 
     def _vote(self, kind: VoteKind, slot: int, block: bytes) -> Vote:

@@ -13,7 +13,8 @@ from lightbin.protocol.limits import (
     MAX_NAME_CHARS,
     MAX_NOTE_ACTS,
 )
-from lightbin.protocol.versions import Rules
+from lightbin.protocol.moves import Grade
+from lightbin.protocol.versions import RULES, Version
 from lightbin.protocol.wire import Count, Key, Record, Signature, Violation, decode, decode_whole
 
 MAX_TRUST_AMOUNT = 1e9
@@ -124,7 +125,40 @@ class Handover(Record, frozen=True, tag="handover"):
     signatures: Annotated[tuple[tuple[Count, Signature], ...], Meta(max_length=MAX_MEMBERS)]
 
 
-Act = Approve | Redeem | Add | Retire | AddTrust | AppPost | ClaimKey | Handover
+class Offer(Record, frozen=True, tag="offer"):
+    """A budget for the objects that there are now, in place of what is left of an earlier one."""
+
+    probes: Count
+
+
+class Follow(Record, frozen=True, tag="follow"):
+    share: Annotated[float, Meta(ge=0, le=1)]
+    """Probes that the author offers with each object that arrives."""
+    top_up: Count
+    """Probes that it offers at once."""
+
+
+class Withdraw(Record, frozen=True, tag="withdraw"):
+    """The author offers no more probes, and gives back what it was dealt."""
+
+
+class Expire(Record, frozen=True, tag="expire"):
+    """A sealer's word that the time is up for this deal, and so for all earlier ones."""
+
+    deal: Count
+
+
+class Publish(Record, frozen=True, tag="publish"):
+    """A report outside the rounds."""
+
+    objects: tuple[Name, ...]
+    grades: tuple[Grade, ...]
+
+
+Notice = Offer | Follow | Withdraw | Expire
+"""What only scoring reads, and only while it is fresh."""
+_ActV1 = Approve | Redeem | Add | Retire | AddTrust | AppPost | ClaimKey
+Act = _ActV1 | Handover | Publish | Notice
 
 
 class QueuedAct(Record, frozen=True):
@@ -133,14 +167,15 @@ class QueuedAct(Record, frozen=True):
     act: Act
 
 
-_DEEDS: Decoder[list[QueuedAct]] = Decoder(
+_ACTS: Decoder[list[QueuedAct]] = Decoder(
     Annotated[list[QueuedAct], Meta(max_length=MAX_NOTE_ACTS)]
 )
 
 
-def read_acts(body: bytes, rules: Rules) -> list[QueuedAct]:
+def read_acts(body: bytes, version: Version) -> list[QueuedAct]:
     """The board seals any signed body, so a malformed one has to count as saying nothing."""
     try:
-        return (decode_whole if rules.needs_whole_records else decode)(_DEEDS, body, "note")
+        acts = (decode_whole if RULES[version].needs_whole_records else decode)(_ACTS, body, "note")
     except Violation:
         return []
+    return acts if version > 1 or all(isinstance(each.act, _ActV1) for each in acts) else []

@@ -1,18 +1,17 @@
 """The fold of all notes, and the rule that ends an epoch. At an edge, it is the checkpoint.
 
-An epoch ends with the block that closes its last round. It ends sooner, with nothing scored, when
-round 0 closes and no object is new, when new sealers have shown that they are ready, or when round
-0 has not begun and the next epoch would differ. Any block after that only carries the last one to
-finalization, and means nothing.
+An epoch ends with the block that closes its last round. It ends sooner when new sealers have shown
+that they are ready, or when round 0 has not begun and the next epoch would differ. Any block after
+that only carries the last one to finalization, and means nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from lightbin.protocol.board.blocks import SignedBlock
+from lightbin.protocol.board.blocks import Block, SignedBlock
 from lightbin.protocol.board.chain_state import has_begun
 from lightbin.protocol.board.ledger import BlockOutcome
 from lightbin.protocol.charter.acts import (
@@ -23,20 +22,36 @@ from lightbin.protocol.charter.acts import (
     Appoint,
     Approve,
     ClaimKey,
+    Expire,
+    Follow,
     Handover,
+    Offer,
+    Publish,
     QueuedAct,
     Redeem,
     Rekey,
     Remove,
     Retire,
     RosterChange,
+    Withdraw,
     read_acts,
+)
+from lightbin.protocol.charter.inputs import (
+    Added,
+    Departed,
+    EndWanted,
+    Input,
+    Noticed,
+    Published,
+    Retired,
+    RunOfVersion1,
 )
 from lightbin.protocol.charter.objects import ObjectSet
 from lightbin.protocol.charter.roster import Roster, is_own_affair
 from lightbin.protocol.charter.seats import Seats, keep_seats
 from lightbin.protocol.group import Group, Member, Role
 from lightbin.protocol.limits import MAX_EDGES_PER_MEMBER, MAX_NOTE_BYTES_PER_EPOCH
+from lightbin.protocol.scoring.phases import fixed_phases
 from lightbin.protocol.versions import LATEST_RULES, RULES, Rules, Version
 from lightbin.protocol.wire import encode
 
@@ -68,23 +83,23 @@ class Charter(Struct, array_like=True, dict=True):
     early_ends: dict[int, int] = {}
     """How many epochs each member has ended by itself since the last run."""
     run: tuple[str, ...] | None = None
-    """What this epoch scores, once round 0 has closed."""
+    """The objects that were unscored when round 0 closed, once it has."""
     is_due: bool = False
     confirmed: bytes | None = None
     """The digest of the seats that have shown that they are ready."""
     load: int = 0
     """Of the notes of members with a seat. Guests cannot renew their own quota."""
+    departed: set[int] = set()
+    """The ids of those that scoring has been told will post no more in this epoch."""
     last_block: bytes | None = None
 
     @classmethod
     def found(cls, group: Group) -> Self:
         members, terms = {member.serial: member for member in group.members}, group.terms
         roster = Roster(members, max(terms.next_serial, max(members) + 1))
-        live, unscored = (
-            dict.fromkeys(terms.inherited + terms.objects),
-            dict.fromkeys(terms.objects),
-        )
-        return cls(0, group.id, terms.format, group.members, roster, ObjectSet(live, unscored))
+        live = {name: number for number, name in enumerate(terms.inherited + terms.objects)}
+        objects = ObjectSet(live, dict.fromkeys(terms.objects), len(live))
+        return cls(0, group.id, terms.format, group.members, roster, objects)
 
     def checkpoint(self) -> bytes:
         self.roster.motions = list(self.roster.pending.values())
@@ -100,39 +115,36 @@ class Charter(Struct, array_like=True, dict=True):
         return None if self.roster.seats.digest == self.seats.digest else self.roster.seats
 
     def absorb(
-        self, group: Group, signed: SignedBlock, outcome: BlockOutcome, round_count: int
-    ) -> list[SealedAct]:
+        self, group: Group, signed: SignedBlock, outcome: BlockOutcome
+    ) -> tuple[list[SealedAct], list[Input]]:
         """Take the next finalized block, and set `last_block` if the epoch ends with it.
 
         Returns the acts that counted. One that did not can be said again under a later key.
         """
-        block, counted = signed.block, []
+        block, counted, inputs = signed.block, [], list[Input]()
         self.version, rules = block.version, RULES[block.version]
         for note in block.notes:
             author = group.members[note.author]
-            for queued in read_acts(note.body, rules):
+            for queued in read_acts(note.body, block.version):
                 if self.counts(author, queued.act, rules):
                     self._apply(group, author, queued.act, rules)
+                    inputs += self._apply_to_objects(group, author, queued.act, rules)
                     counted.append(SealedAct(author, queued))
         if size := sum(note.size for note in block.notes if note.author not in group.guests):
             self.load += max(size, _LEAST_LOAD_OF_A_BLOCK)
 
         # A later act of the block may have chosen other sealers.
         self.confirmed = self.confirmed if self.confirmed == self.roster.seats.digest else None
-        if self.confirmed:
-            ends = True
-        elif block.closes and block.round == 0:
+        if begins := block.closes and block.round == 0 and not self.confirmed:
             self.run, self.early_ends = self.objects.take_run(len(self.members), rules), {}
-            ends = not self.run or round_count == 1
-        elif self.run is not None:
-            ends = block.closes and block.round == round_count - 1
-        else:
-            is_full = self.load >= _MOST_IDLE_LOAD
-            ends = (self.is_due or is_full) and not has_begun(group, 0, outcome.punctual)
-        if ends:
+            if block.version == 1:
+                inputs.append(RunOfVersion1([self.objects.live[name] for name in self.run]))
+        if self.run is not None and (begins or counted):
+            inputs += self._news_of_the_next_epoch(group)
+        if self._ends_with(group, block, outcome):
             self.roster.expel(group.members[member].serial for member in sorted(outcome.exposed))
             self.last_block = signed.hash
-        return counted
+        return counted, inputs
 
     def open_next_epoch(self, group: Group) -> Group:
         assert self.last_block is not None
@@ -141,7 +153,8 @@ class Charter(Struct, array_like=True, dict=True):
             members = keep_seats(self.members, members)
         self.epoch, self.anchor = self.epoch + 1, self.last_block
         self.run, self.is_due, self.confirmed, self.load = None, False, None, 0
-        self.last_block = None
+        self.last_block, self.departed = None, set()
+        self.objects.forget_the_retired()
         if self.members != members:
             self.members = members
             vars(self).pop("seats", None)
@@ -177,6 +190,25 @@ class Charter(Struct, array_like=True, dict=True):
         most = 1 if serial == _ALL_GUESTS else rules.max_early_ends
         return self.early_ends.get(serial, 0) < most or not self._counts_early_ends(rules)
 
+    @property
+    def wants_to_end(self) -> bool:
+        return self.is_due or self.load >= _MOST_IDLE_LOAD
+
+    def _ends_with(self, group: Group, block: Block, outcome: BlockOutcome) -> bool:
+        if self.confirmed or block.ends:
+            return True
+        if self.run is None:
+            return self.wants_to_end and not has_begun(group, 0, outcome.punctual)
+        is_fixed = block.version == 1 and block.closes
+        return is_fixed and (not self.run or block.round == len(fixed_phases(group)) - 1)
+
+    def _news_of_the_next_epoch(self, group: Group) -> Iterator[Input]:
+        for member in sorted((self.leavers() | self.revoked()) - self.departed):
+            self.departed.add(member)
+            yield Departed(group.members[member].serial)
+        if self.wants_to_end:
+            yield EndWanted()
+
     def _is_needed(self, member: Member) -> bool:
         """Whether it is a sealer, and those with live keys would be no quorum."""
         return (
@@ -185,7 +217,6 @@ class Charter(Struct, array_like=True, dict=True):
         )
 
     def _apply(self, group: Group, author: Member, act: Act, rules: Rules) -> None:
-        may_set_objects = author.role is not Role.GUEST and not group.paper
         match act:
             case Approve(motion) if self._passes(group, author, act, rules):
                 if isinstance(motion, Rekey) and motion.serial == author.serial:
@@ -197,15 +228,28 @@ class Charter(Struct, array_like=True, dict=True):
             case ClaimKey():
                 self.homes[author.serial] = act
                 self.is_due |= author.role is Role.SEALER and self._end_early(author.serial, rules)
-            case Handover() if author.role is Role.SEALER and self.run is None:
+            case Handover() if author.role is Role.SEALER:
                 if (seats := self.next_seats) and seats.are_confirmed_by(group, act):
                     self.confirmed = seats.digest
-            case Add(objects, again) if may_set_objects:
-                self.objects.add(objects, rules, again=again)
-            case Retire(objects) if may_set_objects:
-                self.objects.retire(objects, rules)
             case AddTrust(serial=serial) if serial in self.roster.members:
                 self._rate(author, act, rules)
+
+    def _apply_to_objects(
+        self, group: Group, author: Member, act: Act, rules: Rules
+    ) -> Iterator[Input]:
+        objects, may_set = self.objects, author.role is not Role.GUEST and not group.paper
+        match act:
+            case Add(names, again) if may_set:
+                before, repeated = objects.count, objects.add(names, rules, again=again)
+                yield Added(author.serial, objects.count - before, repeated)
+            case Retire(names) if may_set:
+                yield Retired(objects.retire(names, rules))
+            case Publish(names, grades) if len(names) == len(grades):
+                numbers = zip(map(objects.number, names), grades, strict=True)
+                known = {number: grade for number, grade in numbers if number is not None}
+                yield Published(author.serial, list(known), list(known.values()))
+            case Offer() | Follow() | Withdraw() | Expire():
+                yield Noticed(author.serial, act)
 
     def _passes(self, group: Group, author: Member, back: Approve, rules: Rules) -> bool:
         if self.roster.objection(back.motion, rules):
@@ -280,14 +324,3 @@ class Charter(Struct, array_like=True, dict=True):
             for author, graphs in self.ratings.items()
             if author in staying
         }
-
-
-class RunRecord(Struct, frozen=True, array_like=True):
-    """What it takes, beside its blocks, to replay an epoch that scored."""
-
-    epoch: int
-    anchor: bytes
-    members: Sequence[Member]
-    objects: Sequence[str]
-    version: Version
-    """That of the block which began it."""

@@ -11,12 +11,17 @@ from lightbin.protocol.versions import Rules
 
 
 class ObjectSet(Struct, array_like=True, dict=True):
-    live: dict[str, None]
-    """Those that are not retired, oldest first."""
+    live: dict[str, int]
+    """Those that are not retired, oldest first, with their numbers. No number is given twice."""
     unscored: dict[str, None]
-    """Those that wait for a run."""
+    """Those that were added since round 0 last closed, or that were too many for one run."""
+    count: int
+    """Of the numbers given."""
 
     def __post_init__(self) -> None:
+        self.names = {number: name for name, number in self.live.items()}
+        """Also of those retired in this epoch."""
+        self._retired: list[int] = []
         self.name_bytes = sum(len(name.encode()) for name in self.live)
         # Most names are canonical, and need no entry. Version 1 let in several spellings of one.
         self._spellings: dict[str, list[str]] = {}
@@ -38,15 +43,34 @@ class ObjectSet(Struct, array_like=True, dict=True):
         """How the group spells the name, if it has such an object."""
         return next(iter(self._all_spellings(name)), None)
 
-    def add(self, names: Iterable[str], rules: Rules, *, again: bool) -> None:
+    def number(self, name: str) -> int | None:
+        return self.live.get(self.spelling(name) or "")
+
+    def numbered(self) -> dict[str, int]:
+        return {name: self.live[name] for name in self} if self._spellings else dict(self.live)
+
+    def live_name(self, number: int) -> str | None:
+        name = self.names.get(number, "")
+        return name if self.live.get(name) == number else None
+
+    def add(self, names: Iterable[str], rules: Rules, *, again: bool) -> list[int]:
+        """Returns the numbers of those that are added again."""
+        repeated, first_new = [], self.count
         for name in names:
             if known := self._same_as(name, rules):
-                if again:
+                if again and self.live[known[0]] < first_new:
                     self.unscored[known[0]] = None
+                    repeated.append(self.live[known[0]])
             elif self.has_room(1, size := len(name.encode()), rules):
-                self.live[name] = self.unscored[name] = None
+                self.live[name], self.unscored[name], self.names[self.count] = (
+                    self.count,
+                    None,
+                    name,
+                )
+                self.count += 1
                 self.name_bytes += size
                 self._index(name)
+        return repeated
 
     def has_room(self, count: int, name_bytes: int, rules: Rules) -> bool:
         return (
@@ -54,15 +78,22 @@ class ObjectSet(Struct, array_like=True, dict=True):
             and self.name_bytes + name_bytes <= rules.max_object_name_bytes
         )
 
-    def retire(self, names: Iterable[str], rules: Rules) -> None:
+    def retire(self, names: Iterable[str], rules: Rules) -> list[int]:
+        """Returns their numbers."""
+        before = len(self._retired)
         for name in (known for asked in names for known in self._same_as(asked, rules)):
-            del self.live[name]
+            self._retired.append(self.live.pop(name))
             self.unscored.pop(name, None)
             self.name_bytes -= len(name.encode())
             if (key := canonical(name)) != name:
                 self._spellings[key].remove(name)
                 if not self._spellings[key]:
                     del self._spellings[key]
+        return self._retired[before:]
+
+    def forget_the_retired(self) -> None:
+        while self._retired:
+            del self.names[self._retired.pop()]
 
     def take_run(self, members: int, rules: Rules) -> tuple[str, ...]:
         """The oldest that wait, as many as one run may score."""

@@ -1,30 +1,37 @@
 """A peer's own acts, from when it does them until they are sealed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Raw
 
 from lightbin.errors import LightbinError
-from lightbin.protocol.charter.acts import QueuedAct
+from lightbin.protocol.charter.acts import Publish, QueuedAct
 from lightbin.protocol.limits import MAX_NOTE_ACTS, MAX_NOTE_BYTES, MAX_WAITING_ACTS
 from lightbin.protocol.wire import encode
 
 _ARRAY_HEADER_BYTES = 3
 _ACT_OVERHEAD_BYTES = 64
+_GRADE_BYTES = 2
 
 
-def batches_of(names: Iterable[str]) -> Iterator[tuple[str, ...]]:
+def batches_of(names: Iterable[str], bytes_beside_each: int = 0) -> Iterator[tuple[str, ...]]:
     """Each small enough for an act that fits a note."""
     batch: list[str] = []
     size = 0
     for name in names:
-        if (size := size + len(encode(name))) > MAX_NOTE_BYTES - _ACT_OVERHEAD_BYTES:
+        own = len(encode(name)) + bytes_beside_each
+        if (size := size + own) > MAX_NOTE_BYTES - _ACT_OVERHEAD_BYTES:
             yield tuple(batch)
-            batch, size = [], len(encode(name))
+            batch, size = [], own
         batch.append(name)
     if batch:
         yield tuple(batch)
+
+
+def publications_of(grades: Mapping[str, int]) -> list[Publish]:
+    batches = batches_of(grades, _GRADE_BYTES)
+    return [Publish(names, tuple(grades[name] for name in names)) for names in batches]
 
 
 class Outbox:

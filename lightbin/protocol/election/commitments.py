@@ -1,8 +1,18 @@
-"""Following the hash chains that members committed to."""
+"""The hash chains that members commit to, as they make them and as others follow them."""
 
 from collections.abc import Mapping
 
-from lightbin.crypto.chains import link_before
+from lightbin.crypto.chains import HashChain, link_before
+from lightbin.crypto.hashing import digest
+from lightbin.protocol.limits import MAX_DEALS_PER_EPOCH, MAX_MEMBERS
+
+
+class Commitments:
+    """A member's two chains for one epoch."""
+
+    def __init__(self, me: int, secret: bytes) -> None:
+        self.ballots = HashChain(digest("ballots", secret), me, MAX_MEMBERS.bit_length())
+        self.seed_shares = HashChain(digest("seed shares", secret), me, MAX_DEALS_PER_EPOCH)
 
 
 def honoured(latest: Mapping[int, bytes], revealed: Mapping[int, bytes]) -> dict[int, bytes]:

@@ -9,7 +9,7 @@ cheater who waits to see the others can do nothing but withdraw.
    the side that it beat, which keeps everybody's chance equal in an uneven bracket.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from lightbin.crypto.hashing import digest
@@ -40,21 +40,22 @@ class Election:
 
     def __init__(self, members: int) -> None:
         self.races: list[list[Side]] = [[] for _ in range(race_count(members))]
-        self._stage = 0
+        self.stage = 0
         self._stages = stage_count(members)
         self._links: dict[int, bytes] = {}
 
     @property
     def finished(self) -> bool:
-        return self._stage == self._stages
+        return self.stage == self._stages
 
     @property
     def leaders(self) -> list[int]:
         winners = (side.member for sides in self.races for side in sides)
         return list(dict.fromkeys(winners)) if self.finished else []
 
-    def is_standing(self, member: int) -> bool:
-        return member in self._links
+    @property
+    def candidates(self) -> Set[int]:
+        return self._links.keys()
 
     def open(self, anchors: Mapping[int, bytes]) -> None:
         self._links = dict(anchors)
@@ -63,12 +64,12 @@ class Election:
     def run_stage(self, revealed: Mapping[int, bytes]) -> None:
         links = honoured(self._links, revealed)
         self.races = [
-            play_stage(race, sides, links, self._stage, self._stages)
+            play_stage(race, sides, links, self.stage, self._stages)
             for race, sides in enumerate(self.races)
         ]
         standing = {side.member for sides in self.races for side in sides}
         self._links = {member: link for member, link in links.items() if member in standing}
-        self._stage += 1
+        self.stage += 1
 
 
 def is_bin_stage(candidates: int, stage: int, stages: int) -> bool:

@@ -37,7 +37,8 @@ class PendingHandover:
         if self._since == math.inf:
             self._since = clock.now
             # Or runs that follow each other closely would leave no moment for it.
-            replica.rounds.closes_after = clock.now + _ANSWER_DELAYS * delay_s
+            if not replica.ledger.rounds:
+                replica.rounds.closes_after = clock.now + _ANSWER_DELAYS * delay_s
         self.is_overdue = clock.reached(self._since + _ANSWER_DELAYS * delay_s)
         pause_s = delay_s * (_REPEAT_DELAYS if self.is_overdue else _ANSWER_DELAYS / 2)
         if clock.reached(heartbeats.called_at + pause_s):

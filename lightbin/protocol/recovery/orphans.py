@@ -16,6 +16,7 @@ from lightbin.protocol.charter.acts import (
     Approve,
     ClaimKey,
     Handover,
+    Notice,
     QueuedAct,
     Redeem,
     Rekey,
@@ -51,7 +52,7 @@ def gather(
         }
         for _, sealed in epoch.acts:
             is_mine = is_sealer if _is_for_the_sealer(group, sealed) else sealed.author.serial == me
-            is_lasting = not isinstance(sealed.queued.act, ClaimKey | Handover)
+            is_lasting = not isinstance(sealed.queued.act, ClaimKey | Handover | Notice)
             if is_mine and is_lasting:
                 acts.setdefault(sealed.queued.nonce, sealed.queued)
     return [

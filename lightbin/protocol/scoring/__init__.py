@@ -1,4 +1,5 @@
 """Collaborative scoring (Gilbert, Guerraoui, Malakouti Rad and Zadimoghaddam, 2010).
 
-`paper` is the algorithm as published, and `adaptive` is the default. `strategy` is what they share.
+`public` is what every peer derives from the log, and `participant` is one peer's part in it. The
+statistics are in `adaptive`. `paper` is the algorithm as published, for reference.
 """

@@ -1,7 +1,6 @@
 """Array types and the integer arithmetic that shared decisions rest on."""
 
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,6 @@ Opinions = NDArray[np.int8]
 """1 for a like, -1 for a dislike, 0 for neither."""
 Grades = NDArray[np.int8]
 """From -100 to 100, with the sign of the opinion."""
-Number = TypeVar("Number", np.int64, np.float64)
 
 ONE = 1024
 """Fixed-point numbers count in units of 1 / ONE."""
@@ -26,23 +24,6 @@ def log2(number: int) -> int:
     """The fixed-point logarithm, rounded down. Raising to the power first keeps it exact."""
     power: int = number**ONE
     return power.bit_length() - 1
-
-
-def lower_median(values: Ints) -> int:
-    """Of no values, it is 0."""
-    return int(np.sort(values)[(len(values) - 1) // 2]) if len(values) else 0
-
-
-def sum_by(keys: Ints, values: Ints, size: int) -> Ints:
-    totals = np.zeros(size, np.int64)
-    np.add.at(totals, keys, values)
-    return totals
-
-
-def weighted_sum(weights: NDArray[Number], rows: Opinions) -> NDArray[Number]:
-    """`weights @ rows`, which would first copy the rows at eight times their size."""
-    total: NDArray[Number] = np.einsum("i,ij->j", weights, rows)
-    return total
 
 
 def read_report(report: Report, object_count: int) -> tuple[Ints, Grades]:

@@ -21,11 +21,13 @@ from lightbin.protocol.board.messages import (
 from lightbin.protocol.board.notes import Note, NoteUsage, sign_note
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, hash_post, read_post, sign_post
 from lightbin.protocol.board.replica import Ready, Replica, ReplicaConfig
-from lightbin.protocol.board.schedule import Schedule
+from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.board.votes import Certificate, Vote, VoteKind, sign_vote
 from lightbin.protocol.charter.acts import Add, Approve, QueuedAct, Rekey, Remove
 from lightbin.protocol.group import Group
 from lightbin.protocol.wire import encode
+
+_LEFT_OPEN = {"closes": False, "ends": False, "missed": ()}
 
 
 class Byzantine(Replica):
@@ -37,21 +39,23 @@ class Byzantine(Replica):
         self,
         group: Group,
         identity: Identity,
-        schedule: Schedule,
         stored: Sequence[Stored],
-        footing: ReplicaConfig,
+        config: ReplicaConfig,
         random: Random,
         victim: int,
         record: Callable[[], None] = lambda: None,
     ) -> None:
         """`record` is called whenever it really departs from the protocol, whatever comes of it."""
         self.record = record
-        self._true_schedule = schedule
+        self._true_duration_s = 0.0
         self.random = random
         self.victim = victim
-        own = [wait._replace(duration_s=self.patience * wait.duration_s) for wait in schedule]
         # Twins share one feed, and so fork it.
-        super().__init__(group, identity, own, stored, replace(footing, feed=0))
+        super().__init__(group, identity, stored, replace(config, feed=0))
+
+    def take_plan(self, plan: RoundPlan | None) -> None:
+        self._true_duration_s = plan.duration_s if plan else 0
+        super().take_plan(plan and plan._replace(duration_s=self.patience * plan.duration_s))
 
     def note_forgotten(self, slot: int) -> None:
         """It signs much that it does not keep, and is not troubled by that."""
@@ -96,7 +100,7 @@ class Byzantine(Replica):
 
     def rival_block(self, block: Block) -> SignedBlock:
         """Another valid block for the same slot."""
-        rival = structs.replace(block, closes=False, posts=block.posts[:-1])
+        rival = structs.replace(block, posts=block.posts[:-1], **_LEFT_OPEN)
         return sign_block(self.group, self._identity, rival)
 
     def propose(self, block: Block, **changes: object) -> Proposal:
@@ -221,7 +225,7 @@ class Backtracker(Byzantine):
         if self.group.proposer(slot) == self.me and slot > self._proposed_for:
             self._proposed_for = slot
             draft = self.rounds.draft(self.ledger.tip, slot)
-            (frame,) = write_frames([self.propose(draft, closes=False, posts=())])
+            (frame,) = write_frames([self.propose(draft, posts=(), **_LEFT_OPEN)])
             ready.frames.extend((peer, frame) for peer in self.gossip.speaking)
             self.record()
         return ready
@@ -249,7 +253,7 @@ class Rusher(Byzantine):
         block, round_ = self.own_block(message), self.ledger.tip.next_round
         if not (block and block.closes and block.round == round_.number):
             return False
-        ends_at = self.rounds.started_at(round_) + self._true_schedule[block.round].duration_s
+        ends_at = self.rounds.started_at(round_) + self._true_duration_s
         return self.clock.now < ends_at and bool(self.rounds.awaited(round_))
 
 
@@ -279,7 +283,10 @@ class Censor(Byzantine):
                 super().publish(*self._withheld, self.clock.now)
             block = self.rounds.draft(parent, duty.block.slot)
             kept = (h for h in block.posts if self.pool.posts[h].entry.author != self.victim)
-            duty = sign_block(self.group, self._identity, structs.replace(block, posts=tuple(kept)))
+            plan = self.rounds.plan_of(parent.next_round) if block.closes else None
+            missed = sorted({*block.missed, *(plan.awaited & {self.victim} if plan else ())})
+            block = structs.replace(block, posts=tuple(kept), missed=tuple(missed))
+            duty = sign_block(self.group, self._identity, block)
         super()._perform(duty)
 
 

@@ -15,7 +15,7 @@ from lightbin.protocol.charter.acts import QueuedAct
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.effects import SavedState, Writes
 from lightbin.protocol.group import Group
-from lightbin.protocol.history import ScheduleOf, skip_to
+from lightbin.protocol.history import skip_to
 from lightbin.protocol.link.frames import Finalizations
 from lightbin.protocol.recovery.incarnation import Incarnation
 
@@ -54,10 +54,10 @@ class Disk:
         self._checkpoint = writes.checkpoint or self._checkpoint
         self._incarnation = writes.incarnation or self._incarnation
 
-    def recall(self, founding: Group, schedule_of: ScheduleOf) -> SavedState:
+    def recall(self, founding: Group) -> SavedState:
         self._anchors[0], raw = founding.id, self._checkpoint
         charter = decode(raw, type=Charter) if raw else Charter.found(founding)
-        skip_to(max(self._anchors), founding, lambda g: self.stored[g.epoch], schedule_of, charter)
+        skip_to(max(self._anchors), founding, lambda g: self.stored[g.epoch], charter)
         stored, outbox = self.stored[charter.epoch], list(self._outbox.values())
         return SavedState(charter, stored, outbox, (), self._incarnation, latest=self._latest)
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from random import Random
 
-from lightbin.protocol.board.posts import Post
+from lightbin.protocol.board.ledger import SealedRound
+from lightbin.protocol.board.posts import Entry, Post
 from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.charter.acts import Act, Add, QueuedAct
 from lightbin.protocol.effects import Effects
 from lightbin.protocol.link.archive import look_up
@@ -17,7 +19,7 @@ from lightbin.testnet.netsim.disk import Disk
 from lightbin.testnet.netsim.epoch_checker import BrokenPromise
 from lightbin.testnet.netsim.log_checker import LogChecker
 from lightbin.testnet.netsim.network import SimulatedLink, SimulatedNetwork
-from lightbin.testnet.netsim.plan import Plan
+from lightbin.testnet.netsim.plan import ROUND_S, Plan
 from lightbin.testnet.netsim.timeline import Timeline
 
 _LONGEST_THOUGHT_S = 2.0
@@ -58,6 +60,8 @@ class SimulatedHost:
         self._clock_rate = 1 + world.plan.clock_drift * world.random.uniform(-1, 1)
         self._clock_offset_s = 0.0
         self._unacknowledged: list[Post] = []
+        self._entries: list[Entry] = []
+        self._rounds_closed = 0
         self._alarm_s = math.inf
         self._is_writing = False
 
@@ -80,6 +84,7 @@ class SimulatedHost:
         self._unacknowledged, self._alarm_s, self._is_writing = [], math.inf, False
         if self._checker and not self._is_old_home:
             self._checker.recovered(self.member, peer.group, rounds, self.disk.post_hashes)
+        self._entries, self._rounds_closed = [], 0
         self._think(rounds)
         self._wake()
 
@@ -143,8 +148,14 @@ class SimulatedHost:
         if world.plan.storm_s <= world.timeline.now < world.posting_resumes_s:
             rest_s = world.posting_resumes_s - world.timeline.now + 1e-6
             world.timeline.after(rest_s, self._post, replica, round_number)
+            return
+        round_ = replica.ledger.tip.next_round
+        if round_number == round_.number:
+            is_last = round_number == world.plan.rounds_per_epoch - 1
+            plan = RoundPlan(round_number, round_.present, ROUND_S, is_last)
+            self.peer.take_plan(replica.group.epoch, plan, is_batch=world.plan.seed % 2 == 0)
         # A fresh body each time, so that signing a position twice would show.
-        elif post := replica.publish(round_number, world.random.randbytes(4), self._local_time()):
+        if post := replica.publish(round_number, world.random.randbytes(4), self._local_time()):
             self._unacknowledged.append(post)
             if world.plan.changes and world.random.random() * len(replica.group.members) < 0.5:
                 self.act(Add((world.random.randbytes(4).hex(),)))
@@ -183,7 +194,9 @@ class SimulatedHost:
             self._carry_out(peer, effects, posts)
             self._wake()
         elif crash == "between" and self._checker and not self._is_old_home:
-            self._checker.carried_out(self.member, effects, peer.group, [])
+            self._checker.carried_out(
+                self.member, effects.writes, self._rounds_in(effects), peer.group, []
+            )
         if crash:
             self.crash(random.uniform(0, _LONGEST_REBOOT_S))
 
@@ -192,11 +205,11 @@ class SimulatedHost:
         return world.network.is_stormy and world.random.random() < world.plan.crash_chance_per_write
 
     def _carry_out(self, peer: Peer, effects: Effects, posts: list[Post]) -> None:
-        world, frames = self._world, list(effects.frames)
+        world, frames, rounds = self._world, list(effects.frames), self._rounds_in(effects)
         if self._checker:
             self._checker.sent(self.member, (frame for _, frame in frames), self.disk.messages)
             if not self._is_old_home:
-                self._checker.carried_out(self.member, effects, peer.group, posts)
+                self._checker.carried_out(self.member, effects.writes, rounds, peer.group, posts)
         elif not getattr(peer.replica, "relays_heartbeats", True):
             frames = [f for f in frames if not isinstance(read_link_frame(f[1]), _ROLL_CALL)]
         for lookup in effects.lookups:
@@ -208,13 +221,13 @@ class SimulatedHost:
         for key in effects.hang_ups:
             if link := self.links.get(world.host_with_key[key]):
                 world.network.hang_up(link, gently=True)
-        for sealed in effects.rounds:
+        for sealed in rounds:
             self._note(f"seals round {sealed.number} as {sealed.block_hash.hex()[:8]}")
         if effects.writes.next_anchor:
             self._note(f"begins epoch {peer.group.epoch}, of {len(peer.group.members)} members")
             self._think(0)
-        elif effects.rounds:
-            self._think(effects.rounds[-1].number + 1)
+        elif rounds:
+            self._think(rounds[-1].number + 1)
         if self.key != peer.link_identity.public_key:
             self.key = peer.link_identity.public_key
             self._hang_up_on_all()
@@ -223,6 +236,20 @@ class SimulatedHost:
         self._wake(max(0, effects.wake_at - self._local_time()) / self._clock_rate + 1e-6)
         if self._checker:
             self._check_own_standing(peer)
+
+    def _rounds_in(self, effects: Effects) -> list[SealedRound]:
+        rounds = []
+        for block in effects.blocks:
+            self._entries += block.entries
+            if block.closes:
+                entries, number = tuple(self._entries), self._rounds_closed
+                rounds.append(SealedRound(number, entries, block.excluded, block.hash))
+            if block.closes or block.ends:
+                self._entries, self._rounds_closed = (
+                    [],
+                    0 if block.ends else self._rounds_closed + 1,
+                )
+        return rounds
 
     def _check_own_standing(self, peer: Peer) -> None:
         if peer.forks.record.rival:

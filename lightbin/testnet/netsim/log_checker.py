@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Container, Iterable, Mapping
 
+from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.messages import Message
 from lightbin.protocol.board.posts import Post
 from lightbin.protocol.charter.acts import Approve, ClaimKey, Handover, Rekey
 from lightbin.protocol.charter.charter import SealedAct
-from lightbin.protocol.effects import Effects, Writes
+from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group
 from lightbin.protocol.link.frames import Envelope, read_link_frame
 from lightbin.testnet.netsim.epoch_checker import BrokenPromise, EpochChecker
@@ -59,11 +60,17 @@ class LogChecker:
                 member = self._ids[envelope.epoch].get(host)
                 self.epochs[envelope.epoch].sent(member, envelope.frame, on_disk)
 
-    def carried_out(self, host: int, effects: Effects, group: Group, posts: list[Post]) -> None:
+    def carried_out(
+        self,
+        host: int,
+        writes: Writes,
+        rounds: Iterable[SealedRound],
+        group: Group,
+        posts: list[Post],
+    ) -> None:
         """`group` is that of the epoch that the host is in after the turn."""
-        writes = effects.writes
         member = self._ids[writes.epoch].get(host)
-        for sealed in effects.rounds:
+        for sealed in rounds:
             self.epochs[writes.epoch].sealed(member, sealed)
         if member is not None:
             for post in posts:
@@ -73,7 +80,7 @@ class LogChecker:
             self._motions.note(self.epochs[writes.epoch].group, queued)
             is_honest = self._host_with_key[queued.author.key] in self.reached
             if is_honest and not isinstance(queued.queued.act, ClaimKey | Handover):
-                self._note_deed(host, writes.epoch, queued)
+                self._note_act(host, writes.epoch, queued)
             if isinstance(act := queued.queued.act, Approve) and isinstance(act.motion, Rekey):
                 self.epochs[writes.epoch].changed_key(queued.author, act.motion)
         if writes.next_anchor:
@@ -106,7 +113,7 @@ class LogChecker:
         if sender in self.reached:
             raise BrokenPromise("no honest peer is blamed", f"{host} dropped {sender}: {reason}")
 
-    def _note_deed(self, host: int, epoch: int, sealed: SealedAct) -> None:
+    def _note_act(self, host: int, epoch: int, sealed: SealedAct) -> None:
         nonce = sealed.queued.nonce
         if nonce not in self._done:
             raise BrokenPromise(

@@ -7,7 +7,6 @@ from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.replica import Replica, ReplicaConfig
-from lightbin.protocol.board.schedule import RoundWait, Schedule
 from lightbin.protocol.charter.acts import Admit, Appoint, Approve, Remove, RosterChange
 from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.effects import StartConfig
@@ -197,27 +196,23 @@ class World:
     def _booter(self, host_id: int) -> Callable[[Disk], Peer]:
         plan, member = self.plan, host_id % self.plan.hosts
         behaviour = BEHAVIOURS.get(plan.byzantine.get(member, ""))
-        waits = [RoundWait(ROUND_S)] * plan.rounds_per_epoch
 
         def new_replica(
             group: Group,
             identity: Identity,
-            schedule: Schedule,
             stored: Sequence[Stored],
-            footing: ReplicaConfig,
+            config: ReplicaConfig,
         ) -> Replica:
             if behaviour and identity.public_key in group.member_with_key:
-                return behaviour(
-                    group, identity, schedule, stored, footing, self._random, self._victim
-                )
-            return Replica(group, identity, schedule, stored, footing)
+                return behaviour(group, identity, stored, config, self._random, self._victim)
+            return Replica(group, identity, stored, config)
 
         def boot(disk: Disk) -> Peer:
             is_rekeyed = any((c.kind, c.host) == ("rekey", member) for c in plan.changes)
             identities = self._identities[member][: 1 + is_rekeyed]
-            saved = disk.recall(self.group, lambda _: waits)
+            saved = disk.recall(self.group)
             # Wall clocks are far apart, and jump at each start.
             start = StartConfig(1 + self._random.getrandbits(51), self._random.getrandbits(40))
-            return Peer(self.group, identities, lambda _: waits, saved, start, new_replica)
+            return Peer(self.group, identities, saved, start, new_replica)
 
         return boot

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 from groups import OBJECTS, likes, make_homes, open_nodes, score_all, until
+from lightbin.protocol.epoch import schedule_of
 
 import lightbin
 from lightbin import Home, InputError, Node, Timing
@@ -13,7 +14,6 @@ from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.net.transports import Address, bind
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.verify import verify_board
-from lightbin.protocol.epoch import schedule_of
 
 QUICK = Timing(100, 60_000, 60_000, deals=2)
 

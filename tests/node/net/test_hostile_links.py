@@ -5,13 +5,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pytest
 from groups import make_homes, until
+from lightbin.protocol.board.schedule import RoundWait
 
 from lightbin import Timing
 from lightbin.node.driver.driver import Driver
 from lightbin.node.driver.status import status_of
 from lightbin.node.net.transports import Address, load_transport
 from lightbin.protocol.board.messages import Flood, SyncStatus, write_frames
-from lightbin.protocol.board.schedule import RoundWait
 from lightbin.protocol.limits import MAX_FRAME_MESSAGES, MAX_POST_BYTES
 from lightbin.protocol.link.frames import Envelope, Hello
 from lightbin.protocol.versions import VERSION

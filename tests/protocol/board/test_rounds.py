@@ -179,7 +179,9 @@ def test_a_forged_post_in_a_blocks_contents_gets_no_vote_and_blames_no_relay(sig
 def reserve():
     """A sealer that is too far from the proposer to be among the voters."""
     subjects = (Subject(Signers(16, nonce=bytes([nonce]))) for nonce in range(256))
-    return next(subject for subject in subjects if not subject.replica.gossip.tree_position.voters_below)
+    return next(
+        subject for subject in subjects if not subject.replica.gossip.tree_position.voters_below
+    )
 
 
 def test_a_sealer_beyond_the_quorum_votes_only_once_there_is_a_flood(reserve):

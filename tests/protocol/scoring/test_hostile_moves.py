@@ -6,13 +6,16 @@ from random import Random
 
 import numpy as np
 import pytest
+from lightbin.protocol.epoch import Commitments, PublicState, take_part
+from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.script import Probe, resume
 from msgspec import structs
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.posts import NO_HASH, Entry
-from lightbin.protocol.epoch import Commitments, PublicState, take_part
 from lightbin.protocol.group import Group, Member, Role, Timing
 from lightbin.protocol.limits import (
     MAX_OBJECTS,
@@ -26,9 +29,6 @@ from lightbin.protocol.moves import Present, Report, Reveal, Trust, Vectors
 from lightbin.protocol.paper_constants import SCALED
 from lightbin.protocol.reputation.mechanisms import mechanism_named
 from lightbin.protocol.scale import Scale
-from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
-from lightbin.protocol.scoring.strategy import Phase
-from lightbin.protocol.script import Probe, resume
 from lightbin.protocol.wire import encode
 
 MEMBERS, GUESTS, OBJECTS = 6, 2, 200

@@ -6,18 +6,18 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from lightbin.protocol.scoring.own_probes import OwnProbes
+from lightbin.protocol.scoring.strategy import Player
+from lightbin.protocol.script import Probe
 from msgspec import structs
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.opinion_table import OpinionTable, planted
 from lightbin.protocol.paper_constants import PRINTED, SCALED
-from lightbin.protocol.scoring.own_probes import OwnProbes
 from lightbin.protocol.scoring.paper import preferences
 from lightbin.protocol.scoring.paper.bulletin import Bulletin, pack
 from lightbin.protocol.scoring.paper.radius import small_radius, zero_radius
 from lightbin.protocol.scoring.paper.selection import r_select, select
-from lightbin.protocol.scoring.strategy import Player
-from lightbin.protocol.script import Probe
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.scenario.scenario import Scenario

@@ -2,20 +2,20 @@
 
 import numpy as np
 import pytest
+from lightbin.protocol.epoch import PublicState, take_part
+from lightbin.protocol.scoring.adaptive.carryover import NO_CARRYOVER, WORK_HANDED_DOWN
+from lightbin.protocol.scoring.own_probes import OwnProbes
+from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.script import Probe, resume
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.opinion_table import planted
 from lightbin.protocol.board.ledger import SealedRound
 from lightbin.protocol.board.posts import NO_HASH, Entry
-from lightbin.protocol.epoch import PublicState, take_part
 from lightbin.protocol.group import Group, Member, Role, Timing
 from lightbin.protocol.moves import Report
 from lightbin.protocol.reputation.mechanisms import mechanism_named
-from lightbin.protocol.scoring.adaptive.carryover import NO_CARRYOVER, WORK_HANDED_DOWN
-from lightbin.protocol.scoring.own_probes import OwnProbes
-from lightbin.protocol.scoring.strategy import Phase
-from lightbin.protocol.script import Probe, resume
 from lightbin.protocol.wire import encode
 
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightbin.protocol.epoch import PublicState
+from lightbin.protocol.scoring.adaptive.reports import ReportTable
+from lightbin.protocol.scoring.strategy import Phase
 
 from lightbin.opinion_table import OpinionTable, planted
-from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Join, Report, Trust
 from lightbin.protocol.scale import Scale
 from lightbin.protocol.scoring.adaptive import allowance, clusters, prediction
 from lightbin.protocol.scoring.adaptive.allowance import LegacyAllowance
-from lightbin.protocol.scoring.adaptive.reports import ReportTable
-from lightbin.protocol.scoring.strategy import Phase
 from lightbin.testnet.adversaries import ADVERSARIES
 from lightbin.testnet.adversaries.base import Adversary, Mimic
 from lightbin.testnet.experiments import metrics, populations

@@ -1,5 +1,5 @@
-"""The default strategy: the paper's pipeline under a hard budget. Start at `player`.
+"""The default strategy: who should probe what, and what their reports say to each peer.
 
-What peers must agree on (`survey`, `clusters`, `weights`, `allowance`, `dealing`) is integer
-arithmetic. Floating point is kept to what each peer decides for itself.
+Start at `survey`, the public side, and `predictor`, the private. All that peers must agree on is
+fixed-point arithmetic (`fixed`). Floating point is kept to what each peer decides for itself.
 """

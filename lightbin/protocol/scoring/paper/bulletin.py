@@ -4,10 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from lightbin.protocol.group import Group
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, Opinions, log2
 
@@ -26,6 +27,11 @@ class Bulletin:
         self.vectors: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
         self.reports: Opinions = np.zeros((players, objects), np.int8)
         self._known: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of(cls, group: Group) -> Self:
+        assert group.paper
+        return cls(len(group.members), len(group.terms.objects), group.paper)
 
     def logs(self, factor: float | Fraction) -> int:
         """`factor` times ln n, rounded up. Fractions keep it the same on every machine."""

@@ -7,12 +7,15 @@ import numpy as np
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.scoring.arrays import Flags, Ints
 from lightbin.protocol.scoring.paper.bulletin import Bulletin, pack
-from lightbin.protocol.scoring.paper.radius import lots, small_radius
+from lightbin.protocol.scoring.paper.radius import lots, small_radius, small_radius_rounds
 from lightbin.protocol.scoring.paper.selection import r_select
-from lightbin.protocol.scoring.paper.steps import Procedure, Write, probe, together, wait
-from lightbin.protocol.scoring.strategy import Player
+from lightbin.protocol.scoring.paper.steps import Player, Procedure, Write, probe, together, wait
 
-ROUNDS_AFTER_SMALL_RADIUS = 2
+_ROUNDS_AFTER_SMALL_RADIUS = 2
+
+
+def round_count(board: Bulletin) -> int:
+    return small_radius_rounds(board) + _ROUNDS_AFTER_SMALL_RADIUS
 
 
 def calculate_preferences(
@@ -36,7 +39,7 @@ def under_guess(
     # The second easy case of section 6.1.
     if diameter <= board.ln_n:
         output = yield from small_radius(board, player, board.objects, diameter, seed, topic)
-        yield from wait(ROUNDS_AFTER_SMALL_RADIUS)
+        yield from wait(_ROUNDS_AFTER_SMALL_RADIUS)
         return output
 
     # (b) and (c). Learn the player's opinions of a sample, and post them.

@@ -13,8 +13,7 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.scoring.arrays import Flags, Ints
 from lightbin.protocol.scoring.paper.bulletin import Bulletin, pack
 from lightbin.protocol.scoring.paper.selection import select
-from lightbin.protocol.scoring.paper.steps import Procedure, Write, probe, together, wait
-from lightbin.protocol.scoring.strategy import Player
+from lightbin.protocol.scoring.paper.steps import Player, Procedure, Write, probe, together, wait
 
 
 def zero_radius(

@@ -6,8 +6,7 @@ import numpy as np
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.scoring.arrays import Flags, Ints
-from lightbin.protocol.scoring.own_probes import OwnProbes
-from lightbin.protocol.scoring.paper.steps import Procedure, probe
+from lightbin.protocol.scoring.paper.steps import OwnProbes, Procedure, probe
 
 
 def r_select(

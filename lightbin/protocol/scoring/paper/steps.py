@@ -4,12 +4,36 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
+from lightbin.crypto.stream import RandomStream
 from lightbin.errors import InputError
-from lightbin.protocol.scoring.arrays import Flags, Ints
-from lightbin.protocol.scoring.own_probes import OwnProbes
-from lightbin.protocol.script import Probe
+from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 
 T = TypeVar("T")
+
+
+class OwnProbes:
+    """They all pass through here, which is what makes the budget hard."""
+
+    def __init__(self, objects: int, budget: int) -> None:
+        self.grades: Grades = np.zeros(objects, np.int8)
+        self.probed: Flags = np.zeros(objects, bool)
+        self.budget = budget
+
+
+@dataclass(frozen=True)
+class Player:
+    me: int
+    notebook: OwnProbes
+    choices: RandomStream
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """Go on with the grades of these objects."""
+
+    objects: list[int]
 
 
 @dataclass(slots=True)
@@ -25,13 +49,13 @@ Procedure = Generator[Probe | Write, Any, T]
 
 def probe(notebook: OwnProbes, objects: Ints) -> Procedure[Flags]:
     """The paper knows only likes and dislikes, so no opinion counts as a dislike."""
-    if not notebook.probed[objects].all():
-        yield from notebook.probe(objects)  # type: ignore[misc]
-        if not notebook.probed[objects].all():
+    if len(new := objects[~notebook.probed[objects]]):
+        if notebook.probed.sum() + len(new) > notebook.budget:
             raise InputError(
-                f"the paper's strategy needs more than the budget of {notebook.probed.sum()} "
+                f"the paper's strategy needs more than the budget of {notebook.budget} "
                 f"probes here; it may need up to all {len(notebook.probed)}"
             )
+        notebook.grades[new], notebook.probed[new] = (yield Probe(new.tolist())), True
     return notebook.grades[objects] > 0
 
 
