@@ -7,6 +7,8 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol.names import canonical
 from lightbin.testing import Group
 
+pytestmark = pytest.mark.virtual_clock
+
 NFC, NFD = "Zo\u00eb", "Zoe\u0308"
 
 

@@ -12,11 +12,11 @@ from collections import Counter
 import pytest
 from checkout import CHECKOUT
 from groups import OBJECTS, introduce, likes, make_homes, open_nodes, score_all, until
-from lightbin.protocol.scoring.adaptive.lowrank import LowRankModel
-from lightbin.protocol.scoring.adaptive.reports import ReportTable
 
 import lightbin
 from lightbin.node.net.transports.tls import TlsTransport
+from lightbin.protocol.scoring.adaptive.predictor import Predictor
+from lightbin.protocol.scoring.adaptive.survey import Survey
 
 
 def test_the_public_names():
@@ -96,7 +96,7 @@ async def test_a_probe_that_always_raises_stops_before_it_has_burnt_the_budget(t
     assert len(asked) == 30 - 8
 
 
-@pytest.mark.parametrize(("probe", "budget"), [(likes, 0), (likes, 2.5), (lambda _: "yes", 9)])
+@pytest.mark.parametrize(("probe", "budget"), [(likes, -1), (likes, 2.5), (lambda _: "yes", 9)])
 async def test_a_bad_budget_or_answer_is_an_input_error(tmp_path, probe, budget):
     async with open_nodes(make_homes(tmp_path, 1)) as (node,):
         with pytest.raises(lightbin.InputError):
@@ -182,11 +182,11 @@ async def test_scoring_computes_off_the_event_loop(tmp_path, monkeypatch):
             owner, name, lambda *a: (threads.add((name, threading.current_thread())), method(*a))[1]
         )
 
-    watch(ReportTable, "deal")
-    watch(LowRankModel, "learn")
+    watch(Survey, "deal")
+    watch(Predictor, "verdicts")
     async with open_nodes(make_homes(tmp_path, 1)) as nodes:
         await score_all(nodes)
-    assert {name for name, _ in threads} == {"deal", "learn"}
+    assert {name for name, _ in threads} == {"deal", "verdicts"}
     assert threading.main_thread() not in {thread for _, thread in threads}
 
 

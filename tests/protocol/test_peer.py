@@ -1,7 +1,6 @@
 """Notes, the ends of epochs and the door, on a single peer."""
 
 import pytest
-from lightbin.protocol.epoch import schedule_of
 from signers import Signers
 
 from lightbin.crypto.keys import Identity
@@ -42,7 +41,7 @@ class OnlySealer:
         self.signers = Signers(3, sealers=[0])
         group, self.link = self.signers.group, self.signers.keys[1].public_key
         memory = SavedState(Charter.found(group))
-        self.peer = Peer(group, self.signers.keys[:1], schedule_of, memory, StartConfig())
+        self.peer = Peer(group, self.signers.keys[:1], memory, StartConfig())
         for other in self.signers.keys[:0:-1]:
             self.links(other.public_key)
             self.gets(other.public_key, Pong(0, 0))
@@ -104,7 +103,7 @@ def test_a_proposer_cannot_forge_a_note():
     signers = Signers()
     forged = sign_note(signers.group, signers.keys[2], 0, b"")
     forged = type(forged)(3, 0, b"", forged.signature)
-    replica = Replica(signers.group, signers.keys[0], schedule_of(signers.group))
+    replica = Replica(signers.group, signers.keys[0])
     replica.link_up(1)
     with pytest.raises(Violation, match="bad note signature"):
         replica.receive(1, next(write_frames([signers.block(notes=[forged]).proposal])), 0)

@@ -4,7 +4,6 @@ import json
 from hashlib import sha256
 
 from checkout import CHECKOUT
-from lightbin.protocol.epoch import PublicState, schedule_of
 from msgspec.msgpack import decode
 from nacl.signing import SigningKey, VerifyKey
 
@@ -13,7 +12,10 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.board.messages import read_frame, write_frames
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.replica import Replica
+from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Group
+from lightbin.protocol.history import Fold
+from lightbin.protocol.scoring.public import PublicState
 
 VECTORS = json.loads((CHECKOUT / "docs" / "vectors.json").read_text())
 GENESIS = bytes.fromhex(VECTORS["genesis"])
@@ -52,16 +54,18 @@ def test_the_page_is_enough_to_check_the_vectors():
 def test_a_replica_seals_the_vectors_and_derives_their_leaders_seed_and_sample():
     group = Group(GENESIS)
     public = PublicState(group)
-    replica = Replica(group, Identity(KEYS[0]), schedule_of(group))
+    replica = Replica(group, Identity(KEYS[0]))
+    fold = Fold(group, replica.ledger, Charter.found(group))
     replica.link_up(1)
     for frame in FRAMES:
         assert list(write_frames(read_frame(frame))) == [frame]
         replica.receive(1, frame, now=0)
-        (sealed,) = replica.poll(now=0).rounds
-        public.absorb(sealed)
-    assert public.election.leaders == VECTORS["leaders"]
-    assert public.beacon.seeds[0].hex() == VECTORS["first_seed"]
-    assert public.strategy.survey.sample.tolist() == VECTORS["sample"]
+        replica.poll(now=0)
+        fold.advance()
+        public.absorb(fold.blocks[-1])
+    assert public.agenda.randomness.election.leaders == VECTORS["leaders"]
+    assert public.agenda.randomness.beacon.seeds[0].hex() == VECTORS["first_seed"]
+    assert public.survey.hand(0) == VECTORS["sample"]
     assert [sorted(Overlay(group, m).neighbours(m)) for m in range(4)] == VECTORS["neighbours"]
 
 

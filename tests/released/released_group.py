@@ -16,7 +16,10 @@ async def observe(node):
         "members": {member.name: member.role.value for member in node.group.members()},
         "objects": node.objects(),
         "scores": {name: asdict(scores[name]) for name in FIRST},
-        "reasons": [asdict(reason) for reason in (await node.explain("o5")).reasons],
+        "reasons": [
+            {field: getattr(reason, field) for field in ("peer", "value", "weight", "rating")}
+            for reason in (await node.explain("o5")).reasons
+        ],
         "reputation": node.reputation(),
         "trust": node.reputation("downloads"),
         "leanings": node.leanings(),

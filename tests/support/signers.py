@@ -1,13 +1,12 @@
 """A group whose every key the test holds, for making any message and showing it to one replica."""
 
-from lightbin.protocol.board.schedule import RoundWait
-
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.blocks import Block, SignedBlock, sign_block
 from lightbin.protocol.board.messages import SyncStatus, read_frame, write_frames
 from lightbin.protocol.board.posts import NO_HASH, Entry, Post, sign_post
 from lightbin.protocol.board.replica import Replica, ReplicaConfig
+from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.board.votes import Certificate, Vote, VoteKind, sign_vote
 from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.versions import VERSION
@@ -34,7 +33,16 @@ class Signers:
         return [self.post(author) for author in authors or range(len(self.keys))]
 
     def block(
-        self, posts=(), slot=1, parent=None, closes=False, forks=(), notes=(), version=VERSION
+        self,
+        posts=(),
+        slot=1,
+        parent=None,
+        closes=False,
+        forks=(),
+        notes=(),
+        version=VERSION,
+        ends=False,
+        missed=(),
     ):
         before = parent.block if parent else None
         block = Block(
@@ -48,6 +56,8 @@ class Signers:
             tuple((first.hash, second.hash) for first, second in forks),
             tuple(notes),
             version,
+            ends,
+            tuple(missed),
         )
         return sign_block(self.group, self.keys[self.group.proposer(slot)], block)
 
@@ -70,10 +80,12 @@ class Signers:
 
 
 class Subject:
-    """Member 0's replica, linked to the last member, with a disk and a clock."""
+    """Member 0's replica, with a disk and a clock. It talks with the last member."""
+
+    plans = True
 
     def __init__(self, signers, rounds=100):
-        self._schedule = [RoundWait(ROUND_S)] * rounds
+        self._last_round = rounds - 1
         self.signers = signers
         self.peer = len(signers.keys) - 1
         self.now = 0.0
@@ -82,12 +94,13 @@ class Subject:
 
     def restart(self, **options):
         group, key = self.signers.group, self.signers.keys[0]
-        self.replica = Replica(
-            group, key, self._schedule, list(self.disk), ReplicaConfig(**options)
-        )
+        self.replica = Replica(group, key, list(self.disk), ReplicaConfig(**options))
         self.rounds, self.sent = [], []
-        self.replica.link_up(self.peer)
-        self.hear(SyncStatus(0, 0, (0,) * len(group.members), ()))
+        (status,) = write_frames([SyncStatus(0, 0, (0,) * len(group.members), ())])
+        for peer in {self.peer, *self.replica.overlay.neighbours(0)}:
+            self.replica.link_up(peer)
+            self.replica.receive(peer, status, self.now)
+        self._turn()
 
     def hear(self, *items):
         """Its own posts count as published, or it would take itself for an old copy."""
@@ -122,8 +135,18 @@ class Subject:
         return [(vote.slot, vote.block) for vote in own]
 
     def _turn(self):
+        if self.plans:
+            self._plan()
         ready = self.replica.poll(self.now)
         self.disk += ready.store
         self.rounds += ready.rounds
-        self.sent += [message for _, frame in ready.frames for message in read_frame(frame)]
+        self.sent += [m for to, frame in ready.frames if to == self.peer for m in read_frame(frame)]
         self.links, self._wake_at = ready.links, ready.wake_at
+        if ready.rounds:
+            self._turn()
+
+    def _plan(self):
+        """Each round awaits all who are present."""
+        round_ = self.replica.ledger.tip.next_round
+        is_last = round_.number == self._last_round
+        self.replica.take_plan(RoundPlan(round_.number, round_.present, ROUND_S, is_last))

@@ -42,6 +42,7 @@ class Link:
     def __init__(self, stream: Stream, dialler: bytes) -> None:
         self.stream = stream
         self.dialler = dialler
+        self.made_at = _now()
         self.ended = asyncio.Event()
         self.flushed = asyncio.Event()
         self.backlog_bytes = 0
@@ -213,7 +214,9 @@ class Links:
         peer = link.stream.peer
         old = self._links.get(peer)
         # If both ends dialled, both keep the lower key's link. If one dialled twice, it restarted.
-        outranked = old and not old.ended.is_set() and old.dialler < link.dialler
+        # A link that comes much later may be from a second home of the key, which has to be told.
+        is_fresh = old and not old.ended.is_set() and _now() < old.made_at + self._delay_s
+        outranked = old and is_fresh and old.dialler < link.dialler
         if self._closing or peer == self._me or outranked or self._is_banned(peer):
             self._tasks.create_task(link.stream.close())
             return

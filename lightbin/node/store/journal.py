@@ -53,8 +53,12 @@ class Journal:
             sql.insert(f.ORIGIN, [(group_id, len(bound))])
             if not bound:
                 return
-            rows = sql.select_all(f.VERDICTS)
-            self.keep_verdicts({r[0]: Verdict(*r[1:])._replace(place=f.INHERITED) for r in rows})
+            # Only an own opinion can improve on these, since their reports stay behind.
+            old = {row[0]: Verdict(*row[1:]) for row in sql.select_all(f.VERDICTS)}
+            self.keep_verdicts(
+                {n: v._replace(place=f.INHERITED, generation=0) for n, v in old.items()}
+            )
+            self.outdate(name for name, opinion in self.opinions(old).items() if opinion.grade)
             if standing := self.standing():
                 standing.place = f.INHERITED
                 self.keep_standing(standing)

@@ -30,7 +30,7 @@ def test_a_command_gets_names_as_data_and_the_daemon_scores_each_batch(ann, star
         'read -r name; [ "$name" = "$LIGHTBIN_OBJECT" ] && [ $# = 0 ] || exit 3\n'
         'printf "%s\\n" "$name" >> seen; case $name in o1) echo no;; *) echo yes;; esac'
     )
-    daemon = start(ann, "--command", "sh judge", "--jobs", 2)
+    daemon = start(ann, "--command", "sh judge", "--jobs", 2, "--budget", 100)
     ann("objects add", "--", *HOSTILE)
     daemon.until_it_says("ready for 5 objects")
     ann("objects add", "o1", "o2")
@@ -62,9 +62,9 @@ def test_a_signal_stops_the_daemon_and_its_probes_children(ann, start, how):
 def test_the_daemon_outlives_a_probe_that_keeps_failing(ann, start):
     ann("objects add", *OBJECTS)
     Path("judge").write_text("echo >> calls; [ $(wc -l < calls) -gt 8 ] && echo yes")
-    daemon = start(ann, "--command", "sh judge").until_it_says("scores are ready")
+    daemon = start(ann, "--command", "sh judge", "--share", 1)
+    eventually(lambda: len(own_opinions(ann)) == len(OBJECTS) - 8)
     assert daemon.has_said("probes keep failing")
-    assert len(own_opinions(ann)) == len(OBJECTS) - 8
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_table_gives_ratings_and_is_read_again_when_it_grows(peer, start):
     ann = peer("ann")
     ann("group create", *QUICK, "--scale", 1, 5)
     Path("t.csv").write_text("player;a;b\nbob;1;1\nann;4,5;2\n")
-    daemon = start(ann, "--table", "t.csv")
+    daemon = start(ann, "--table", "t.csv", "--budget", 9)
     ann("objects add", "a", "b", "unknown")
     daemon.until_it_says("ready for 3 objects")
     Path("t.csv").write_text("player;c\nann;5\n")
@@ -134,9 +134,9 @@ def test_questions_and_answers_survive_a_restart(ann, start):
 def test_unanswered_questions_do_not_keep_a_person_out_of_the_next_run(peer, start):
     ann, bob = peer("ann"), peer("bob")
     ann("group create", *QUICK, "--work-round", "300ms")
-    start(ann, "--ask")
+    start(ann, "--ask", "--budget", 9)
     bob("group join", ann("group invite").output)
-    diligent = start(bob, "--command", "echo yes")
+    diligent = start(bob, "--command", "echo yes", "--budget", 9)
     for count, name in enumerate(("first", "second"), 1):
         bob("objects add", name)
         diligent.until_it_says(f"ready for {count} object")
@@ -148,7 +148,23 @@ def test_questions_that_nobody_answers_do_not_keep_the_next_run_from_starting(pe
     ann("group create", *QUICK, "--work-round", "300ms", "--short-round", "1s")
     start(ann)
     bob("group join", ann("group invite").output)
-    start(bob, "--ask")
+    start(bob, "--ask", "--budget", 9)
     for name in ("first", "second"):
         ann("objects add", name)
         eventually(lambda name=name: name in bob("questions", "--json").json["objects"])
+
+
+def test_by_default_daemons_share_the_work_on_objects_that_come_singly(peer, start):
+    ann, bob = peer("ann"), peer("bob")
+    ann("group create", *QUICK)
+    start(ann, "--command", "echo yes")
+    bob("group join", ann("group invite").output)
+    start(bob, "--command", "echo yes")
+    for number in range(40):
+        ann("objects add", f"o{number}")
+    eventually(lambda: not bob("scores", "--json").json["unscored"])
+    assert 0 < len(own_opinions(bob)) <= 40 / 4 + 8
+
+    ann("opinions set", "o39", "no", "--publish")
+    said = {"peer": "ann", "value": False}.items()
+    eventually(lambda: any(said <= r.items() for r in bob("explain", "o39", "--json").json["reasons"]))

@@ -10,6 +10,8 @@ from lightbin import InputError, LightbinError, Timing, events
 from lightbin.crypto.keys import Identity
 from lightbin.testing import Group
 
+pytestmark = pytest.mark.virtual_clock
+
 FOUR = ["a1", "a2", "a3", "a4"]
 QUICK = Timing(100, 60_000, 60_000, deals=3)
 

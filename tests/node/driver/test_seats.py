@@ -10,6 +10,8 @@ from lightbin.crypto.keys import Identity
 from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.testing import Group
 
+pytestmark = pytest.mark.virtual_clock
+
 QUICK = Timing(50, 60_000, 60_000, deals=1)
 FOUR = ["ann", "bob", "cho", "dee"]
 
@@ -148,11 +150,13 @@ async def test_a_sole_sealer_alone_has_no_problem():
 
 
 async def test_a_failure_in_scoring_is_a_problem_and_sealing_goes_on(monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise MemoryError
 
     async with Group(FOUR[:2], OBJECTS, sealers=["ann"], timing=QUICK) as group:
-        monkeypatch.setattr(group["ann"].home.open_journal(), "begin", fail)
+        monkeypatch.setattr(group["ann"].home.open_journal(), "secret", fail)
+        await group.stop("ann")
+        await group.start("ann")
         await group["bob"].score(likes, 20, timeout=0)
         scoring = asyncio.create_task(group["bob"].score(likes, 20))
         await until(lambda: "MemoryError" in problems(group["ann"]))

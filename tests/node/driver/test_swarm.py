@@ -2,11 +2,14 @@
 
 import asyncio
 
+import pytest
 from groups import until
 from tastes import Examiners, batch, likes, wrong
 
 from lightbin import Timing
 from lightbin.testing import Group
+
+pytestmark = pytest.mark.virtual_clock
 
 OLD = ["a1", "a2", "a3", "a4"]
 HONEST = [f"a-guest{number}" for number in range(9)]

@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 from groups import OBJECTS, likes, make_homes, open_nodes, score_all, until
-from lightbin.protocol.epoch import schedule_of
 
 import lightbin
 from lightbin import Home, InputError, Node, Timing
@@ -149,7 +148,7 @@ async def test_a_restart_reads_only_the_latest_epoch(tmp_path):
     with closing(BoardStore(home.board_file)) as store:
         loaded, load = [], store.load
         store.load = lambda group: loaded.append(group.epoch) or load(group)
-        store.recall(home.group(), schedule_of)
+        store.recall(home.group())
     assert loaded == [1]
 
 

@@ -101,6 +101,7 @@ async def test_a_restored_home_stops_the_old_one_for_good(tmp_path, sealers):
                 async with Node(homes[0]) as old:
                     await old.post("chat", b"too late")
             await new.post("chat", b"still here")
+            await until(lambda: others[0].status().height == new.status().height)
             assert [data for _, data in await said(others[0])] == [b"old", b"new", b"still here"]
     with pytest.raises(LightbinError, match="newer home has taken over"):
         await Node(homes[0]).__aenter__()

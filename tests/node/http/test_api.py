@@ -165,7 +165,7 @@ def test_the_openapi_document_and_the_manual_cover_every_endpoint(api):
     document = json.loads(text)
     assert set(document["paths"]) == set(re.findall(r"`(/v1/[\w/-]+)`", MANUAL))
     references = set(re.findall(r'"#/components/schemas/(\w+)"', text))
-    assert {"Health", "Score"} <= references <= document["components"]["schemas"].keys()
+    assert {"Health", "ObjectScore"} <= references <= document["components"]["schemas"].keys()
     (parameter,) = document["paths"]["/v1/explanation"]["get"]["parameters"]
     assert (parameter["name"], parameter["required"]) == ("object", True)
 

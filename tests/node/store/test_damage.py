@@ -94,8 +94,8 @@ async def test_a_damaged_post_is_refused_and_then_made_anew_from_the_log(sound, 
     [
         ("board.db", "UPDATE checkpoint SET piece = zeroblob(9)"),
         ("board.db", "DELETE FROM scored"),
-        ("journal.db", "UPDATE results SET scores = zeroblob(9)"),
-        ("journal.db", "DELETE FROM reasons"),
+        ("journal.db", "UPDATE verdicts SET probability = 0.25"),
+        ("journal.db", "UPDATE checkpoint SET piece = zeroblob(9)"),
     ],
 )
 async def test_what_follows_from_the_log_is_made_anew(sound, home, caplog, file, damage):

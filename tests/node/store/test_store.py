@@ -78,7 +78,7 @@ async def test_the_secret_stays_out_of_the_board(tmp_path):
     async with open_nodes([home]) as (node,):
         await node.score(likes, 32)
     with closing(sqlite3.connect(home.journal_file)) as sql:
-        (secret,) = sql.execute("SELECT secret FROM epochs").fetchone()
+        (secret,) = sql.execute("SELECT secret FROM secrets").fetchone()
     assert secret not in home.board_file.read_bytes()
 
 

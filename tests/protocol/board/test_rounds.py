@@ -17,7 +17,7 @@ def test_an_idle_group_signs_nothing(signers, subject):
 
 def test_a_round_cannot_be_closed_early_but_can_at_its_deadline(signers, subject):
     posts = signers.posts([0, 1, 2])
-    block = signers.block(posts, closes=True)
+    block = signers.block(posts, closes=True, missed=[3])
     subject.hear(*posts, block)
     subject.wait(ROUND_S - DELAY_S)
     assert subject.votes(VoteKind.NOTARIZE) == []
@@ -25,9 +25,28 @@ def test_a_round_cannot_be_closed_early_but_can_at_its_deadline(signers, subject
     assert subject.votes(VoteKind.NOTARIZE) == [(1, block.hash)]
 
 
+@pytest.mark.parametrize(
+    "ending", [{"missed": [2, 3]}, {"missed": []}, {"missed": [3], "ends": True}]
+)
+def test_a_closing_block_must_tell_truly_how_its_round_ended(signers, subject, ending):
+    posts = signers.posts([0, 1, 2])
+    subject.hear(*posts, signers.block(posts, closes=True, **ending))
+    subject.wait(2 * ROUND_S)
+    assert subject.votes(VoteKind.NOTARIZE) == []
+
+
+def test_a_round_with_no_plan_is_not_closed(signers, subject):
+    first = signers.block(posts := signers.posts(), closes=True)
+    subject.plans = False
+    subject.hear(*signers.finalized(first), *posts)
+    subject.hear(signers.block(slot=2, parent=first, closes=True))
+    subject.wait(10 * ROUND_S)
+    assert subject.votes(VoteKind.NOTARIZE) == subject.votes(VoteKind.NULLIFY) == []
+
+
 def test_an_early_proposal_cannot_shut_out_a_post_that_comes_before_the_deadline(signers, subject):
     *included, censored = signers.posts()
-    subject.hear(*included, signers.block(included, closes=True))
+    subject.hear(*included, signers.block(included, closes=True, missed=[3]))
     subject.wait(ROUND_S / 2)
     subject.hear(censored)
     subject.wait(10 * ROUND_S)
@@ -36,7 +55,7 @@ def test_an_early_proposal_cannot_shut_out_a_post_that_comes_before_the_deadline
 
 def test_a_post_at_the_last_moment_does_not_block_the_round(signers, subject):
     *included, straggler = signers.posts()
-    subject.hear(*included, signers.block(included, closes=True))
+    subject.hear(*included, signers.block(included, closes=True, missed=[3]))
     subject.wait(ROUND_S - DELAY_S / 2)
     subject.hear(straggler)
     subject.wait(DELAY_S)
@@ -128,7 +147,7 @@ def test_an_early_post_cannot_shut_out_its_authors_post_for_the_open_round(signe
 def test_no_post_is_sealed_after_the_last_round(signers, closes):
     subject = Subject(signers, rounds=1)
     posts = signers.posts()
-    last = signers.block(posts, closes=True)
+    last = signers.block(posts, closes=True, ends=True)
     subject.hear(*signers.finalized(last), *posts)
     extra = [signers.post(author, 1, after=posts[author]) for author in (2, 3)]
     subject.hear(signers.block(extra, slot=2, parent=last, closes=closes), *extra)
@@ -150,9 +169,9 @@ def test_in_a_long_round_a_post_is_sealed_before_the_round_closes():
     subject = Subject(signers)
     post = subject.publish(0)
     subject.wait(ROUND_S // 3 - DELAY_S)
-    assert subject.replica.ledger.open_entries == []
+    assert not subject.replica.ledger.posts
     subject.wait(2 * DELAY_S)
-    assert (subject.replica.ledger.open_entries, subject.rounds) == ([post.entry], [])
+    assert (subject.replica.ledger.posts, subject.rounds) == ({post.hash: post}, [])
 
 
 def test_a_peer_without_a_seat_seals_a_block_without_checking_its_posts(monkeypatch):

@@ -21,12 +21,15 @@ from lightbin.protocol.charter.acts import (
     Approve,
     ClaimKey,
     Handover,
+    Publish,
     QueuedAct,
     Rekey,
     Remove,
     Retire,
+    Withdraw,
 )
 from lightbin.protocol.charter.charter import Charter
+from lightbin.protocol.charter.inputs import Added, Published, Retired
 from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Group, Role
 from lightbin.protocol.versions import RULES
@@ -51,9 +54,21 @@ class Log:
         notes = tuple(Note(ids[author], 0, body, bytes(64)) for author, body in bodies)
         epoch, number = self.group.epoch, closes or 0
         block = Block(
-            epoch, 1, 1, bytes(32), number, closes is not None, (), (), notes, self.version
+            epoch,
+            1,
+            1,
+            bytes(32),
+            number,
+            closes is not None,
+            (),
+            (),
+            notes,
+            self.version,
+            closes == 1,
         )
-        sealed = self.charter.absorb(self.group, sign_block(self.group, NEW, block), standing, 2)
+        sealed, self.inputs = self.charter.absorb(
+            self.group, sign_block(self.group, NEW, block), standing
+        )
         if self.charter.last_block:
             self.group = self.charter.open_next_epoch(self.group)
             self.charter = decode(self.charter.checkpoint(), type=Charter)
@@ -107,11 +122,10 @@ def test_a_word_given_for_other_seats_or_in_another_epoch_hands_over_nothing():
     assert (log.group.epoch, log.sealers) == (1, [0])
 
 
-def test_seats_are_not_handed_over_during_a_run_or_as_it_ends():
+def test_seats_do_not_change_with_the_end_of_a_run_alone():
     log = Log(2, sealers=[0])
     log.seal(closes=0)
     log.passes(Appoint(1, Role.SEALER))
-    log.say(0, log.ready(0, 1))
     log.seal(closes=1)
     assert (log.group.epoch, log.sealers) == (1, [0])
 
@@ -171,6 +185,13 @@ def test_version_1_blocks_are_read_as_they_always_were():
     log.seal(closes=0)
     log.passes(Rekey(2, NEW.public_key))
     assert log.say(2, Approve(Remove(2)))
+    assert log.say(1, Add(("c",)), Withdraw()) == []
+
+
+def test_scoring_hears_of_objects_by_numbers_that_are_never_given_twice():
+    log = Log()
+    log.say(1, Retire(("a",)), Add(("a", "b", "c"), again=True), Publish(("x", "a"), (1, -100)))
+    assert log.inputs == [Retired([0]), Added(1, 2, [1]), Published(1, [2], [-100])]
 
 
 def test_a_record_that_lacks_a_field_says_nothing():

@@ -94,7 +94,7 @@ class Survey:
         return range(self.state.object_count - count, self.state.object_count)
 
     def open(self, objects: Collection[int], by: int = NOBODY) -> None:
-        """The group looks afresh at any that it has seen. Reports stay on their authors' records."""
+        """Earlier reports on them stay only on their authors' records."""
         state, numbers = self.state, np.unique(np.array(objects, np.int64))
         if len(seen := state.object_rows(numbers)):
             self.retire(objects)
