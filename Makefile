@@ -17,13 +17,12 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 .venv/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
-		"lightbin needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 15) else \
+		"lightbin needs Python 3.15 or later: try make PYTHON=python3.15")'
 	@echo "Installing lightbin into .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(INSTALL) --only-binary :all: --editable '.[numba,plots]'
-	@$(INSTALL) --editable '.[libp2p]' > .venv/libp2p.log 2>&1 && $(BIN)/pip show --quiet libp2p 2> /dev/null \
-		|| sh scripts/why-no-libp2p.sh .venv/libp2p.log $(BIN)/python
+	@$(INSTALL) --only-binary :all: --editable '.[libp2p,numba,plots]'
+	@sh scripts/install-libp2p.sh .venv --constraint constraints.txt || true
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed

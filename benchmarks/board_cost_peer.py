@@ -108,7 +108,7 @@ async def run_flood(launcher, job, home, group, me):
         while True:
             try:
                 message = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 return
             if message not in seen:
                 key = group.members[int.from_bytes(message[:4])].key

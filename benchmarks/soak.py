@@ -68,7 +68,7 @@ class Soak:
             return sum(scores[name].value != likes(member, name) for name in names) / objects
 
         return statistics.fmean(
-            await asyncio.gather(*map(take_part, self.nodes, self.nodes.values()))
+            await asyncio.gather(*map(take_part, self.nodes, self.nodes.values(), strict=False))
         )
 
 

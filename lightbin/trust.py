@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 from unicodedata import normalize
 
 import numpy as np
@@ -21,34 +21,33 @@ from lightbin.protocol.reputation.mechanisms import (
 from lightbin.protocol.reputation.paths import Path
 from lightbin.protocol.reputation.recommendation import recommend
 
-Peer = TypeVar("Peer", bound=Hashable)
-Key = TypeVar("Key", bound=Hashable)
-
 MAX_PATHS = 100
 
 
 @runtime_checkable
 class NetworkxGraph(Protocol):
-    def adjacency(self) -> Iterable[tuple[Any, Mapping[Any, Any]]]: ...
+    def adjacency(
+        self,
+    ) -> Iterable[tuple[Any, Mapping[Any, Any]]]: ...
     def is_directed(self) -> bool: ...
     def is_multigraph(self) -> bool: ...
 
 
 @dataclass(frozen=True)
-class EdgeList(Generic[Peer]):
+class EdgeList[Peer: Hashable]:
     """`edges` has a row for each: the places of its two ends in `peers`, and its weight."""
 
     peers: list[Peer]
     edges: Floats
 
 
-class Ranking(dict[Key, float]):
+class Ranking[Key: Hashable](dict[Key, float]):
     """Scores, best first. `error` is 0, or the 95% margin of the sampled chances behind them."""
 
     error: float = 0
 
 
-class TrustNetwork(Generic[Peer]):
+class TrustNetwork[Peer: Hashable]:
     """A graph that keeps its work, so that further viewers and changed reports cost little.
 
     `graph` is a networkx graph or its `edges`, or tuples of source, target and perhaps weight.
@@ -113,7 +112,7 @@ class TrustNetwork(Generic[Peer]):
         chosen = self.mechanism(mechanism)
         return audit(chosen, self._graph, *ends, sybils, lambda peer: str(self._peers[peer]))
 
-    def recommend(
+    def recommend[Key: Hashable](
         self,
         source: Peer,
         votes: Iterable[tuple[Peer, Key, float]],
@@ -157,7 +156,7 @@ class TrustNetwork(Generic[Peer]):
         return TrustGraph(len(numbers), self._graph.edges(), self._graph.pretrusted), numbers
 
 
-def reputation(
+def reputation[Peer: Hashable](
     graph: NetworkxGraph | Iterable[tuple[Any, ...]],
     source: Peer,
     mechanism: str = DEFAULT_MECHANISM,
@@ -167,7 +166,7 @@ def reputation(
     return TrustNetwork[Peer](graph, **options).scores(source, mechanism)
 
 
-def _ranked(keys: list[Key], scores: Floats) -> Ranking[Key]:
+def _ranked[Key: Hashable](keys: list[Key], scores: Floats) -> Ranking[Key]:
     order = np.argsort(-scores, kind="stable")
     return Ranking(zip(map(keys.__getitem__, order.tolist()), scores[order].tolist(), strict=True))
 

@@ -47,7 +47,7 @@ def echo_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     lines = [[_for_people(cell) for cell in row] for row in (header, *rows)]
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
     for line in lines:
-        echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        echo("  ".join(map(str.ljust, line, widths, strict=False)).rstrip())
 
 
 def echo_rows_left_out(count: int) -> None:

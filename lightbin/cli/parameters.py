@@ -7,12 +7,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, dataclass_transform
 
 from cyclopts import Parameter, convert
 from cyclopts.annotations import resolve
-
-T = TypeVar("T")
 
 _LARGEST_NUMBER = 2**63 - 1
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -47,7 +45,7 @@ def several(help_text: str, metavar: str) -> Parameter:
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-def option_group(cls: type[T]) -> type[T]:
+def option_group[T](cls: type[T]) -> type[T]:
     """Its fields are options of each command that has a parameter of this type."""
     return Parameter(name="*")(dataclass(frozen=True, kw_only=True)(cls))
 

@@ -121,7 +121,7 @@ def audit(
 
 def _read_network(
     path: Path, graph: GraphOptions, mechanisms: Iterable[str]
-) -> tuple["TrustNetwork[str]", list[str]]:
+) -> tuple[TrustNetwork[str], list[str]]:
     """With its peers."""
     from lightbin.cli.tables.edges import read_edges
     from lightbin.protocol.reputation.mechanisms import Settings, mechanism_named
@@ -135,7 +135,7 @@ def _read_network(
     return lightbin.TrustNetwork(edges, pretrusted=pretrusted, **vars(settings)), edges.peers
 
 
-def _echo_audit(name: str, guarantee: str, found: "Audit") -> None:
+def _echo_audit(name: str, guarantee: str, found: Audit) -> None:
     honest, for_score, for_rank = found.honest, found.best_for_score, found.best_for_rank
     echo(f"{name} (guarantee: {guarantee}; {found.moves_tried} moves tried)")
     better_score = f"to {for_score.score:.4g}: {for_score.move}"
@@ -144,7 +144,7 @@ def _echo_audit(name: str, guarantee: str, found: "Audit") -> None:
     echo(f"  rank  {honest.rank:<10} {'no gain' if for_rank == honest else better_rank}")
 
 
-def _echo_ranking(kind: str, scores: "Ranking[str]", top: int | None) -> None:
+def _echo_ranking(kind: str, scores: Ranking[str], top: int | None) -> None:
     is_cut_short = not top and sys.stdout.isatty() and len(scores) > ROWS_ON_A_TERMINAL
     echo_table((kind, "score"), islice(scores.items(), ROWS_ON_A_TERMINAL if is_cut_short else top))
     if is_cut_short:

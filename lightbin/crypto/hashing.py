@@ -20,5 +20,5 @@ def digest(label: str, *parts: bytes | int) -> bytes:
 
 
 @cache
-def _begun_with(label: str) -> "HASH":
+def _begun_with(label: str) -> HASH:
     return sha256(len(label.encode()).to_bytes(4) + label.encode())

@@ -232,7 +232,7 @@ class Node:
         concurrency: int = 1,
         probe_timeout: float | None = None,
         repeat_interrupted: bool = False,
-    ) -> AsyncGenerator[tuple[str, Score], None]:
+    ) -> AsyncGenerator[tuple[str, Score]]:
         """Score objects as they arrive. Yields each verdict as it settles, and again if it changes.
 
         It makes `share` probes for each object, by default a quarter, or else so many `per_hour`.

@@ -6,7 +6,6 @@ opinion. A plain like or dislike is the end of that range.
 
 import math
 from numbers import Real
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,6 @@ from lightbin.protocol.wire import Record
 
 TOP_GRADE = 100
 NO_OPINION = 0
-
-Ratings = TypeVar("Ratings", float, NDArray[np.float64])
 
 
 class Scale(Record, frozen=True):
@@ -30,7 +27,7 @@ class Scale(Record, frozen=True):
         if not (self.low < self.high and math.isfinite(self.high - self.low)):
             raise InputError(f"a scale runs from low to high, not from {self.low} to {self.high}")
 
-    def exact_grades(self, ratings: Ratings) -> Ratings:
+    def exact_grades[Ratings: (float, NDArray[np.float64])](self, ratings: Ratings) -> Ratings:
         return TOP_GRADE * (2 * (ratings - self.low) / (self.high - self.low) - 1)
 
     def grade(self, rating: float) -> int:

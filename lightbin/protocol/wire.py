@@ -1,6 +1,6 @@
 """msgpack in and out. Bytes become typed values here or are refused."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -8,8 +8,6 @@ from msgspec.msgpack import Decoder
 
 from lightbin.crypto.hashing import DIGEST_BYTES
 from lightbin.crypto.keys import KEY_BYTES, SIGNATURE_BYTES
-
-T = TypeVar("T")
 
 Hash = Annotated[bytes, Meta(min_length=DIGEST_BYTES, max_length=DIGEST_BYTES)]
 Key = Annotated[bytes, Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
@@ -27,7 +25,7 @@ class Record(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields
     """A value that travels as a msgpack array of its fields, behind its tag if it has one."""
 
 
-def decode_whole(decoder: Decoder[T], data: bytes, what: str) -> T:
+def decode_whole[T](decoder: Decoder[T], data: bytes, what: str) -> T:
     """For records with default values, which msgspec would also take with fields missing."""
     value = decode(decoder, data, what)
     whole = encode(value)
@@ -36,7 +34,7 @@ def decode_whole(decoder: Decoder[T], data: bytes, what: str) -> T:
     return value
 
 
-def decode(decoder: Decoder[T], data: bytes, what: str) -> T:
+def decode[T](decoder: Decoder[T], data: bytes, what: str) -> T:
     try:
         return decoder.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -13,7 +13,7 @@ class NoMatplotlibError(LightbinError):
     pass
 
 
-def new_figure(width_inches: float, height_inches: float) -> "Figure":
+def new_figure(width_inches: float, height_inches: float) -> Figure:
     if not find_spec("matplotlib"):
         raise NoMatplotlibError("no plots were drawn: add lightbin's `plots` extra for matplotlib")
     from matplotlib.figure import Figure

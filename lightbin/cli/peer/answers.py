@@ -44,7 +44,7 @@ def opinions_in_table(
     return {name: meanings[g] for name, g in zip(table.objects, grades, strict=True) if g}
 
 
-def _opinion_of(grade: int, scale: "grading.Scale | None") -> Opinion:
+def _opinion_of(grade: int, scale: grading.Scale | None) -> Opinion:
     import numpy as np
 
     from lightbin.protocol.scale import NO_OPINION

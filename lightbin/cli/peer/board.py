@@ -103,7 +103,7 @@ def _check_summary(path: Path, board_hash: str | None, seed: str) -> None:
             )
 
 
-def _items(post: "JsonPost") -> list[tuple[str | None, object]]:
+def _items(post: JsonPost) -> list[tuple[str | None, object]]:
     """A row for each opinion, edge or field."""
     if post["type"] == "report":
         items = list(zip(post["objects"], post.get("grades") or post["values"], strict=False))
@@ -114,7 +114,7 @@ def _items(post: "JsonPost") -> list[tuple[str | None, object]]:
     return items or [(None, None)]
 
 
-def _describe(post: "JsonPost") -> str:
+def _describe(post: JsonPost) -> str:
     match post["type"]:
         case "join":
             return f"budget {post['budget']}"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -18,11 +18,9 @@ from lightbin.cli.parameters import Folder, Seconds, option, option_group
 from lightbin.errors import HomeInUseError
 from lightbin.node.home.files import home_path
 from lightbin.node.http.client import Client, connect
-from lightbin.node.http.endpoints import Endpoint, Q, R, Service
-from lightbin.node.http.messages import DEFAULT_WAIT_S, Change, Receipt
+from lightbin.node.http.endpoints import Endpoint, Service
+from lightbin.node.http.messages import DEFAULT_WAIT_S, Change, Receipt, Request
 from lightbin.wording import counted
-
-T = TypeVar("T")
 
 _LONGEST_SILENCE_S = 3
 _CATCH_UP_S = 3
@@ -41,7 +39,7 @@ class ReadOptions:
     json: Json = False
     offline: Annotated[bool, option("with no daemon, do not first catch up")] = False
 
-    def fetch(self, endpoint: Endpoint[Q, R], request: Q) -> R:
+    def fetch[Q: Request, R](self, endpoint: Endpoint[Q, R], request: Q) -> R:
         return call(self.home, endpoint, request, offline=self.offline)
 
     def echo_rows(
@@ -68,7 +66,9 @@ class ChangeOptions:
         echo_receipt(call(self.home, endpoint, endpoint.request(*fields, wait_s=self.wait)), done)
 
 
-def call(home: Path | None, endpoint: Endpoint[Q, R], request: Q, *, offline: bool = False) -> R:
+def call[Q: Request, R](
+    home: Path | None, endpoint: Endpoint[Q, R], request: Q, *, offline: bool = False
+) -> R:
     request = endpoint.checked(request)
 
     def attempt(daemon: Client | None) -> R:
@@ -80,7 +80,7 @@ def call(home: Path | None, endpoint: Endpoint[Q, R], request: Q, *, offline: bo
         return retry_while_in_use(home, attempt)
 
 
-def retry_while_in_use(home: Path | None, attempt: Callable[[Client | None], T]) -> T:
+def retry_while_in_use[T](home: Path | None, attempt: Callable[[Client | None], T]) -> T:
     """Another command may hold the home for a moment, or a daemon that is not yet serving."""
     deadline, has_warned = time.monotonic() + _WAIT_FOR_HOME_S, False
     while True:
@@ -96,7 +96,7 @@ def retry_while_in_use(home: Path | None, attempt: Callable[[Client | None], T])
         time.sleep(_RETRY_S)
 
 
-def call_without_daemon(
+def call_without_daemon[Q: Request, R](
     home: Path | None, endpoint: Endpoint[Q, R], request: Q, *, offline: bool
 ) -> R:
     from lightbin.node.net.transports.offline import Offline
@@ -147,7 +147,7 @@ def echo_receipt(receipt: Receipt, done: str = "") -> None:
         echo(f"passed: {motion.text}" if motion else done)
 
 
-async def _catch_up(node: "lightbin.Node") -> None:
+async def _catch_up(node: lightbin.Node) -> None:
     sealers = [member.name for member in node.group.members() if member.role == "sealer"]
     status = node.status()
     # A sole sealer's board is the group's. Before it seals more, it makes sure of that by itself.

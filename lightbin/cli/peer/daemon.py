@@ -86,7 +86,7 @@ def _logging_to_standard_error() -> Iterator[None]:
         library.removeHandler(handler)
 
 
-async def _log_events(node: "Node", questions: Questions | None, *, in_batches: bool) -> None:
+async def _log_events(node: Node, questions: Questions | None, *, in_batches: bool) -> None:
     """It raises if the node fails."""
     from lightbin.node.driver import events
 

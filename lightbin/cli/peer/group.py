@@ -73,7 +73,7 @@ class TimingOptions:
     deals: Annotated[Count | None, option("rounds of work, up to 10 (default: 10)")] = None
     patient: Annotated[bool, option("rounds with probes wait for members offline too")] = False
 
-    def checked(self) -> "lightbin.Timing":
+    def checked(self) -> lightbin.Timing:
         given: dict[str, Any] = {}
         for field in msgspec.structs.fields(lightbin.Timing):
             name = field.name.removesuffix("_ms")
@@ -259,7 +259,7 @@ def _read_invite(argument: str | None) -> str:
     return sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
 
 
-def _echo_group(home: "lightbin.Home") -> None:
+def _echo_group(home: lightbin.Home) -> None:
     group = home.group()
     names = listing([group.name(sealer) for sealer in group.sealers])
     echo_fields(

@@ -81,7 +81,7 @@ def restore(file: Path, /, *, home: HomePath = None) -> None:
     echo("The node will fetch the board from its group. The old home stops once it sees that.")
 
 
-def _echo_home(home: "lightbin.Home") -> None:
+def _echo_home(home: lightbin.Home) -> None:
     network = home.network()
     echo_fields(
         ("home", str(home.path)),

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from lightbin import Home, Node
     from lightbin.node.scoring.prober import ProbeFunction
 
-T = TypeVar("T")
 Duty = Callable[["Node"], Awaitable[None]]
 
 log = logging.getLogger("lightbin.daemon")
@@ -54,7 +53,7 @@ class ProbeOptions:
 
 
 def way_to_score(
-    options: ProbeOptions, layout: TableLayout, home: "Home", questions: Questions | None
+    options: ProbeOptions, layout: TableLayout, home: Home, questions: Questions | None
 ) -> Duty | None:
     _check(options)
     group, how = home.group(), dict[str, Any](repeat_interrupted=True)
@@ -82,7 +81,7 @@ def way_to_score(
     return partial(_again_and_again, once)
 
 
-async def first_of(*rivals: Coroutine[Any, Any, T]) -> T:
+async def first_of[T](*rivals: Coroutine[Any, Any, T]) -> T:
     """The outcome of whichever ends first, once the others have cleaned up."""
     tasks = [asyncio.create_task(rival) for rival in rivals]
     try:
@@ -115,7 +114,7 @@ async def _ask(questions: Questions, name: str) -> Opinion:
     return await questions.ask(name)
 
 
-async def _again_and_again(once: Duty, node: "Node") -> None:
+async def _again_and_again(once: Duty, node: Node) -> None:
     pause_s = _FIRST_PAUSE_S
     while True:
         began_at = time.monotonic()
@@ -130,7 +129,7 @@ async def _again_and_again(once: Duty, node: "Node") -> None:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
 
-async def _follow(node: "Node", **how: Any) -> None:
+async def _follow(node: Node, **how: Any) -> None:
     ready: set[str] = set()
 
     async def collect() -> None:
@@ -149,7 +148,7 @@ async def _follow(node: "Node", **how: Any) -> None:
     await first_of(collect(), tell())
 
 
-async def _score(node: "Node", *, is_a_person: bool, **how: Any) -> None:
+async def _score(node: Node, *, is_a_person: bool, **how: Any) -> None:
     async def score() -> None:
         scores = await node.score(**how)
         log.info("scores are ready for %s", counted(len(scores) - len(scores.unscored), "object"))
@@ -158,7 +157,7 @@ async def _score(node: "Node", *, is_a_person: bool, **how: Any) -> None:
     await first_of(score(), *[_until_overtaken(node)] if is_a_person else [])
 
 
-async def _until_overtaken(node: "Node") -> None:
+async def _until_overtaken(node: Node) -> None:
     """A person's questions outlast their batch, but must not hold up the next.
 
     They give way when it begins, or when its objects have waited for a round's time.

@@ -123,7 +123,7 @@ def read_long(
 
 
 def _cells(
-    opinions: "array[int]", players: list[str], objects: list[str], layout: TableLayout
+    opinions: array[int], players: list[str], objects: list[str], layout: TableLayout
 ) -> Grades:
     check_size(len(players), len(objects))
     # Last first, so that the first found for each cell is the latest.

@@ -39,8 +39,8 @@ def read_matrix_market(content: bytes, layout: EdgeLayout) -> tuple[EdgeList[str
         matrix = coo_array(scipy_io.mmread(io.BytesIO(content)))
     except (ValueError, OverflowError) as error:
         raise InputError(str(error)) from None
-    weights = np.ones(matrix.nnz) if layout.unweighted else matrix.data.astype(float)
-    edges = np.column_stack([matrix.row, matrix.col, weights])
+    weights = np.ones(matrix.nnz) if layout.unweighted else matrix.data
+    edges = np.column_stack([matrix.row, matrix.col, weights]).astype(np.float64)
     return EdgeList(list(map(str, range(1, size + 1))), edges), symmetry != "general"
 
 

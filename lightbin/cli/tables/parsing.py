@@ -79,7 +79,7 @@ def parse(
             yield end, cells
 
 
-def _strict_reader(lines: Iterable[str], delimiter: str) -> "Reader":
+def _strict_reader(lines: Iterable[str], delimiter: str) -> Reader:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 

@@ -20,7 +20,7 @@ class Hooks:
     new_replica: NewReplica = Replica
     sends = True
 
-    def attach(self, driver: "Driver") -> None:
+    def attach(self, driver: Driver) -> None:
         """Called as the node opens."""
 
     def wrap_listen(self, listen: Listen) -> Listen:

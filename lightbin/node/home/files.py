@@ -62,7 +62,7 @@ def write_key(identity: Identity) -> bytes:
 def read_key(pem: bytes, origin: Path) -> Identity:
     try:
         key = serialization.load_pem_private_key(pem, password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise InputError(f"{origin} is not an unencrypted Ed25519 key in PEM form")

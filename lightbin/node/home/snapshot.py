@@ -33,7 +33,7 @@ class Snapshot(Record, frozen=True):
     """The latest that any home has claimed."""
 
     @staticmethod
-    def of(founding: Group, store: BoardStore) -> "Snapshot":
+    def of(founding: Group, store: BoardStore) -> Snapshot:
         with store.snapshot():
             charter = store.recall(founding).charter
             (last,) = deque(fold_epochs(founding, store.load, charter), maxlen=1)
@@ -49,7 +49,7 @@ class Snapshot(Record, frozen=True):
         )
 
     @staticmethod
-    def read(raw: bytes, origin: object) -> "Snapshot":
+    def read(raw: bytes, origin: object) -> Snapshot:
         try:
             if decode(Decoder(_Version), raw, "snapshot").format != 1:
                 return decode(Decoder(Snapshot), raw, "snapshot")

@@ -14,8 +14,8 @@ import msgspec
 
 from lightbin.errors import HomeInUseError, InputError, LightbinError
 from lightbin.node.http.access import PID_FILE, URL_FILE, proof_of, token_of
-from lightbin.node.http.endpoints import Endpoint, Q, R
-from lightbin.node.http.messages import Failure
+from lightbin.node.http.endpoints import Endpoint
+from lightbin.node.http.messages import Failure, Request
 
 _USUAL_PROOF_S = 0.5
 _PROOF_TIMEOUT_S = 10
@@ -29,7 +29,7 @@ class Client:
         self.token = token
         self._connection = connection
 
-    def call(self, endpoint: Endpoint[Q, R], request: Q) -> R:
+    def call[Q: Request, R](self, endpoint: Endpoint[Q, R], request: Q) -> R:
         target, body = endpoint.path, None
         if endpoint.method == "GET":
             fields = msgspec.structs.asdict(request).items()
@@ -44,7 +44,7 @@ class Client:
             if response.status == HTTPStatus.OK:
                 return msgspec.json.decode(reply, type=endpoint.reply)
             why = msgspec.json.decode(reply, type=Failure).error
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             raise LightbinError("the daemon hung up, perhaps after it had acted") from None
         except msgspec.DecodeError:
             raise LightbinError("the daemon is of another version: restart it") from None
@@ -57,7 +57,7 @@ def connect(home: Path) -> Iterator[Client | None]:
     try:
         url = (home / URL_FILE).read_text().strip()
         connection = HTTPConnection(urlsplit(url).netloc, timeout=_PROOF_TIMEOUT_S)
-    except (OSError, ValueError, HTTPException):
+    except OSError, ValueError, HTTPException:
         connection = None
     if not connection:
         yield None
@@ -84,7 +84,7 @@ def _proves_itself(connection: HTTPConnection, token: str, home: Path) -> bool:
                 "it may be overloaded, frozen or stuck"
             ) from None
         return False
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         return False
     if connection.sock:
         connection.sock.settimeout(None)

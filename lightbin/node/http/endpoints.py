@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Literal, get_type_hints
 
 import msgspec
 
@@ -16,8 +16,6 @@ from lightbin.values import Motion
 if TYPE_CHECKING:
     from lightbin.node.node import Node
 
-Q = TypeVar("Q", bound=Request)
-R = TypeVar("R")
 
 Method = Literal["GET", "POST"]
 
@@ -25,7 +23,7 @@ Method = Literal["GET", "POST"]
 class Service:
     """What the operations act on."""
 
-    def __init__(self, node: "Node", questions: Questions | None = None) -> None:
+    def __init__(self, node: Node, questions: Questions | None = None) -> None:
         self.node = node
         self.is_asking = questions is not None
         self.opinions_set = 0
@@ -35,7 +33,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Endpoint(Generic[Q, R]):
+class Endpoint[Q: Request, R]:
     """A GET takes its request as the query, and a POST as a JSON body."""
 
     method: Method
@@ -62,7 +60,7 @@ class Endpoint(Generic[Q, R]):
             raise InputError("a name is not valid text") from None
 
 
-def endpoint(
+def endpoint[Q: Request, R](
     method: Method, path: str
 ) -> Callable[[Callable[[Service, Q], Awaitable[R]]], Endpoint[Q, R]]:
     def describe(operation: Callable[[Service, Q], Awaitable[R]]) -> Endpoint[Q, R]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class NodeMetrics(Collector):
     health: Health
-    traffic: "Traffic"
+    traffic: Traffic
 
     def collect(self) -> Iterator[Metric]:
         health, traffic = self.health, self.traffic

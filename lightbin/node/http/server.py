@@ -18,7 +18,7 @@ from lightbin.errors import InputError
 from lightbin.node.home.files import write_private
 from lightbin.node.http import group, openapi
 from lightbin.node.http.access import PID_FILE, URL_FILE, proof_of, token_of
-from lightbin.node.http.endpoints import Endpoint, Q, R, Service
+from lightbin.node.http.endpoints import Endpoint, Service
 from lightbin.node.http.guard import guard, json_response
 from lightbin.node.http.messages import Request
 from lightbin.node.http.metrics import NodeMetrics
@@ -48,7 +48,7 @@ _SILENCE = logging.Logger("lightbin.http", logging.CRITICAL + 1)
 
 @asynccontextmanager
 async def serve(
-    node: "Node",
+    node: Node,
     questions: Questions | None = None,
     *,
     listen: str = "127.0.0.1:0",
@@ -116,7 +116,9 @@ async def _part_of_page(name: str, kind: str, _: web.Request) -> web.Response:
     return web.Response(body=content, content_type=kind, charset="utf-8")
 
 
-async def _operate(service: Service, endpoint: Endpoint[Q, R], http: web.Request) -> web.Response:
+async def _operate[Q: Request, R](
+    service: Service, endpoint: Endpoint[Q, R], http: web.Request
+) -> web.Response:
     if endpoint.method == "POST":
         request = endpoint.decode(await _body_of(http))
     else:
@@ -135,5 +137,5 @@ async def _body_of(http: web.Request) -> bytes:
         raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size, text=why)
     try:
         return await http.read()
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+    except web.RequestPayloadError, HttpProcessingError, ConnectionError:
         raise InputError("the body is malformed or cut short") from None

@@ -50,7 +50,7 @@ class Invite(Record, frozen=True):
             payload, check = checked[:-_CHECK_BYTES], checked[-_CHECK_BYTES:]
             if digest("invite", payload)[:_CHECK_BYTES] == check:
                 return decode(Decoder(cls), payload, "invite")
-        except (binascii.Error, ValueError, Violation):
+        except binascii.Error, ValueError, Violation:
             pass
         raise InputError("the invite is cut short or mistyped: copy all of it")
 

@@ -55,7 +55,7 @@ class Calls:
         if probing.error:
             raise probing.error
 
-    async def follow(self, probing: Probing, rate: Rate) -> AsyncGenerator[tuple[str, Score], None]:
+    async def follow(self, probing: Probing, rate: Rate) -> AsyncGenerator[tuple[str, Score]]:
         driver, scorer = self._driver, self._scorer
         await self._catch_up()
         if earlier := scorer.following:

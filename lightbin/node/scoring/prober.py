@@ -11,14 +11,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from lightbin.errors import InputError
 from lightbin.node.driver.clock import PacedClock
 from lightbin.node.store.journal import Journal
 from lightbin.protocol.scale import NO_OPINION, Scale, grade_of
 
-T = TypeVar("T")
 Answer = bool | float | None
 ProbeFunction = Callable[[str], Answer | Awaitable[Answer]]
 
@@ -171,7 +170,7 @@ async def _on_its_own_thread(probe: ProbeFunction, name: str) -> object:
 class _OwnThread(Executor):
     """A plain function may block for good. That must hold up neither votes nor the exit."""
 
-    def submit(self, call: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, call: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         result: Future[T] = Future()
         result.set_running_or_notify_cancel()
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.driver import Driver
@@ -26,8 +25,6 @@ from lightbin.protocol.scoring.phases import Phase
 from lightbin.protocol.scoring.rate import Rate
 from lightbin.protocol.scoring.turn import Turn
 from lightbin.protocol.wire import encode
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -122,7 +119,7 @@ class Scorer:
         place = self._driver.epoch.number, len(self._driver.epoch.blocks)
         await self._driver.until(lambda: self._reached >= place or self.failure)
 
-    async def on_its_thread(self, work: Callable[[], T]) -> T:
+    async def on_its_thread[T](self, work: Callable[[], T]) -> T:
         """With no other work under way, even if the caller of that has given up."""
         if self._is_closed:
             raise LightbinError("the node is closed")

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.msgpack import Decoder
 
@@ -29,8 +28,6 @@ from lightbin.protocol.recovery.forks import ForkRecord
 from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.protocol.recovery.orphans import OrphanedAct
 from lightbin.protocol.wire import Violation, decode, encode
-
-T = TypeVar("T")
 
 log = logging.getLogger("lightbin")
 
@@ -250,7 +247,7 @@ class BoardStore:
         if writes.checkpoint:
             sql.write_pieces(f.CHECKPOINT, writes.checkpoint)
 
-    def _state(self, name: str, kind: type[T]) -> T | None:
+    def _state[T](self, name: str, kind: type[T]) -> T | None:
         with self._transaction() as sql:
             rows = sql.select(f.STATE, "name = ?", name) or sql.select_all(f.STATE)
             return next((_read(kind, raw) for found, raw in rows if found == name), None)
@@ -276,11 +273,11 @@ class BoardStore:
             raise StoreError(f"{error}. Restart the node, which makes it anew") from None
 
 
-def _read(kind: type[T], raw: bytes) -> T:
+def _read[T](kind: type[T], raw: bytes) -> T:
     return decode(Decoder(kind), raw, "record")
 
 
-def _records(sql: Transaction, table: CheckedTable, kind: type[T]) -> list[T]:
+def _records[T](sql: Transaction, table: CheckedTable, kind: type[T]) -> list[T]:
     decoder = Decoder(kind)
     return [decode(decoder, row[-1], "record") for row in sql.select_all(table)]
 
@@ -304,7 +301,7 @@ def _item_of(group: Group, table: CheckedTable, row: Row) -> Stored:
         else:
             item = decode(_VOTE_OR_CERTIFICATE, row[-1], "record")
             labels = (item.slot,)
-    except (Violation, TypeError):
+    except Violation, TypeError:
         raise Damage(table, row) from None
     if labels != row[1:-1]:
         raise Damage(table, row)

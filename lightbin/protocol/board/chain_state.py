@@ -69,7 +69,7 @@ class ChainState:
 
     def extend(
         self, group: Group, block_hash: bytes, block: Block, posts: Mapping[bytes, Post]
-    ) -> "ChainState":
+    ) -> ChainState:
         before = self.next_round
         if block.parent != self.hash or block.height != self.height + 1 or block.slot <= self.slot:
             raise Violation("the block does not follow its parent")

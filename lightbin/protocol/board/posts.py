@@ -40,7 +40,7 @@ class Post(msgspec.Struct, frozen=True, gc=False):
     hash: bytes
     position: Position
 
-    def follows(self, head: "Post | None") -> bool:
+    def follows(self, head: Post | None) -> bool:
         """Whether this can be the author's next post. Rounds must rise, which is the quota."""
         entry = self.entry
         if head is not None and entry.round <= head.entry.round:

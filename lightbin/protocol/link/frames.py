@@ -114,7 +114,7 @@ class Finalizations(Record, frozen=True, tag="finalizations"):
     certificates: Annotated[tuple[Certificate, ...], Meta(max_length=MAX_REPAIR_BLOCKS)]
 
     @staticmethod
-    def of(epoch: int, certificate: Certificate) -> "Finalizations":
+    def of(epoch: int, certificate: Certificate) -> Finalizations:
         return Finalizations(epoch, certificate.slot - 1, (certificate,))
 
 

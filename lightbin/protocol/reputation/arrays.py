@@ -1,7 +1,5 @@
 """Array types, and the index arithmetic that several solvers share."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -9,7 +7,7 @@ from scipy.sparse import csr_array
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-Sparse: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
+type Sparse = "csr_array[np.float64, tuple[int, int]]"
 
 
 def spread_over(size: int, peers: Ints | list[int]) -> Floats:

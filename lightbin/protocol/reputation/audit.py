@@ -35,7 +35,7 @@ class Manipulation:
     description: str
     apply: Callable[[TrustGraph, int], tuple[TrustGraph, int]]
 
-    def then(self, other: "Manipulation") -> "Manipulation":
+    def then(self, other: Manipulation) -> Manipulation:
         return Manipulation(
             f"{self.description}, then {other.description}",
             lambda graph, attacker: other.apply(*self.apply(graph, attacker)),

@@ -52,7 +52,7 @@ def exact_verdicts(graph: TrustGraph, source: int, restart: float) -> tuple[Floa
 
 def _weights_of_visits(
     graph: TrustGraph, restart: float
-) -> tuple[Visits, "csc_array[np.float64]", "csc_array[np.float64]"]:
+) -> tuple[Visits, csc_array[np.float64], csc_array[np.float64]]:
     """What a visit to each rater adds to the chance of each verdict, for any viewer.
 
     Visits to a target's raters R follow first arrivals: N[viewer, R] = arrivals · N[R, R].

@@ -36,7 +36,7 @@ class Entries:
     values: Floats
 
     @staticmethod
-    def summed(size: int, rows: Ints, columns: Ints, values: Floats) -> tuple["Entries", Ints]:
+    def summed(size: int, rows: Ints, columns: Ints, values: Floats) -> tuple[Entries, Ints]:
         """Sorted, with repeats added up, and the place where each given entry went."""
         keys, places = np.unique(rows * size + columns, return_inverse=True)
         return Entries(size, *np.divmod(keys, size), sums(places, values, len(keys))), places
@@ -60,7 +60,7 @@ class Core:
 class Layer:
     """Takes the pivots out of `q`, which leaves `remainder` for `inner` to solve."""
 
-    inner: "Layer | Core"
+    inner: Layer | Core
 
     def __init__(self, q: Entries, is_pivot: Flags) -> None:
         self._pivots, self._rest = np.flatnonzero(is_pivot), np.flatnonzero(~is_pivot)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,7 +14,6 @@ from lightbin.protocol.reputation.arrays import Flags, Floats, Ints, Sparse, row
 from lightbin.protocol.reputation.visits import Visits
 
 Edge = tuple[int, int, float]
-T = TypeVar("T")
 
 _ROUNDING = 1e-13
 _MOST_PEERS_FOR_ALL_PAIRS = 64
@@ -105,7 +104,7 @@ class TrustGraph:
             self._visits[restart] = Visits.of(self.steps, restart)
         return self._visits[restart]
 
-    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+    def derived[T](self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(self, *arguments)`, worked out once for all viewers."""
         key = compute, *arguments
         if key not in self._derived:
@@ -113,10 +112,10 @@ class TrustGraph:
         result: T = self._derived[key]
         return result
 
-    def with_edges(self, edges: Floats, newcomers: int = 0) -> "TrustGraph":
+    def with_edges(self, edges: Floats, newcomers: int = 0) -> TrustGraph:
         return TrustGraph(self.size + newcomers, edges, self.pretrusted, self.founders)
 
-    def with_report(self, peer: int, report: Iterable[tuple[int, float]]) -> "TrustGraph":
+    def with_report(self, peer: int, report: Iterable[tuple[int, float]]) -> TrustGraph:
         """The graph with `peer`'s edges replaced. Exact counts are corrected, not made again."""
         edges, reported = self.edges(), _as_table((peer, *edge) for edge in report)
         graph = self.with_edges(np.concatenate([edges[edges[:, 0] != peer], reported]))

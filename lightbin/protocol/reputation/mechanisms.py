@@ -266,7 +266,7 @@ def mechanism_named(name: str, settings: Settings | None = None) -> Mechanism:
         return _build(tree.body, settings or Settings())
     except InputError:
         raise
-    except (SyntaxError, ValueError, TypeError, OverflowError):
+    except SyntaxError, ValueError, TypeError, OverflowError:
         raise InputError(
             f"unknown mechanism {name!r}; choose from {', '.join(NAMES)}, "
             "or write one such as 'hybrid(pagerank, max-flow, alpha=0.3)'"

@@ -1,7 +1,6 @@
 """The paths that carry a score."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from scipy.sparse.csgraph import breadth_first_order, yen
 from lightbin.protocol.reputation.arrays import Floats, Ints, Sparse, entries_of, row_of_entries
 from lightbin.protocol.reputation.graph import TrustGraph
 
-Peer = TypeVar("Peer")
 Route = tuple[list[int], float]
 
 # What is left on an edge below this share of the whole flow is rounding.
@@ -21,7 +19,7 @@ _LONGEST_WITH_ALTERNATIVES = 64
 
 
 @dataclass(frozen=True)
-class Path(Generic[Peer]):
+class Path[Peer]:
     """`amount` is the part of the score that it carries under `mechanism`.
 
     For distrust it is the chance of this verdict instead, and negative for a bad one.

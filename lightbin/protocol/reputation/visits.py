@@ -26,7 +26,7 @@ class Visits:
     changes: tuple[tuple[Floats, Floats], ...] = ()
 
     @staticmethod
-    def of(steps: Sparse, restart: float) -> "Visits | None":
+    def of(steps: Sparse, restart: float) -> Visits | None:
         rows, columns = row_of_entries(steps), steps.indices.astype(np.int64)
         inverse = invert(steps.shape[0], rows, columns, (1 - restart) * steps.data)
         return Visits(*inverse) if inverse else None
@@ -42,7 +42,7 @@ class Visits:
     def takes_changes(self) -> bool:
         return len(self.changes) < _MOST_CHANGES
 
-    def changed(self, peer: int, change: Floats) -> "Visits":
+    def changed(self, peer: int, change: Floats) -> Visits:
         """After `change` is added to the chances of `peer`'s next step (Sherman and Morrison)."""
         only_peer = np.zeros(len(change))
         only_peer[peer] = 1

@@ -40,7 +40,7 @@ class Conduct:
         is_listed = reason in self.refused or len(self.refused) < _MOST_REASONS
         self.refused[reason if is_listed else "other reasons"] += count
 
-    def add(self, later: "Conduct") -> None:
+    def add(self, later: Conduct) -> None:
         """A restarted adversary has a record for each of its processes."""
         self.broken = self.broken or later.broken
         if not self.exit_status and later.exit_status is not None:

@@ -88,7 +88,7 @@ class Program:
                             unsent = unsent[os.write(stdin.fileno(), unsent) :]
                         if not unsent if key.fileobj is stdin else self._read(stdout.fileno()):
                             selector.unregister(key.fileobj)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise NoAnswer("ended") from None
         answer, _, self._unread = self._unread.partition(b"\n")
         return bytes(answer)

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import recv_handle, send_handle
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from lightbin.errors import LightbinError
 from lightbin.testnet.adversaries.reaper import adopt_orphans, kill_descendants
@@ -29,7 +29,7 @@ _SMALL_HEAP = {
     "MALLOC_TRIM_THRESHOLD_": str(2**20),
 }
 
-Channel: TypeAlias = "Connection[Any, Any]"
+type Channel = "Connection[Any, Any]"
 
 _FILES_PER_PEER = 4
 _SPARE_FILES = 256
@@ -121,7 +121,7 @@ def _fork(launcher: Channel, main: Callable[[Channel], None]) -> int:
             launcher.close()
             main(channel)
             status = 0
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             pass  # The launcher has gone.
         except Exception:
             traceback.print_exc()
@@ -139,7 +139,7 @@ def _reap(pid: int) -> tuple[int, float]:
 def _server_errors() -> Iterator[None]:
     try:
         yield
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         raise LightbinError("the process that forks the peers has died") from None
 
 

@@ -167,7 +167,7 @@ class PeerProcesses:
             process: _Process = key.data
             try:
                 message: FromPeer = process.channel.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 yield process.home, Exited(self._reap(process))
                 continue
             if isinstance(message, Counters):

@@ -33,7 +33,7 @@ class Disk:
         self._checkpoint: bytes | None = None
         self._latest: Finalizations | None = None
 
-    def copy(self) -> "Disk":
+    def copy(self) -> Disk:
         disk = copy(self)
         disk.stored = defaultdict(list, {epoch: [*items] for epoch, items in self.stored.items()})
         disk.messages, disk._outbox = set(self.messages), dict(self._outbox)

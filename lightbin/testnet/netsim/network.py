@@ -17,16 +17,16 @@ class Endpoint(Protocol):
     id: int
     member: int
     key: bytes
-    links: dict[int, "SimulatedLink"]
+    links: dict[int, SimulatedLink]
     wanted: frozenset[int]
     displaces: bool
     """Whether a link of its may take the place of another with the same key."""
 
     @property
     def is_up(self) -> bool: ...
-    def link_up(self, link: "SimulatedLink") -> None: ...
-    def link_down(self, link: "SimulatedLink") -> None: ...
-    def receive(self, link: "SimulatedLink", frame: bytes) -> None: ...
+    def link_up(self, link: SimulatedLink) -> None: ...
+    def link_down(self, link: SimulatedLink) -> None: ...
+    def receive(self, link: SimulatedLink, frame: bytes) -> None: ...
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class SimulatedLink:
     key: bytes
     """The far end's, when the link was made."""
     dialled: bool
-    other_end: "SimulatedLink | None" = None
+    other_end: SimulatedLink | None = None
     busy_until_s: float = 0.0
     greeted_at_s: float | None = None
 

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from importlib.util import find_spec
-from typing import TypeVar
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.testnet.workers import worker_pool
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _TIMEOUT_S = 30
 
 
-def map_locally(perform: Callable[[T], R], jobs: Sequence[T], processes: int | None) -> Iterator[R]:
+def map_locally[T, R](
+    perform: Callable[[T], R], jobs: Sequence[T], processes: int | None
+) -> Iterator[R]:
     with worker_pool(processes) as pool:
         yield from pool.imap_unordered(perform, jobs)
 
 
-def map_on_cluster(perform: Callable[[T], R], jobs: Sequence[T], scheduler: str) -> Iterator[R]:
+def map_on_cluster[T, R](
+    perform: Callable[[T], R], jobs: Sequence[T], scheduler: str
+) -> Iterator[R]:
     if not find_spec("distributed"):
         raise InputError("--scheduler needs Dask: add lightbin's dask extra")
     from distributed import Client, KilledWorker, as_completed

@@ -106,7 +106,7 @@ class ResultCache:
         """A file that an interruption cut short is no result."""
         try:
             return msgspec.json.decode(self._file_of(job).read_bytes(), type=Result)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             return None
 
     def put(self, job: Job, result: Result) -> None:

@@ -38,7 +38,7 @@ def plot(keys: Sequence[str], estimates: Sequence[Estimate], paths: Sequence[Pat
             figure.savefig(path)
 
 
-def _draw(axes: "Axes", keys: Sequence[str], metric: str, estimates: Sequence[Estimate]) -> None:
+def _draw(axes: Axes, keys: Sequence[str], metric: str, estimates: Sequence[Estimate]) -> None:
     title, factor = _PANELS[metric]
     lines = defaultdict(list)
     for one in estimates:

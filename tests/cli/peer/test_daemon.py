@@ -167,4 +167,6 @@ def test_by_default_daemons_share_the_work_on_objects_that_come_singly(peer, sta
 
     ann("opinions set", "o39", "no", "--publish")
     said = {"peer": "ann", "value": False}.items()
-    eventually(lambda: any(said <= r.items() for r in bob("explain", "o39", "--json").json["reasons"]))
+    eventually(
+        lambda: any(said <= r.items() for r in bob("explain", "o39", "--json").json["reasons"])
+    )

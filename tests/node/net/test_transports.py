@@ -5,15 +5,11 @@ import os
 import socket
 import sys
 import threading
-import tomllib
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
-from types import SimpleNamespace
 
 import psutil
 import pytest
-from checkout import CHECKOUT
 from groups import until
-from packaging.requirements import Requirement
 from signers import Signers
 
 from lightbin import InputError, LightbinError
@@ -281,18 +277,10 @@ async def test_a_transport_with_no_socket_never_fails(host):
             await asyncio.wait_for(end.failure(), 0.01)
 
 
-@pytest.mark.parametrize(
-    ("version", "why"), [((3, 13), "libp2p extra"), ((3, 14), "does not install on Python 3.14")]
-)
-def test_asking_for_a_missing_libp2p_says_why_it_is_missing(monkeypatch, version, why):
+def test_asking_for_a_missing_libp2p_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(transports, "find_spec", lambda _: None)
-    monkeypatch.setattr(transports, "sys", SimpleNamespace(version_info=version))
-    with pytest.raises(InputError, match=why):
+    with pytest.raises(InputError, match="install-libp2p"):
         load_transport("libp2p")
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    python = {"python_version": ".".join(map(str, version))}
-    for needed in map(Requirement, project["optional-dependencies"]["libp2p"]):
-        assert needed.marker.evaluate(python) == ("extra" in why)
 
 
 @pytest.mark.parametrize("text", ["host:1", "10.0.0.1:65535", "[::1]:80"])

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -12,7 +12,6 @@ from msgspec import inspect
 from lightbin.errors import InputError
 from lightbin.wording import suggestion
 
-T = TypeVar("T")
 Tree = dict[str, Any]
 
 _TOML_WORDS = {
@@ -29,7 +28,7 @@ def read_value(text: str) -> object:
     """As in TOML, except that plain text needs no quotes."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         return text.strip()
 
 
@@ -52,7 +51,7 @@ def assign(tree: Tree, key: str, value: object) -> None:
             node = node.setdefault(place, {}) if isinstance(node, dict) else node[place]
 
 
-def validate(tree: Tree, kind: type[T]) -> T:
+def validate[T](tree: Tree, kind: type[T]) -> T:
     root = inspect.type_info(kind)
     _check_words(tree, root, "", list(_all_keys(root, "")))
     try:

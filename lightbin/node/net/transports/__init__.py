@@ -6,7 +6,6 @@ and whatever the far end does costs it no more than its own connection.
 
 import asyncio
 import socket
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib import import_module
@@ -22,7 +21,6 @@ HANDSHAKE_TIMEOUT_S = 30
 READ_BYTES = 256 * 1024
 
 # It pins a coincurve that does not build there. The marker in pyproject.toml says the same.
-_FIRST_PYTHON_WITHOUT_LIBP2P = (3, 14)
 
 
 class Address(NamedTuple):
@@ -92,13 +90,8 @@ def default_transport() -> TransportName:
 
 
 def check_installed(name: TransportName) -> None:
-    if name != "libp2p" or find_spec("libp2p"):
-        return
-    if sys.version_info >= _FIRST_PYTHON_WITHOUT_LIBP2P:
-        raise InputError(
-            "py-libp2p does not install on Python 3.14 or later: use tls, or an earlier Python"
-        )
-    raise InputError("py-libp2p is not installed: add lightbin's libp2p extra, or use tls")
+    if name == "libp2p" and not find_spec("libp2p"):
+        raise InputError("py-libp2p is not installed: run scripts/install-libp2p.sh, or use tls")
 
 
 def load_transport(name: TransportName) -> Listen:

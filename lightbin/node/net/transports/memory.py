@@ -25,7 +25,7 @@ class _End:
 
 class _Line:
     def __init__(
-        self, lines: dict[Address, "_Line"], key: bytes, address: Address | None, accept: Accept
+        self, lines: dict[Address, _Line], key: bytes, address: Address | None, accept: Accept
     ) -> None:
         self.address = address
         self._lines, self._key, self._accept = lines, key, accept

@@ -197,7 +197,7 @@ class Fit:
         model.tastes, model.usual = _changed(model.tastes, change), _changed(model.usual, change)
 
     @cached_property
-    def _by_member(self) -> "csc_array[np.float64]":
+    def _by_member(self) -> csc_array[np.float64]:
         return cast("csc_array[np.float64]", self._by_object.T)
 
     def _affinities(self) -> Floats:

@@ -33,9 +33,10 @@ _IDLE = 0.625
 
 
 def drop_idle_trait(model: Model, members: Ints) -> None:
+    """Even below the least rank, so that the next search starts it afresh from the reports."""
     signal = snap(model.tastes.mean[members, -1] ** 2).sum()
     blur = model.tastes.covariance[members, -1, -1].sum()
-    if signal < _IDLE * blur and model.size > 1 + LEAST_RANK:
+    if signal < _IDLE * blur and model.size > LEAST_RANK:
         model.usual, model.tastes, model.traits = (
             Beliefs(beliefs.mean[:, :-1].copy(), beliefs.covariance[:, :-1, :-1].copy())
             for beliefs in (model.usual, model.tastes, model.traits)

@@ -1,7 +1,7 @@
 """The public state as bytes. Equal states give equal bytes, on any machine."""
 
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,8 +19,6 @@ from lightbin.protocol.scoring.adaptive.tables import (
     Table,
 )
 from lightbin.protocol.wire import Record, decode
-
-T = TypeVar("T", bound=Table)
 
 
 class _Column(Record, frozen=True):
@@ -75,7 +73,7 @@ def _pack(column: NDArray[Any]) -> _Column:
     return _Column(column.shape, width, whole.astype(f"<i{width}").tobytes())
 
 
-def _unpack(kind: type[T], columns: list[_Column]) -> T:
+def _unpack[T: Table](kind: type[T], columns: list[_Column]) -> T:
     arrays = []
     for field, column in zip(fields(kind), columns, strict=True):
         dtype = DTYPES[field.type]

@@ -40,7 +40,7 @@ def is_due(state: State) -> Flags:
     objects, (who, what) = state.objects, state.held()
     is_large = objects.is_in_batch
     is_offering = (state.members.budget > 0) | state.members.is_following
-    most_are_busy = 2 * len(np.unique(who[is_large[what]])) > max(is_offering.sum(), 1)
+    most_are_busy = 2 * len(np.unique(who[is_large[what]])) > max(int(is_offering.sum()), 1)
     is_waiting = np.where(is_large, most_are_busy, np.bincount(what, minlength=len(objects)) > 0)
     has_payer = (state.members.credit >= 1).any()
     return _has_waves(state) & ~is_waiting & (_is_budgeted(state) | has_payer)

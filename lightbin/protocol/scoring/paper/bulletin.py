@@ -4,15 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from fractions import Fraction
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from lightbin.protocol.group import Group
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.scoring.arrays import ONE, Flags, Ints, Opinions, log2
-
-T = TypeVar("T")
 
 _LN_2 = Fraction(693, 1000)
 
@@ -47,7 +45,7 @@ class Bulletin:
     def part_count(self, diameter: int) -> int:
         return math.ceil(Fraction(self.constants.parts) * math.isqrt(diameter**3))
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """For what all players would compute alike."""
         if key not in self._known:
             self._known[key] = compute()

@@ -2,15 +2,13 @@
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.errors import InputError
 from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
-
-T = TypeVar("T")
 
 
 class OwnProbes:
@@ -44,7 +42,7 @@ class Write:
     probed: list[Ints] = field(default_factory=list)
 
 
-Procedure = Generator[Probe | Write, Any, T]
+type Procedure[T] = Generator[Probe | Write, Any, T]
 
 
 def probe(notebook: OwnProbes, objects: Ints) -> Procedure[Flags]:
@@ -64,7 +62,7 @@ def wait(rounds: int) -> Procedure[None]:
         yield Write()
 
 
-def together(procedures: Iterable[Procedure[T]]) -> Procedure[list[T]]:
+def together[T](procedures: Iterable[Procedure[T]]) -> Procedure[list[T]]:
     """They must all take the same number of rounds."""
     running = list(procedures)
     while True:

@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from random import Random
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from lightbin.testnet.launcher.control import LOG_FILE, PROBES_FILE, FromPeer, P
 from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 from lightbin.testnet.launcher.peer.nodes import TestnetNode
 
-_Launcher: TypeAlias = "Connection[FromPeer, ToPeer]"
+type _Launcher = "Connection[FromPeer, ToPeer]"
 
 log = logging.getLogger("lightbin")
 

@@ -8,12 +8,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, suppress
 from types import FrameType
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import trio
 from outcome import Error, Outcome
-
-T = TypeVar("T")
 
 _SignalHandler = Callable[[int, FrameType | None], object]
 
@@ -24,7 +22,7 @@ _this_thread = threading.local()
 
 
 class Bridge(Protocol):
-    async def call(
+    async def call[T](
         self, function: Callable[..., Awaitable[T]], *arguments: object, grace_s: float = 0
     ) -> T:
         """Await a trio function from asyncio. Cancelling the caller cancels it, after the grace."""
@@ -36,7 +34,7 @@ class Visitor:
     def __init__(self) -> None:
         self._token = trio.lowlevel.current_trio_token()
 
-    async def call(
+    async def call[T](
         self, function: Callable[..., Awaitable[T]], *arguments: object, grace_s: float = 0
     ) -> T:
         answer: Future[T] = Future()
@@ -62,9 +60,9 @@ def _cancel_after(scope: trio.CancelScope, grace_s: float) -> None:
     scope.deadline = trio.current_time() + grace_s
 
 
-async def _relay(
+async def _relay[T](
     scope: trio.CancelScope,
-    answer: "Future[T] | asyncio.Future[T]",
+    answer: Future[T] | asyncio.Future[T],
     function: Callable[..., Awaitable[T]],
     arguments: tuple[object, ...],
 ) -> None:
@@ -101,7 +99,7 @@ class Guest:
             host_uses_signal_set_wakeup_fd=True,
         )
 
-    async def call(
+    async def call[T](
         self, function: Callable[..., Awaitable[T]], *arguments: object, grace_s: float = 0
     ) -> T:
         answer: asyncio.Future[T] = self._loop.create_future()

@@ -124,7 +124,7 @@ class Connection:
         self._keep(stream)
         self._settle(stream)
 
-    async def _answer(self, stream: "_YamuxStream", muxer: yamux.Yamux) -> None:
+    async def _answer(self, stream: _YamuxStream, muxer: yamux.Yamux) -> None:
         try:
             if await _answer_with(stream, self._protocol, _IDENTIFY) == _IDENTIFY:
                 # Every host asks, and py-libp2p logs an error unless it is told something.
@@ -139,18 +139,18 @@ class Connection:
         if not muxer.is_initiator:
             self._settle(stream)
 
-    def _keep(self, stream: "_YamuxStream") -> None:
+    def _keep(self, stream: _YamuxStream) -> None:
         is_closing = self._first_link and not self._links
         if is_closing or len(self._links) >= _MOST_LINKS:
             raise ConnectionError("the other end opened too many links")
         self._links.add(stream)
 
-    def _settle(self, stream: "_YamuxStream") -> None:
+    def _settle(self, stream: _YamuxStream) -> None:
         if not self._first_link:
             self._first_link, self._life.deadline = stream, math.inf
             self._is_settled.set()
 
-    def _release(self, stream: "_YamuxStream") -> None:
+    def _release(self, stream: _YamuxStream) -> None:
         was_last = self._links == {stream}
         self._links.discard(stream)
         if was_last and self._first_link:
@@ -161,7 +161,7 @@ class Connection:
 class _YamuxStream:
     """With a window of a fixed size. py-libp2p's would grow to 16 MiB, for anybody."""
 
-    def __init__(self, stream: yamux.YamuxStream, release: Callable[["_YamuxStream"], None]):
+    def __init__(self, stream: yamux.YamuxStream, release: Callable[[_YamuxStream], None]):
         self._stream, self._muxer, self._id = stream, stream.conn, stream.stream_id
         self._release = release
         self._unread = self._muxer.stream_buffers.get(self._id, bytearray())
@@ -175,7 +175,7 @@ class _YamuxStream:
     async def read(self, most: int) -> bytes:
         try:
             data: bytes = await self._muxer.read_stream(self._id, most)
-        except (MuxedStreamEOF, MuxedStreamReset):
+        except MuxedStreamEOF, MuxedStreamReset:
             # What came just before the end may be the reason for it.
             data = bytes(self._unread[:most])
             del self._unread[:most]

@@ -38,7 +38,7 @@ log = logging.getLogger("lightbin")
 
 _ONE_ADDRESS_TIMEOUT_S = 10
 
-_hardened: "WeakSet[Swarm]" = WeakSet()
+_hardened: WeakSet[Swarm] = WeakSet()
 
 # It logs through the root logger, which would configure logging behind the application's back.
 vars(swarm_connection)["logging"] = logging.getLogger(swarm_connection.__name__)
@@ -173,7 +173,7 @@ def _batch_window_updates(muxed: object) -> None:
         vars(muxed)["_auto_tune_and_send_window_update"] = update_now_and_then
 
 
-def _harden(swarm: "Swarm") -> None:
+def _harden(swarm: Swarm) -> None:
     """Mends two faults of py-libp2p by which any stranger could take the node's links away."""
     if swarm in _hardened:
         return

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from libp2p.crypto.keys import KeyType
 from libp2p.custom_types import TProtocol
@@ -12,8 +12,6 @@ from libp2p.peer.id import ID
 from lightbin.node.net.transports import READ_BYTES, Accept
 from lightbin.node.net.transports.libp2p.bridges import Bridge
 from lightbin.node.net.transports.supervisor import Supervisor
-
-T = TypeVar("T")
 
 CLOSE_TIMEOUT_S = 1
 # yamux would answer every read with a packet, which doubles the cost of a frame.
@@ -44,7 +42,7 @@ class BridgedTransport(Supervisor):
         self.is_closed = False
         self._bridge = bridge
 
-    async def call(
+    async def call[T](
         self, function: Callable[..., Awaitable[T]], *arguments: object, grace_s: float = 0
     ) -> T:
         try:
