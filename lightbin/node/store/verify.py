@@ -39,21 +39,21 @@ class VerifiedBoard:
     """How many have ended."""
 
 
-def verify_board(path: Path) -> VerifiedBoard:
+def verify_board(path: Path, public: PublicState | None = None) -> VerifiedBoard:
+    """It is folded into `public`, if the caller has a new one for that."""
     if not path.is_file():
         raise InputError(f"there is no {path}; a home has one, as does a run on real processes")
     try:
         with closing(BoardStore(path, read_only=True)) as store, store.snapshot():
-            return _verify_epochs(store)
+            return _verify_epochs(store, public or PublicState(store.founding()))
     except Violation as violation:
         raise BoardFault(f"{path}: {violation}") from None
     except LightbinError as error:
         raise BoardFault(str(error)) from None
 
 
-def _verify_epochs(store: BoardStore) -> VerifiedBoard:
-    founding, signatures, app_posts = store.founding(), 0, 0
-    public, latest = PublicState(founding), None
+def _verify_epochs(store: BoardStore, public: PublicState) -> VerifiedBoard:
+    founding, signatures, app_posts, latest = store.founding(), 0, 0, None
 
     def load_checked(group: Group) -> list[Stored]:
         nonlocal signatures

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder
@@ -70,6 +71,7 @@ class PublicState:
         self._entries: list[Entry] = []
         self._deferred: list[Input] = []
         self._has_members = self._has_news = False
+        vars(self).pop("plan", None)
 
     @property
     def unscored_count(self) -> int:
@@ -86,7 +88,7 @@ class PublicState:
         last = -1 if agenda.batch_round is None or agenda.is_over else agenda.batch_round
         return int((objects.is_open & (objects.added_round > last)).sum()) + len(self.backlog)
 
-    @property
+    @cached_property
     def plan(self) -> RoundPlan | None:
         if self.version_1 and not self.agenda.is_over:
             return RoundPlan(self.agenda.round, frozenset(), 0, is_last=True)
@@ -114,6 +116,7 @@ class PublicState:
 
     def absorb(self, block: SealedBlock) -> Changes | None:
         agenda, self.height = self.agenda, block.height
+        vars(self).pop("plan", None)
         if not (self._has_members or block.inputs or block.entries):
             agenda.is_over = block.ends
             return None
