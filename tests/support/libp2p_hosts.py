@@ -11,7 +11,7 @@ from libp2p.crypto import ed25519
 from multiaddr import Multiaddr
 
 import lightbin
-from lightbin.node.net.transports.libp2p.bridges import Visitor
+from lightbin.bridges.to_trio import Visitor
 from lightbin.node.net.transports.libp2p.lent import multiaddr, peer_id
 
 TCP, QUIC = "/ip4/127.0.0.1/tcp/0", "/ip4/127.0.0.1/udp/0/quic-v1"

@@ -18,7 +18,7 @@ from libp2p.crypto import secp256k1
 from libp2p.stream_muxer.yamux import yamux
 from libp2p_hosts import connect, keys_of, running_host
 
-from lightbin.node.net.transports.libp2p.bridges import shared_guest
+from lightbin.bridges.to_trio import shared_guest
 from lightbin.node.net.transports.libp2p.connection import MAX_STREAMS
 from lightbin.node.net.transports.libp2p.lent import peer_id
 
@@ -148,7 +148,7 @@ async def interrupt():
     signal.raise_signal(signal.SIGINT)
 
 async def interrupt_in_trio():
-    from lightbin.node.net.transports.libp2p.bridges import shared_guest
+    from lightbin.bridges.to_trio import shared_guest
     async with shared_guest() as guest:
         guest.start_soon(interrupt)
         await asyncio.Future()

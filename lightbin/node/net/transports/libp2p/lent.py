@@ -17,10 +17,10 @@ from libp2p.rcmgr import Direction
 from libp2p.security.insecure.transport import InsecureSession
 from multiaddr import Multiaddr
 
+from lightbin.bridges.to_trio import Bridge, Visitor
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.net.transports import HANDSHAKE_TIMEOUT_S, Accept, Address, Transport
-from lightbin.node.net.transports.libp2p.bridges import Bridge, Visitor
 from lightbin.node.net.transports.libp2p.streams import (
     CLOSE_TIMEOUT_S,
     WINDOW_STEP_BYTES,

@@ -12,9 +12,9 @@ from contextlib import asynccontextmanager, closing
 from libp2p.crypto import ed25519, x25519
 from libp2p.security.noise import transport as noise
 
+from lightbin.bridges.to_trio import Guest, shared_guest
 from lightbin.crypto.keys import Identity
 from lightbin.node.net.transports import HANDSHAKE_TIMEOUT_S, Accept, Address, Transport
-from lightbin.node.net.transports.libp2p.bridges import Guest, shared_guest
 from lightbin.node.net.transports.libp2p.connection import Connection
 from lightbin.node.net.transports.libp2p.streams import BridgedTransport, Libp2pStream, TrioStream
 from lightbin.node.net.transports.sockets import connect

@@ -9,8 +9,8 @@ from libp2p.crypto.keys import KeyType
 from libp2p.custom_types import TProtocol
 from libp2p.peer.id import ID
 
+from lightbin.bridges.to_trio import Bridge
 from lightbin.node.net.transports import READ_BYTES, Accept
-from lightbin.node.net.transports.libp2p.bridges import Bridge
 from lightbin.node.net.transports.supervisor import Supervisor
 
 CLOSE_TIMEOUT_S = 1

@@ -1,4 +1,4 @@
-"""Calling trio from asyncio, for the sake of py-libp2p: as a guest of the loop, or from afar."""
+"""Calling trio from asyncio: as a guest of the loop, or from afar."""
 
 import asyncio
 import signal
@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context, copy_context
 from types import FrameType
 from typing import Protocol
 
@@ -37,23 +38,49 @@ class Visitor:
     async def call[T](
         self, function: Callable[..., Awaitable[T]], *arguments: object, grace_s: float = 0
     ) -> T:
-        answer: Future[T] = Future()
         scope = trio.CancelScope()
+        try:
+            return await self._start(scope, function, arguments)
+        except asyncio.CancelledError:
+            self._cancel(scope, grace_s)
+            raise
+
+    async def call_to_the_end[T](self, function: Callable[[], Awaitable[T]]) -> T:
+        """With the caller's context variables. If cancelled, it waits for the function to end."""
+        scope = trio.CancelScope()
+        answer = self._start(scope, function, (), copy_context())
+        try:
+            await asyncio.wait([answer])
+        except asyncio.CancelledError:
+            self._cancel(scope, 0)
+            await asyncio.gather(answer, return_exceptions=True)
+            raise
+        return answer.result()
+
+    def _start[T](
+        self,
+        scope: trio.CancelScope,
+        function: Callable[..., Awaitable[T]],
+        arguments: tuple[object, ...],
+        context: Context | None = None,
+    ) -> asyncio.Future[T]:
+        answer: Future[T] = Future()
 
         def start() -> None:
             try:
-                trio.lowlevel.spawn_system_task(_relay, scope, answer, function, arguments)
+                trio.lowlevel.spawn_system_task(
+                    _relay, scope, answer, function, arguments, context=context
+                )
             except RuntimeError:  # The run is ending, and an error here would crash it.
                 with suppress(InvalidStateError):
                     answer.set_exception(trio.RunFinishedError(_STOPPED))
 
         self._token.run_sync_soon(start)
-        try:
-            return await asyncio.wrap_future(answer)
-        except asyncio.CancelledError:
-            with suppress(trio.RunFinishedError):
-                self._token.run_sync_soon(_cancel_after, scope, grace_s)
-            raise
+        return asyncio.wrap_future(answer)
+
+    def _cancel(self, scope: trio.CancelScope, grace_s: float) -> None:
+        with suppress(trio.RunFinishedError):
+            self._token.run_sync_soon(_cancel_after, scope, grace_s)
 
 
 def _cancel_after(scope: trio.CancelScope, grace_s: float) -> None:
@@ -70,7 +97,7 @@ async def _relay[T](
     with scope, suppress(InvalidStateError, asyncio.InvalidStateError):
         try:
             answer.set_result(await function(*arguments))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             answer.set_exception(error)
         finally:
             if not answer.done():
