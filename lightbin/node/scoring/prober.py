@@ -5,14 +5,12 @@ import contextvars
 import inspect
 import logging
 import math
-import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
+from lightbin.bridges.own_thread import on_its_own_thread
 from lightbin.errors import InputError
 from lightbin.node.driver.clock import PacedClock
 from lightbin.node.store.journal import Journal
@@ -152,33 +150,5 @@ class Prober:
 
 async def _call(probe: ProbeFunction, name: str) -> object:
     is_async: bool = inspect.iscoroutinefunction(probe)
-    result = probe(name) if is_async else await _on_its_own_thread(probe, name)
+    result = probe(name) if is_async else await on_its_own_thread(probe, name)
     return await result if inspect.isawaitable(result) else result
-
-
-async def _on_its_own_thread(probe: ProbeFunction, name: str) -> object:
-    def call() -> object:
-        try:
-            return probe(name)
-        except StopIteration:
-            raise RuntimeError("the probe raised StopIteration") from None
-
-    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    return await loop.run_in_executor(_OwnThread(), context.run, call)
-
-
-class _OwnThread(Executor):
-    """A plain function may block for good. That must hold up neither votes nor the exit."""
-
-    def submit[T](self, call: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        result: Future[T] = Future()
-        result.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                result.set_result(call(*args, **kwargs))
-            except BaseException as error:
-                result.set_exception(error)
-
-        threading.Thread(target=work, name="lightbin-probe", daemon=True).start()
-        return result
