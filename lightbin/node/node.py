@@ -10,6 +10,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
+from lightbin.bridges import UsableFromTrio, is_in_trio
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.admission import Admission, AdmissionRule
 from lightbin.node.driver.driver import Driver
@@ -47,8 +48,8 @@ from lightbin.values import Score, Status
 _OVERTIME_S = 1
 
 
-class Node:
-    """A peer of a group, on the caller's asyncio loop. While open, it gossips and seals."""
+class Node(UsableFromTrio):
+    """A peer of a group, for asyncio or trio. While open, it gossips and seals."""
 
     def __init__(
         self,
@@ -80,6 +81,8 @@ class Node:
         self._scoring = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
+        if is_in_trio():
+            raise LightbinError("a node for trio must be made inside the trio run")
         async with AsyncExitStack() as stack:
             stack.enter_context(self.home.locked())
             journal = stack.enter_context(closing(self.home.open_journal()))
@@ -353,7 +356,7 @@ class Node:
 
     def _open_driver(self) -> Driver:
         if not self._is_open:
-            raise LightbinError("the node is not open: use it in an `async with` block")
+            raise LightbinError("the node is not open: use it in its `with` block")
         return self._driver
 
     def _keep_up(self, stack: AsyncExitStack, duty: Coroutine[Any, Any, None]) -> None:

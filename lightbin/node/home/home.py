@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from msgspec import structs
 
+from lightbin.bridges import usable_from_trio
+from lightbin.bridges.background import BackgroundCall
 from lightbin.crypto.keys import KEY_BYTES, Identity
 from lightbin.errors import InputError
 from lightbin.node.home.config import LOOPBACK, HomeConfig, names_of_nobody
@@ -99,6 +101,7 @@ class Home(Folder):
         )
         self.write(self.genesis_file, genesis)
 
+    @usable_from_trio
     async def accept(
         self, invite: str, *, credentials: bytes = b"", host: Host | None = None
     ) -> None:
@@ -111,6 +114,10 @@ class Home(Folder):
         contacts = {key.hex(): address for key, address in parsed.contacts}
         self.configure(transport=parsed.transport, contacts=contacts, observer_pass=voucher)
         self.write(self.genesis_file, Group(genesis).genesis)
+
+    def accept_blocking(self, invite: str, *, credentials: bytes = b"") -> None:
+        """As `accept`, for a program with no event loop."""
+        BackgroundCall(lambda: self.accept(invite, credentials=credentials)).wait()
 
     def begin_afresh(self) -> None:
         """Only when it is certain that the key has signed nothing in the group."""
