@@ -1,4 +1,4 @@
-"""Byzantine peers. Each runs the honest script, and rewrites what it is about to post."""
+"""Byzantine peers. Each runs an honest node, and rewrites what it is about to post."""
 
 from lightbin.testnet.adversaries import election, liars
 from lightbin.testnet.adversaries.base import Adversary, Mimic

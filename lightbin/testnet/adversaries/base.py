@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from lightbin.protocol.limits import MAX_TRUST_EDGES, MAX_TRUST_WEIGHT
-from lightbin.protocol.moves import Move, Report, Trust, Vectors, read_move
+from lightbin.protocol.moves import Move, Report, Trust, Vectors
 from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
-from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.scoring.phases import Phase
 from lightbin.testnet.adversaries.knowledge import Plot, Situation
 from lightbin.testnet.netsim.byzantine import Byzantine
+from lightbin.testnet.recording import SealedPost
 
 _MOST_REASONS = 16
 
@@ -50,20 +51,8 @@ class Conduct:
         self.misbehaving_processes += later.misbehaving_processes
 
 
-class SealedPost(NamedTuple):
-    phase: Phase
-    is_punctual: bool
-    body: bytes
-
-    @property
-    def has_opinions(self) -> bool:
-        """Vectors are empty where the paper has everyone probe everything, which is its defence."""
-        move = read_move(self.body)
-        return isinstance(move, Vectors) or (isinstance(move, Report) and bool(move.objects))
-
-
 class Adversary:
-    """Runs the honest script. Override `row` or `rewrite` to make it lie."""
+    """Runs an honest node. Override `row` or `rewrite` to make it lie."""
 
     speaks: ClassVar[bool] = True
     seed_choices: ClassVar[int] = 1
@@ -113,7 +102,9 @@ class Liar(Adversary):
     needs = "objects to report on"
 
     def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
-        return any(post.has_opinions for post in posts)
+        """Vectors are empty where the paper has everyone probe everything, which is its defence."""
+        moves = (post.move for post in posts)
+        return any(isinstance(m, Vectors) or (isinstance(m, Report) and m.objects) for m in moves)
 
 
 class Mimic(Liar):

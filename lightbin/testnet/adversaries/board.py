@@ -8,8 +8,9 @@ from msgspec import structs
 from lightbin.protocol.board.messages import write_frames
 from lightbin.protocol.board.posts import NO_HASH, Entry, sign_post
 from lightbin.protocol.board.replica import Ready
-from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
+from lightbin.testnet.adversaries.base import Adversary, Conduct
 from lightbin.testnet.netsim.byzantine import BEHAVIOURS, Byzantine, Twin
+from lightbin.testnet.recording import SealedPost
 
 _BURST_INTERVAL_S = 0.05
 _BURST_POSTS = 32

@@ -14,14 +14,15 @@ import numpy as np
 from lightbin.errors import InputError
 from lightbin.opinion_table import OpinionTable
 from lightbin.post_json import BadAnswer, Peek, PostJson, value_of
-from lightbin.protocol.moves import Move, Report, read_move
+from lightbin.protocol.moves import Move, Report
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.scoring.phases import Phase
 from lightbin.protocol.wire import encode
 from lightbin.spreadsheet import write_csv
-from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
+from lightbin.testnet.adversaries.base import Adversary, Conduct
 from lightbin.testnet.adversaries.command import NoAnswer, Program, describe_exit
 from lightbin.testnet.adversaries.knowledge import Plot, Situation
+from lightbin.testnet.recording import SealedPost
 from lightbin.wording import listing
 
 _HUNG_S = 3
@@ -66,14 +67,16 @@ class PipeAdversary(CommandAdversary, _TimedAdversary):
         self._program = Program(self.command, self.folder, variables, interactive=True)
         self._timeout_s = timeout_s
         self._json: PostJson | None = None
-        self._rounds_shown = 0
+        self._posts_shown = 0
         self._has_answered = False
         self._reports_asked = self._reports_answered = 0
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if self.conduct.broken:
             return None
-        self._json = json = self._json or PostJson(situation.public.group, situation.public.objects)
+        self._json = json = self._json or PostJson(
+            situation.public.group, dict(enumerate(self.plot.objects))
+        )
         post = json.write(self.me, situation.round, phase, move)
         # A peer whose reports are refused is dealt nothing, and an empty report proves nothing.
         has_objects = isinstance(move, Report) and bool(move.objects)
@@ -111,14 +114,20 @@ class PipeAdversary(CommandAdversary, _TimedAdversary):
 
     def _board(self, json: PostJson, situation: Situation) -> dict[str, Any]:
         """What was sealed since the last peek, and then this round's posts."""
-        unseen = situation.sealed[self._rounds_shown : situation.round]
-        self._rounds_shown = situation.round
+        sealed, number, phase = (
+            situation.public.posts,
+            situation.round,
+            situation.public.agenda.phase,
+        )
+        unseen, self._posts_shown = sealed[self._posts_shown :], len(sealed)
+        # What is sealed of this round is overheard too.
         moves = [
-            (e.author, e.round, read_move(e.body)) for sealed in unseen for e in sealed.entries
+            (post.player, post.round, post.phase, post.move)
+            for post in unseen
+            if post.round < number or not post.is_punctual
         ]
-        moves += [(who, situation.round, move) for who, move in sorted(situation.overheard.items())]
-        phases = situation.public.phases
-        posts = [json.write(who, when, phases[when], move) for who, when, move in moves if move]
+        moves += [(who, number, phase, move) for who, move in sorted(situation.overheard.items())]
+        posts = [json.write(who, when, kind, move) for who, when, kind, move in moves if move]
         return {"type": "board", "round": situation.round, "posts": posts}
 
     def _end(self, failure: str | None) -> None:

@@ -8,15 +8,14 @@ import numpy as np
 
 from lightbin.crypto.hashing import digest
 from lightbin.protocol.election.beacon import Beacon
+from lightbin.protocol.election.commitments import Commitments
 from lightbin.protocol.election.election import Election
-from lightbin.protocol.epoch import Commitments, PublicState
 from lightbin.protocol.moves import Move, Present, Reveal
-from lightbin.protocol.scoring.adaptive.player import Adaptive
-from lightbin.protocol.scoring.adaptive.reports import ReportTable
-from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.base import Adversary, Conduct, SealedPost
-from lightbin.testnet.adversaries.knowledge import Plot, Situation
+from lightbin.protocol.scoring.phases import Phase
+from lightbin.testnet.adversaries.base import Adversary, Conduct
+from lightbin.testnet.adversaries.knowledge import Plot, Situation, epoch_secret
 from lightbin.testnet.adversaries.liars import Lone
+from lightbin.testnet.recording import Recording, SealedPost
 
 _Links = Mapping[int, bytes]
 
@@ -32,7 +31,8 @@ def _best_links(
     public, heard = situation.public, situation.overheard
     links = {member: move.link for member, move in heard.items() if isinstance(move, Reveal)}
     for member, secret in plot.secrets.items():
-        links[member] = Commitments(public.phases, member, secret).reveal(public.round).link
+        own = Commitments(member, epoch_secret(secret, public.group.epoch))
+        links[member] = public.agenda.randomness.next_link(own)
     for member in members:
         links = max(links, {m: link for m, link in links.items() if m != member}, key=gain)
     return links
@@ -49,8 +49,8 @@ class Spoiler(Adversary):
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if not (isinstance(move, Reveal) and phase is Phase.ELECTION):
             return move
-        election = situation.public.election
-        standing = filter(election.is_standing, self.plot.accomplices)
+        election = situation.public.agenda.randomness.election
+        standing = sorted(election.candidates & self.plot.secrets.keys())
         links = _best_links(self.plot, situation, standing, partial(self._expected_wins, election))
         return move if self.me in links else Present()
 
@@ -79,13 +79,13 @@ class CapturedSeed(Lone):
     seed_choices = 32
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
-        beacon, strategy = situation.public.beacon, situation.public.strategy
+        beacon = situation.public.agenda.randomness.beacon
         may_withhold = isinstance(move, Reveal) and not isinstance(beacon, _CapturedBeacon)
-        if not (may_withhold and phase is Phase.SEED and isinstance(strategy, Adaptive)):
+        if not (may_withhold and phase is Phase.SEED and situation.survey):
             return super().rewrite(move, phase, situation)
 
         def harm(links: _Links) -> int:
-            return _harm(strategy.survey, self.plot, deepcopy(beacon).draw(links))
+            return _harm(situation.public, self.plot, deepcopy(beacon).draw(links))
 
         leaders = sorted(beacon.links.keys() & self.plot.secrets.keys())
         links = _best_links(self.plot, situation, leaders, harm)
@@ -93,29 +93,32 @@ class CapturedSeed(Lone):
 
 
 class _CapturedBeacon(Beacon):
-    def __init__(self, survey: ReportTable, plot: Plot, choices: int) -> None:
+    def __init__(self, public: Recording, plot: Plot, choices: int) -> None:
         super().__init__()
-        self._survey = survey
+        self._public = public
         self._plot = plot
         self._choices = choices
 
     def draw(self, revealed: _Links) -> bytes:
         honest_seed = super().draw(revealed)
         offers = (digest("captured", honest_seed, choice) for choice in range(self._choices))
-        self.seeds[-1] = max(offers, key=lambda seed: _harm(self._survey, self._plot, seed))
+        self.seeds[-1] = max(offers, key=lambda seed: _harm(self._public, self._plot, seed))
         return self.seeds[-1]
 
 
-def capture_seeds(public: PublicState, plot: Plot, choices: int) -> None:
-    """A real leader has one choice of seed, once. The ideal simulator can grant many."""
-    if isinstance(public.strategy, Adaptive):
-        public.beacon = _CapturedBeacon(public.strategy.survey, plot, choices)
+def capture_seeds(public: Recording, plot: Plot, choices: int) -> None:
+    """A real leader has one choice of seed, once. The ideal simulator can grant an epoch many."""
+    if not public.group.paper:
+        public.agenda.randomness.beacon = _CapturedBeacon(public, plot, choices)
 
 
-def _harm(survey: ReportTable, plot: Plot, seed: bytes) -> int:
+def _harm(public: Recording, plot: Plot, seed: bytes) -> int:
     """Objects dealt to liars that no victim would have been dealt."""
-    # A trial deal needs none of the past reports, so they are not copied.
-    trial = deepcopy(survey, {id(survey.accepted): []})
-    trial.deal(seed, list(range(len(plot.truth))))
-    liars, victims = (trial.dealt_in[who] > 0 for who in (plot.accomplices, plot.victims))
-    return int(np.count_nonzero(liars & ~victims.any(axis=0)))
+    if not (survey := public.survey).wants_deal:
+        return 0
+    # A deal only reads the model and the past reports, so they are not copied.
+    shared = {id(part): part for part in (survey.state.model, survey.state.reports)}
+    is_dealt = public.is_reported.copy()
+    for member, hand in deepcopy(survey, shared).deal(seed).hands.items():
+        is_dealt[member, hand] = True
+    return int(np.count_nonzero(is_dealt[plot.accomplices] & ~is_dealt[plot.victims].any(axis=0)))

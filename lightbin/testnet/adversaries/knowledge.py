@@ -6,34 +6,57 @@ from functools import cached_property
 
 import numpy as np
 
+from lightbin.crypto.hashing import digest
 from lightbin.crypto.stream import RandomStream
-from lightbin.protocol.board.ledger import SealedRound
-from lightbin.protocol.epoch import PublicState
 from lightbin.protocol.moves import Move, Report
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.adaptive import clusters
-from lightbin.protocol.scoring.adaptive.allowance import Allowance
-from lightbin.protocol.scoring.adaptive.player import Adaptive
-from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
-from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.scoring.arrays import Flags, Floats, Grades, Ints
+from lightbin.protocol.scoring.phases import Phase
+from lightbin.testnet.recording import Recording
 
-_TASTE_OBJECTS = 62
-_OUTLIERS_TRIED = 8
+_TASTE_OBJECTS = 256
+_NEAREST = 5
+
+
+def epoch_secret(secret: bytes, epoch: int) -> bytes:
+    return digest("testnet epoch", secret, epoch) if epoch else secret
+
+
+def agreement(truth: Grades, players: Ints) -> Floats:
+    """Of each of these players with every player, from -1 to 1, on a sample of the objects."""
+    columns = RandomStream("plot").permutation(truth.shape[1])[:_TASTE_OBJECTS]
+    signs = np.sign(truth[:, columns]).astype(np.float32)
+    shared = abs(signs[players]) @ abs(signs).T
+    # Two who have few opinions in common are not yet known to agree.
+    return np.asarray(signs[players] @ signs.T / (shared + 2))
+
+
+def clusters_of(truth: Grades) -> Ints:
+    """A label for each player. The first that has none takes all the rest that are like it."""
+    labels = np.full(len(truth), -1)
+    for label, agreed in enumerate(agreement(truth, np.arange(len(truth)))):
+        if labels[label] < 0:
+            labels[_is_near(agreed, label) & (labels < 0)] = label
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def like_minded(truth: Grades, player: int) -> Ints:
     """The player's cluster, by true opinions."""
-    columns = RandomStream("plot").permutation(truth.shape[1])[:_TASTE_OBJECTS]
-    tastes = np.sign(truth[:, columns])
-    labels = clusters.nearest(tastes, clusters.find_centres(tastes))
-    return np.flatnonzero(labels == labels[player])
+    return np.flatnonzero(_is_near(agreement(truth, np.array([player]))[0], player))
+
+
+def _is_near(agreed: Floats, player: int) -> Flags:
+    """Whether each agrees with the player at least half as well as its nearest does."""
+    best = max(np.delete(agreed, player).max(initial=0), agreed[player] / 2)
+    return np.asarray((2 * agreed >= best) | (np.arange(len(agreed)) == player))
 
 
 @dataclass(frozen=True)
 class Plot:
     truth: Grades
+    objects: Sequence[str]
     secrets: Mapping[int, bytes]
-    """Each accomplice's private randomness."""
+    """Each accomplice's private randomness: see `epoch_secret`."""
     seed: int
     aim: int | None = None
     """They attack this player's cluster, or else that of the first honest player."""
@@ -56,6 +79,14 @@ class Plot:
         return np.intersect1d(like_minded(self.truth, int(honest[0])), honest)
 
     @cached_property
+    def strays(self) -> Ints:
+        """The honest players, with those first who have many opinions and few of like taste."""
+        honest = self.honest
+        nearest = np.sort(agreement(self.truth, honest)[:, honest])[:, -1 - _NEAREST :].mean(axis=1)
+        turnout = np.count_nonzero(self.truth[honest], axis=1)
+        return honest[np.lexsort((nearest, 2 * turnout < np.median(turnout)))]
+
+    @cached_property
     def centre(self) -> Grades:
         """The victims' median grades."""
         medians = np.median(self.truth[self.victims], axis=0)
@@ -66,43 +97,30 @@ class Plot:
         """A random order of the objects, on which the accomplices agree."""
         return np.argsort(RandomStream("targets", self.seed).permutation(self.truth.shape[1]))
 
-    def outlier_on(self, sample: Ints) -> int:
-        """The honest player that is left with the fewest honest cluster mates if all accomplices
-        copy its sample. Those who are furthest from any centre are tried, after the first victim.
-        """
-        tastes = np.sign(self.truth[:, sample])
-
-        def honest_mates(player: int) -> int:
-            shown = tastes.copy()
-            shown[self.accomplices] = tastes[player]
-            labels = clusters.nearest(shown, clusters.find_centres(shown))
-            return int(np.count_nonzero(labels[self.honest] == labels[player]))
-
-        honest = tastes[self.honest]
-        centres = clusters.find_centres(honest)
-        flips = (honest * centres[clusters.nearest(honest, centres)] < 0).sum(axis=1)
-        furthest = self.honest[np.argsort(-flips, kind="stable")[:_OUTLIERS_TRIED]]
-        return min([int(self.victims[0]), *furthest.tolist()], key=honest_mates)
-
 
 class Situation:
     """The board as an adversary sees it when it is about to post."""
 
     def __init__(
-        self,
-        plot: Plot,
-        public: PublicState,
-        sealed: Sequence[SealedRound],
-        overhear: Callable[[], Mapping[int, Move]],
+        self, plot: Plot, public: Recording, overhear: Callable[[], Mapping[int, Move]]
     ) -> None:
         self.public = public
-        self.sealed = sealed
+        self.survey = None if public.group.paper else public.survey
+        """There is none under the paper's strategy."""
+        self.round = len(public.rounds)
+        self.arrived = public.survey.state.object_count
+        """How many objects there are so far."""
         self._plot = plot
         self._overhear = overhear
-        self.survey = public.strategy.survey if isinstance(public.strategy, Adaptive) else None
-        """There is none under the paper's strategy."""
-        self.round = public.round
-        self.deals_left = public.phases[public.round + 1 :].count(Phase.WORK)
+
+    @cached_property
+    def deals_left(self) -> int:
+        """How many deals of work can follow, for the objects that are open."""
+        if not self.survey:
+            return int(self.public.agenda.phase is not Phase.WORK)
+        state = self.survey.state
+        left = np.where(state.objects.waves, state.objects.waves - state.objects.wave, state.deals)
+        return int(left[state.objects.is_open].max(initial=0))
 
     @cached_property
     def overheard(self) -> Mapping[int, Move]:
@@ -110,27 +128,25 @@ class Situation:
         return self._overhear()
 
     def hand(self, member: int, report: Report) -> Ints:
-        return self.survey.hand(member) if self.survey else np.array(report.objects, np.int64)
+        return np.array(self.survey.hand(member) if self.survey else report.objects, np.int64)
 
     def unreported(self, member: int) -> Flags:
-        return (
-            self.survey.dealt_in[member] == 0
-            if self.survey
-            else np.zeros_like(self._plot.centre, bool)
-        )
+        """The objects that it may choose: those that it has neither reported nor been dealt."""
+        flags = np.zeros_like(self._plot.centre, bool)
+        if self.survey:
+            flags[: self.arrived] = ~self.public.is_reported[member, : self.arrived]
+            flags[self.survey.hand(member)] = False
+        return flags
 
     def has_later_work(self, member: int) -> bool:
         """A small budget runs out before the last deal."""
-        if not ((survey := self.survey) and self.deals_left):
-            return bool(self.deals_left)
-        allowance = Allowance(survey.seated, survey.work_deals)
-        everyone, next_deal = np.ones_like(survey.seated), survey.work_deals - self.deals_left
-        sizes = allowance.take(survey.budgets, everyone, survey.new_sample_size, next_deal)
-        return bool(sizes[member])
+        survey = self.survey
+        has_probes = not survey or survey.promised(member) > len(survey.hand(member))
+        return bool(self.deals_left) and has_probes
 
     def reported_by(self, member: int) -> Flags:
         """The objects that an honest member has reported on, this round included."""
-        flags = ~self.unreported(member) if self.survey else np.zeros_like(self._plot.centre, bool)
+        flags: Flags = self.public.is_reported[member].copy()
         if isinstance(report := self.overheard.get(member), Report):
             flags[list(report.objects)] = True
         return flags
@@ -141,12 +157,6 @@ class Situation:
         return np.array([self.reported_by(victim) for victim in self._plot.victims.tolist()])
 
     @cached_property
-    def outlier(self) -> int:
-        """The honest peer whom the accomplices can best cut off, now that the sample is known."""
-        assert self.survey
-        return self._plot.outlier_on(self.survey.sample)
-
-    @cached_property
     def witnesses(self) -> tuple[Ints, Ints]:
         """For each object: how many victims have reported with the centre, and against it."""
         sides = (
@@ -154,7 +164,6 @@ class Situation:
         )
         return (sides > 0).sum(axis=0), (sides < 0).sum(axis=0)
 
-    @property
+    @cached_property
     def unwitnessed(self) -> Flags:
-        flags: Flags = self.probed.sum(axis=0) == 0
-        return flags
+        return np.asarray(~self.probed.any(axis=0))

@@ -14,13 +14,13 @@ from lightbin.protocol.limits import (
     MAX_TRUST_EDGES,
     MAX_TRUST_WEIGHT,
 )
-from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors, read_move
+from lightbin.protocol.moves import Join, Move, Report, Trust, Vectors
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.adaptive.reports import SAMPLE_DEAL
 from lightbin.protocol.scoring.arrays import Flags, Grades
-from lightbin.protocol.scoring.strategy import Phase
-from lightbin.testnet.adversaries.base import Adversary, Conduct, Liar, Mimic, SealedPost, report_of
+from lightbin.protocol.scoring.phases import Phase
+from lightbin.testnet.adversaries.base import Adversary, Conduct, Liar, Mimic, report_of
 from lightbin.testnet.adversaries.knowledge import Situation
+from lightbin.testnet.recording import SealedPost
 
 
 class Mute(Adversary):
@@ -74,7 +74,7 @@ class Sleeper(Mimic):
     needs = "work to report on in its last deal"
 
     def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
-        moves = [read_move(post.body) for post in posts if post.phase is Phase.WORK]
+        moves = [post.move for post in posts if post.phase is Phase.WORK]
         return any(isinstance(move, Vectors) or self._is_a_lie(move) for move in moves)
 
     def _is_a_lie(self, move: Move | None) -> bool:
@@ -145,12 +145,12 @@ class Flooder(Push):
             return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
         if isinstance(move, Report) and phase is Phase.WORK:
             claims = np.where(self.lies(situation), -self.row, self.row)
-            return report_of(np.arange(min(len(claims), MAX_REPORT_OBJECTS)), claims)
+            return report_of(np.arange(min(situation.arrived, MAX_REPORT_OBJECTS)), claims)
         return super().rewrite(move, phase, situation)
 
 
 class Splitter(Hijack):
-    """Shifts its sample by degrees towards another taste, to split or merge clusters."""
+    """Shifts its sample by degrees towards another taste, to split or merge tastes."""
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         if isinstance(move, Vectors):
@@ -165,7 +165,7 @@ class Splitter(Hijack):
         )
         steps = 1 + self.plot.accomplices.index(self.me) % 4
         claims = self.row.copy()
-        claims[sample[np.argsort(-pull, kind="stable")[: steps * len(sample) // 16]]] *= -1
+        claims[sample[np.argsort(-pull, kind="stable")[: steps * len(sample) // 8]]] *= -1
         return report_of(sample, claims)
 
 
@@ -202,35 +202,34 @@ class Tactician(Mimic):
 
 
 class Kidnap(Hijack):
-    """Copies an outlying peer's sample to get a cluster alone with it, and then misleads it.
+    """Passes for the double of the honest peer that has the fewest of like taste, and misleads it.
 
     It agrees with that peer wherever it has reported, and says the opposite elsewhere. It claims a
     huge budget, and spends it on lies only in the last deal, when no check can follow. Every other
     accomplice stays away until then, in case missed deals add up.
     """
 
-    _target: int | None = None
+    @cached_property
+    def row(self) -> Grades:
+        opinions = self.plot.truth[self.plot.strays[0]]
+        return np.where(opinions, opinions, self.plot.centre)
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
+        if self._stays_away(phase, situation):
+            return None
         if isinstance(move, Join):
             return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
-        if self._stays_away(situation):
-            return None
-        if not (isinstance(move, Report) and (survey := situation.survey)):
+        if not (isinstance(move, Report) and phase is Phase.WORK and situation.survey):
             return super().rewrite(move, phase, situation)
-        if self._target is None:
-            self._target = situation.outlier
-        opinions = self.plot.truth[self._target]
-        double = np.where(opinions, opinions, self.row)
-        if phase is Phase.SAMPLE:
-            return report_of(survey.sample, double)
-        seen = situation.reported_by(self._target)
+        seen = situation.reported_by(int(self.plot.strays[0]))
         free = np.flatnonzero(situation.unreported(self.me) & (seen | (situation.deals_left == 0)))
         chosen = free[np.lexsort((self.plot.ranks[free], ~seen[free]))]
-        objects = np.union1d(survey.hand(self.me), chosen[: survey.free_choices[-1][self.me]])
-        return report_of(objects, np.where(seen, double, -double))
+        count = situation.public.agenda.deal.free_choices.get(self.me, 0)
+        objects = np.union1d(situation.hand(self.me, move), chosen[:count])[:MAX_REPORT_OBJECTS]
+        return report_of(objects, np.where(seen, self.row, -self.row))
 
-    def _stays_away(self, situation: Situation) -> bool:
-        """From the first work on. To be dealt the last, it has to post in the one before."""
-        has_begun = situation.survey is not None and situation.survey.deals > SAMPLE_DEAL
+    def _stays_away(self, phase: Phase, situation: Situation) -> bool:
+        """From a batch's first work on. To be dealt the last, it has to offer in the one before."""
+        agenda = situation.public.agenda
+        has_begun = agenda.is_batch and Phase.WORK in (phase, *agenda.phases)
         return has_begun and situation.deals_left > 1 and self.me in self.plot.accomplices[1::2]

@@ -6,8 +6,6 @@ from itertools import product
 import numpy as np
 
 from lightbin.protocol.scale import TOP_GRADE
-from lightbin.protocol.scoring.adaptive.player import Adaptive
-from lightbin.protocol.scoring.adaptive.witnesses import Testimony
 from lightbin.protocol.scoring.arrays import Flags, Floats
 from lightbin.testnet.results.accuracy import accuracy_of, errors_of
 from lightbin.testnet.results.run import Run
@@ -39,7 +37,7 @@ def harm(run: Run) -> Metrics:
     is_victim = np.isin(list(run.outcomes), run.scenario.plot.victims)
     return {
         "victims wrong": errors.wrong[is_victim].mean(),
-        "worst peer": errors.wrong.max(),
+        "worst peer": float(errors.wrong.max()),
         "error %": 100 * errors.rates.mean(),
     }
 
@@ -70,36 +68,17 @@ def baseline(scenario: Scenario, budget_factor: int) -> float:
 
 
 def weighings(run: Run) -> Metrics:
-    """The victims' wrong objects if each took its cluster's vote alone, weighed in three ways.
-
-    No vote can be expected to beat the cluster's true centre.
-    """
-    assert run.public
-    strategy = run.public.strategy
-    assert isinstance(strategy, Adaptive)
-    outcomes, wrong = run.outcomes, []
-    for victim in run.scenario.plot.victims.tolist():
-        outcome, truth = outcomes[victim], np.sign(run.scenario.table.cells[victim])
-        cluster = strategy.evidence.cluster(strategy.survey.cluster_of[victim])
-        votes, size = cluster.votes, len(cluster.members)
-        # Direct trust has every probe of the peer's own to go by.
-        checked = outcome.probed[votes.object]
-        own: list[Floats] = [
-            np.tile(np.bincount(votes.voter, flags, size), (size, 1)).astype(np.float64)
-            for flags in (checked & (votes.value != truth[votes.object]), checked)
-        ]
-        weights = [
-            np.ones(size, np.int64),
-            Testimony((cluster.members == victim) * 1.0, *own).weights,
-            Testimony(outcome.view[cluster.members], *cluster.comparisons).weights,
-        ]
-        # A tie is a coin toss, and so half wrong.
-        support = [np.sign(votes.tally(weight)[0]) * truth for weight in weights]
-        support.append(np.sign(run.scenario.plot.centre) * truth)
-        wrong.append([(1 - signs[~outcome.probed]).sum() / 2 for signs in support])
-    columns = ("plain majority", "direct trust", "full view", "true centre")
-    means = dict(zip(columns, np.mean(wrong, axis=0).tolist(), strict=True))
-    return {**means, "lightbin": harm(run)["victims wrong"]}
+    """The victims' wrong objects, beside their cluster's plain vote and its true centre."""
+    judged, plot = accuracy_of(run), run.scenario.plot
+    assert judged.plain_majority
+    is_victim, truth = np.isin(list(run.outcomes), plot.victims), plot.truth[plot.victims]
+    probed = np.array([run.outcomes[victim].probed for victim in plot.victims.tolist()])
+    by_centre = errors_of(truth, list(np.where(probed, truth, plot.centre) > 0))
+    return {
+        "plain majority": judged.plain_majority.wrong[is_victim].mean(),
+        "true centre": by_centre.wrong.mean(),
+        "lightbin": judged.lightbin.wrong[is_victim].mean(),
+    }
 
 
 def _completions(truth: Floats, budgets: list[int], seed: int) -> Iterator[Floats]:

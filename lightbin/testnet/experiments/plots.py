@@ -41,8 +41,8 @@ def plot_reputation(means: Means, path: Path) -> None:
     axes = (figure := new_figure(7, 6)).subplots()
     rows, columns = np.arange(len(means)), list(means[0][1])
     for index, column in enumerate(columns):
-        axes.barh(rows + index / 5, [metrics[column] for _, metrics in means], 1 / 5, label=column)
-    axes.set_yticks(rows + 0.3, [f"{case.name}: {case.adversary}" for case, _ in means])
+        axes.barh(rows + index / 4, [metrics[column] for _, metrics in means], 1 / 4, label=column)
+    axes.set_yticks(rows + 0.25, [f"{case.name}: {case.adversary}" for case, _ in means])
     axes.set(xlabel="wrong of 1024 objects, in the victims' cluster")
     axes.invert_yaxis()
     axes.legend(frameon=False)

@@ -8,7 +8,6 @@ from lightbin.errors import InputError, LightbinError
 from lightbin.node.net.transports import TransportName, check_installed
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.verify import verify_board
-from lightbin.protocol.limits import MAX_RUN_CELLS, MAX_RUN_OBJECTS
 from lightbin.testnet.launcher.controller import RunController
 from lightbin.testnet.launcher.fork_server import open_fork_server
 from lightbin.testnet.launcher.homes import PeerHome, create_homes
@@ -30,11 +29,6 @@ def check_launchable(scenario: Scenario, transport: TransportName) -> None:
             f"a testnet has at most {MAX_PROCESSES} peers, not {scenario.peers}: "
             "take fewer with --peers, or use `lightbin sim`"
         )
-    most = min(MAX_RUN_OBJECTS, MAX_RUN_CELLS // scenario.peers)
-    if len(scenario.table.objects) > most:
-        raise InputError(
-            f"a run of this testnet takes at most {most:,} objects: use `lightbin sim`"
-        )
 
 
 def launch(
@@ -42,7 +36,9 @@ def launch(
 ) -> Run:
     check_launchable(scenario, transport)
     started, folder = time.monotonic(), folder.absolute()
-    run = Run(scenario, transport, [PeerRecord() for _ in range(scenario.peers)])
+    run = Run(
+        scenario, transport, [PeerRecord() for _ in range(scenario.peers)], scenario.new_recording()
+    )
     modules = [process.__name__, f"lightbin.node.net.transports.{transport}"]
     if scenario.peers >= _LEAST_PEERS_TO_WARM_UP:
         modules.append("lightbin.testnet.launcher.peer.warm_up")
@@ -69,8 +65,6 @@ def _collect_board(run: Run, homes: list[PeerHome], destination: Path) -> None:
     try:
         with closing(BoardStore(source.files.board_file)) as store:
             store.export(destination)
-        verified = verify_board(destination)
-        run.public, run.board_hash = verified.public, verified.board_hash
-        run.rounds = verified.ledger.rounds
+        verify_board(destination, run.public)
     except LightbinError as error:
         run.board_error = str(error)

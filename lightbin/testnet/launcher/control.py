@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from lightbin.node.driver.status import Status
 from lightbin.protocol.scoring.arrays import Grades
-from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.knowledge import Plot
+from lightbin.testnet.results.run import Outcome
 from lightbin.testnet.scenario.roles import Part
+from lightbin.values import Status
 
 LOG_FILE = "peer.log"
 PROBES_FILE = "probes.tally"
@@ -51,6 +51,7 @@ class PeerConfig:
     budget: int
     mechanism: str
     seed: int
+    secret: bytes
     adversary: AdversaryConfig | None
     exec_peers: frozenset[int]
     """Players that are programs of their own."""

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Callable
 
-from lightbin.node.driver.status import Status
-from lightbin.protocol.epoch import schedule_of
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.command import describe_exit
 from lightbin.testnet.launcher import control
@@ -15,6 +13,7 @@ from lightbin.testnet.launcher.processes import Exited, PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
 from lightbin.testnet.results.run import AppliedFault, Observer, Run, State
 from lightbin.testnet.scenario import faults
+from lightbin.values import Status
 from lightbin.wording import listing
 
 _TICK_S = 0.05
@@ -38,7 +37,6 @@ class RunController:
         self._began_at = began_at
         self._clock = LoadAwareClock(adapts=run.scenario.deadlines.adapt)
         self._schedule = FaultSchedule(run.scenario.faults, run.scenario.table)
-        self._durations_s = [wait.duration_s for wait in schedule_of(run.scenario.group)]
         self._has_started = False
         self._listening: set[PeerHome] = set()
         self._linked: set[PeerHome] = set()
@@ -147,10 +145,11 @@ class RunController:
 
     def _stall_timeout_s(self) -> float:
         """What follows the last round is a prediction, which no deadline governs."""
-        scenario, durations_s = self._scenario, self._durations_s
-        delay_s = scenario.group.timing.gossip_delay_ms / 1000
-        timeout_s = durations_s[min(self._run.sealed, len(durations_s) - 1)]
-        if self._run.sealed >= len(durations_s) - 1:
+        scenario, timing = self._scenario, self._scenario.group.timing
+        delay_s, last = timing.gossip_delay_ms / 1000, len(scenario.phases) - 1
+        has_probes = scenario.phases[min(self._run.sealed, last)].has_probes
+        timeout_s = (timing.work_round_ms if has_probes else timing.short_round_ms) / 1000
+        if self._run.sealed >= last:
             cells = scenario.peers * scenario.table.cells.size
             timeout_s += _GRACE_S + cells * _PREDICTION_S_PER_CELL
         return max(timeout_s + _STALL_DELAYS * delay_s, _GRACE_S)
@@ -246,7 +245,7 @@ class RunController:
         run, self._progressed_at = self._run, self._clock.now()
         if progress.closing_block:
             run.claimed_blocks.setdefault((progress.rounds - 1, progress.closing_block), player)
-        if run.sealed < len(self._durations_s) - 1 <= progress.rounds:
+        if run.sealed < len(self._scenario.phases) - 1 <= progress.rounds:
             self._processes.exec_peers.note_last_round()
         run.opened_at_s += [self._elapsed_s()] * (progress.rounds + 1 - len(run.opened_at_s))
 

@@ -4,7 +4,7 @@ import re
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,9 +56,9 @@ def create_homes(
         for player, copies in homes.items():
             unreachable = dial_only if player in dial_only else set()
             awaited = overlay.neighbours(player) & punctual - unreachable
-            for copy, home in enumerate(copies):
+            for home in copies:
                 home.awaited = frozenset(scenario.names(awaited if player in punctual else ()))
-                _configure(scenario, transport, home, copy)
+                _configure(scenario, transport, home)
         yield [home for copies in homes.values() for home in copies]
 
 
@@ -89,7 +89,7 @@ def _fill_address_books(
                         copy_shown[other][player].addresses[name] = address
 
 
-def _configure(scenario: Scenario, transport: TransportName, home: PeerHome, copy: int) -> None:
+def _configure(scenario: Scenario, transport: TransportName, home: PeerHome) -> None:
     """A node is told the others' addresses once they all listen. A program reads them here."""
     group, name = scenario.group, scenario.group.name(home.player)
     if isinstance(scenario.adversaries.get(home.player), ExecAdversary):
@@ -97,9 +97,6 @@ def _configure(scenario: Scenario, transport: TransportName, home: PeerHome, cop
         return
     home.files.join(group.genesis, transport=transport)
     home.files.configure(listen=home.addresses.get(name))
-    secret = scenario.secret(home.player) + bytes(copy)
-    with closing(home.files.open_journal()) as journal:
-        journal.begin(group.epoch, secret, scenario.budget(home.player))
     # Only Linux lets a node listen on a port that is still reserved.
     if sys.platform != "linux":
         home.release_port()

@@ -236,6 +236,8 @@ class PeerProcesses:
             scenario.budget(player),
             scenario.mechanism,
             scenario.seed,
+            # The two nodes of a twin make different choices.
+            scenario.secret(player) + bytes(self.homes_of(player).index(home)),
             AdversaryConfig(part, scenario.plot, self._plot_folder, timeout_s) if part else None,
             self.exec_peers.players,
             conditions,

@@ -6,11 +6,8 @@ import numpy as np
 
 from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.scale import Scale
-from lightbin.protocol.scoring.adaptive.player import Adaptive
-from lightbin.protocol.scoring.adaptive.reports import ReportTable
 from lightbin.protocol.scoring.arrays import Flags, Floats, Grades, Ints
-from lightbin.protocol.scoring.strategy import Outcome
-from lightbin.testnet.results.run import Run
+from lightbin.testnet.results.run import Outcome, Run
 
 
 @dataclass(frozen=True)
@@ -31,20 +28,15 @@ class Errors:
 class Accuracy:
     lightbin: Errors
     plain_majority: Errors | None
-    """The same reports and the peer's own probes, with every cluster mate's vote counted alike."""
+    """The same reports and the peer's own probes, with a vote for each of its true cluster."""
     alone: Errors
     """As many probes at random, and the peer's more frequent answer guessed for the rest."""
     rating_error: float | None
     """Where there is a scale: the mean absolute error, in its units."""
 
 
-def report_table_of(run: Run) -> ReportTable | None:
-    strategy = run.public and run.public.strategy
-    return strategy.survey if isinstance(strategy, Adaptive) else None
-
-
 def accuracy_of(run: Run) -> Accuracy:
-    scenario, reported = run.scenario, report_table_of(run)
+    scenario = run.scenario
     players, outcomes = list(run.outcomes), list(run.outcomes.values())
     truth = scenario.table.cells[players]
     stream = RandomStream("baselines", scenario.seed)
@@ -55,21 +47,23 @@ def accuracy_of(run: Run) -> Accuracy:
         alone.append(np.where(probed, row > 0, np.sign(row[probed]).sum() >= 0))
     return Accuracy(
         errors_of(truth, [outcome.likes for outcome in outcomes]),
-        errors_of(truth, _plain_majorities(run, reported, stream)) if reported else None,
+        None if scenario.paper else errors_of(truth, _plain_majorities(run, stream)),
         errors_of(truth, alone),
         _rating_error(truth, scenario.table.scale, outcomes) if scenario.table.scale else None,
     )
 
 
-def _plain_majorities(run: Run, reported: ReportTable, stream: RandomStream) -> list[Flags]:
-    truth = run.scenario.table.cells
-    coins = stream.words(truth.shape[1]) % 2 == 1
-    majorities = {}
-    for label in np.unique(reported.cluster_of):
-        margins = reported.reports[reported.cluster_of == label].sum(axis=0)
-        majorities[label] = np.where(margins == 0, coins, margins > 0)
+def cluster_margins(run: Run, grades: Grades) -> Ints:
+    """For each cluster and object: by how many of these reports the likes lead."""
+    clusters = run.scenario.clusters
+    return np.array([np.sign(grades[clusters == c]).sum(axis=0) for c in range(clusters.max() + 1)])
+
+
+def _plain_majorities(run: Run, stream: RandomStream) -> list[Flags]:
+    truth, margins = run.scenario.table.cells, cluster_margins(run, run.public.grades)
+    majorities = np.where(margins == 0, stream.words(truth.shape[1]) % 2 == 1, margins > 0)
     return [
-        np.where(outcome.probed, truth[player] > 0, majorities[reported.cluster_of[player]])
+        np.where(outcome.probed, truth[player] > 0, majorities[run.scenario.clusters[player]])
         for player, outcome in run.outcomes.items()
     ]
 

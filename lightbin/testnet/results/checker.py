@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from lightbin.testnet.results.accuracy import Accuracy, accuracy_of, report_table_of
+from lightbin.protocol.scoring.adaptive.consensus import consensus
+from lightbin.testnet.results.accuracy import Accuracy, accuracy_of
 from lightbin.testnet.results.history import Attendance, attendance
 from lightbin.testnet.results.run import SIM, Run, State
 from lightbin.testnet.scenario.faults import Heal, PeerStop, Resume
@@ -28,7 +29,7 @@ class Verdict:
     lost_trust: list[int]
     """Members distrusted by most of their honest cluster mates."""
     isolated: list[int]
-    """Members in no cluster with an honest peer, other than themselves."""
+    """Members in no opinion group with an honest peer, other than themselves."""
 
     @property
     def ok(self) -> bool:
@@ -48,7 +49,7 @@ def judge(run: Run) -> Verdict:
     records = attendance(run)
     broken = {p: why for p in run.scenario.roles if (why := _why_broken(run, p, records[p]))}
     verdict = Verdict([], None, records, broken, [], [])
-    if run.outcomes and run.public and run.public.finished:
+    if run.outcomes and run.board_hash:
         verdict = Verdict([], accuracy_of(run), records, broken, *_distrusted_and_isolated(run))
     return replace(verdict, checks=[*_invariants(run, verdict), *_expectations(run, verdict)])
 
@@ -91,14 +92,13 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
     """A simulator has one board for all, so it could not break these."""
     scenario = run.scenario
     if finishers := [run.peers[player] for player in run.outcomes]:
-        seed = run.public.beacon.seeds[0].hex() if run.public and run.public.beacon.seeds else None
         yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
-        yield _agreement("seed", {record.seed for record in finishers}, seed)
+        yield _agreement("seed", {record.seed for record in finishers}, run.seed)
 
     sound = "every signature, link and certificate of the stored board holds"
     yield Check("signatures", not run.board_error, run.board_error or sound)
 
-    blocks = {sealed.number: sealed.block_hash for sealed in run.rounds}
+    blocks = {number: closed.block_hash for number, closed in enumerate(run.public.rounds)}
     diverged = {
         player
         for (number, block), player in run.claimed_blocks.items()
@@ -188,16 +188,27 @@ def _expectations(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield Check("no late posts", not late, f"{counted(late, 'honest post')} missed a round")
 
 
+def opinion_groups(run: Run) -> list[list[int]]:
+    """As the board has them. A member that has reported nothing is in none."""
+    return consensus(run.public.outlook(), []).groups
+
+
 def _distrusted_and_isolated(run: Run) -> tuple[list[int], list[int]]:
-    if not (reported := report_table_of(run)):
+    if run.scenario.paper:
         return [], []
-    outcomes = run.outcomes
+    outcomes, clusters = run.outcomes, run.scenario.clusters.tolist()
+    honest_in = Counter(clusters[player] for player in outcomes)
+    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(clusters)]
+    # One who is like nobody is judged by all.
     distrusted_by = Counter(
-        member for outcome in outcomes.values() for member in outcome.distrusted
+        member
+        for player, outcome in outcomes.items()
+        for member in outcome.distrusted
+        if clusters[member] == clusters[player] or not mates[member]
     )
-    honest_in = Counter(reported.cluster_of[list(outcomes)].tolist())
-    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(reported.cluster_of)]
-    return (
-        [member for member, count in enumerate(mates) if 2 * distrusted_by[member] > count],
-        [member for member, count in enumerate(mates) if not count],
-    )
+    isolated = set(range(len(clusters)))
+    for group in opinion_groups(run):
+        honest = [member for member in group if member not in run.scenario.roles]
+        isolated -= {member for member in group if honest not in ([], [member])}
+    lost = [m for m, count in enumerate(mates) if 2 * distrusted_by[m] > (count or len(outcomes))]
+    return lost, sorted(isolated)

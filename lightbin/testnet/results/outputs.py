@@ -65,7 +65,7 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         "run_seed": scenario.seed,
         "strategy": "paper" if scenario.paper else "adaptive",
         "seconds": round(run.seconds, 2),
-        "rounds": public.round if public else 0,
+        "rounds": len(public.rounds),
         "mean_error": accuracy and accuracy.lightbin.rates.mean(),
         "max_error": accuracy and accuracy.lightbin.rates.max(),
         "mean_error_plain_majority": accuracy
@@ -74,7 +74,7 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         "mean_error_alone": accuracy and accuracy.alone.rates.mean(),
         "mean_absolute_error": accuracy and accuracy.rating_error,
         "guessing": guessing(run),
-        "leaders": [name(leader) for leader in public.election.leaders] if public else [],
+        "leaders": scenario.names(public.first_agenda.randomness.election.leaders),
         "lost_trust": [name(member) for member in verdict.lost_trust],
         "isolated": [name(member) for member in verdict.isolated],
         "exposed": [name(member) for member in verdict.exposed],

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from lightbin.protocol.board.ledger import SealedRound
-from lightbin.protocol.epoch import PublicState
-from lightbin.protocol.scoring.strategy import Outcome
+import numpy as np
+
+from lightbin.protocol.scoring.adaptive.predictor import GUESSING_ERROR
+from lightbin.protocol.scoring.arrays import Flags, Floats
 from lightbin.testnet.adversaries.base import Conduct
+from lightbin.testnet.recording import Recording
 from lightbin.testnet.scenario.faults import Fault
 from lightbin.testnet.scenario.scenario import Scenario
 
@@ -20,6 +22,27 @@ class State(StrEnum):
     DOWN = "down"
     RUNNING = "running"
     PAUSED = "paused"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    probabilities: Floats
+    """That the peer likes each object."""
+    probed: Flags
+    view: Floats
+    """The peer's reputation score for each player."""
+    distrusted: Sequence[int]
+    grades: Floats | None
+    """Where the group has a scale: the predicted grade of each object."""
+
+    @property
+    def likes(self) -> Flags:
+        return self.probabilities >= 0.5
+
+    @property
+    def is_guessing(self) -> bool:
+        doubts = np.minimum(self.probabilities, 1 - self.probabilities)[~self.probed]
+        return bool(len(doubts) and doubts.mean() > GUESSING_ERROR)
 
 
 @dataclass
@@ -54,10 +77,8 @@ class Run:
     driver: str
     """`SIM`, or the name of the transport."""
     peers: list[PeerRecord]
-    public: PublicState | None = None
+    public: Recording
     """As far as the board got. For a real run, it is recomputed from the verified store."""
-    rounds: Sequence[SealedRound] = ()
-    board_hash: str | None = None
     seconds: float = 0.0
     opened_at_s: list[float] = field(default_factory=list)
     """When each round opened, which is when the one before it was sealed."""
@@ -78,6 +99,14 @@ class Run:
     @property
     def sealed(self) -> int:
         return max(0, len(self.opened_at_s) - 1)
+
+    @property
+    def board_hash(self) -> str | None:
+        return self.public.board_hash.hex() if self.public.board_hash else None
+
+    @property
+    def seed(self) -> str | None:
+        return self.public.seed.hex() if self.public.seed else None
 
     @property
     def outcomes(self) -> dict[int, Outcome]:

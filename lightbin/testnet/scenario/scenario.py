@@ -5,21 +5,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError
 from lightbin.opinion_table import OpinionTable, Who
-from lightbin.protocol.epoch import phases_of
 from lightbin.protocol.group import Group, Member, Timing
-from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.protocol.limits import MAX_OBJECTS, MAX_RUN_CELLS, MAX_RUN_OBJECTS
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
-from lightbin.protocol.scoring.arrays import Grades
-from lightbin.protocol.scoring.strategy import Phase
+from lightbin.protocol.scoring.arrays import Grades, Ints
+from lightbin.protocol.scoring.phases import Phase, fixed_phases
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.catalogue import adversary_named
 from lightbin.testnet.adversaries.custom import CommandAdversary, write_plot
-from lightbin.testnet.adversaries.knowledge import Plot
+from lightbin.testnet.adversaries.knowledge import Plot, clusters_of
+from lightbin.testnet.recording import Recording
 from lightbin.testnet.scenario.faults import Fault, LateJoin
 from lightbin.testnet.scenario.roles import Part, Placement, place_adversaries, seat_sealers
 from lightbin.testnet.scenario.settings import Deadlines, Expectations, Topology
@@ -51,6 +53,8 @@ class Scenario:
         for budget in self.budgets:
             if not 1 <= budget <= MAX_OBJECTS:
                 raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {budget}")
+        if len(self.table.objects) > (most := min(MAX_RUN_OBJECTS, MAX_RUN_CELLS // self.peers)):
+            raise InputError(f"{self.peers:,} peers score at most {most:,} objects at a time")
         for part in self.parts:
             adversary_named(part.name, part.folder)
         # Making the adversaries runs users' classes, so it is part of the check.
@@ -91,7 +95,7 @@ class Scenario:
     @cached_property
     def plot(self) -> Plot:
         secrets = {player: self.secret(player) for player in self.roles}
-        return Plot(self.table.cells, secrets, self.seed, self.placement.aim)
+        return Plot(self.table.cells, self.table.objects, secrets, self.seed, self.placement.aim)
 
     @cached_property
     def adversaries(self) -> dict[int, Adversary]:
@@ -99,6 +103,11 @@ class Scenario:
             player: adversary_named(part.name, part.folder)(player, self.plot)
             for player, part in self.placement.parts.items()
         }
+
+    @cached_property
+    def clusters(self) -> Ints:
+        """A label for each player, by true opinions. A liar goes by those that it pretends to."""
+        return clusters_of(np.array([self.row(player) for player in range(self.peers)]))
 
     @cached_property
     def latecomers(self) -> set[int]:
@@ -120,12 +129,15 @@ class Scenario:
 
     @cached_property
     def phases(self) -> Sequence[Phase]:
-        return phases_of(self.group)
+        return fixed_phases(self.group)
 
     @property
     def program_timeout_s(self) -> float:
         usual_ms = max(_LEAST_PROGRAM_MS, self.group.timing.short_round_ms)
         return (self.deadlines.program_ms or usual_ms) / 1000
+
+    def new_recording(self) -> Recording:
+        return Recording(self.group, len(self.table.objects))
 
     def write_plot(self, folder: Path) -> None:
         """If any adversary is a program, which would read it there."""

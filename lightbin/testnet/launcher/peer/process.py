@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from random import Random
@@ -13,15 +13,14 @@ import numpy as np
 
 from lightbin.errors import InputError
 from lightbin.node.home.home import Home
+from lightbin.node.node import Node
 from lightbin.node.scoring.prober import Answer
-from lightbin.protocol.board.ledger import SealedRound
-from lightbin.protocol.epoch import phases_of
-from lightbin.protocol.scoring.strategy import Outcome
 from lightbin.testnet.adversaries.catalogue import adversary_named
 from lightbin.testnet.launcher import control
 from lightbin.testnet.launcher.control import LOG_FILE, PROBES_FILE, FromPeer, PeerConfig, ToPeer
 from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
-from lightbin.testnet.launcher.peer.nodes import TestnetNode
+from lightbin.testnet.launcher.peer.hooks import LyingHooks, TestnetHooks
+from lightbin.testnet.results.run import Outcome
 
 type _Launcher = "Connection[FromPeer, ToPeer]"
 
@@ -48,11 +47,14 @@ class _PeerRunner:
         random = Random(f"link faults {config.seed} {config.player}")
         faults, players = config.conditions.link_faults, group.member_with_key
         self._injector = FaultInjector(faults, players, config.exec_peers, random, self._heard)
+        self._reported: control.Progress | None = None
         self._adversary = None
+        self._hooks = TestnetHooks(config, self._injector, self._barrier)
         if role := config.adversary:
             kind = adversary_named(role.part.name, role.part.folder)
             self._adversary = kind(config.player, role.plot)
-        self._node = TestnetNode(config, self._injector, self._barrier, self._adversary)
+            self._hooks = LyingHooks(config, self._injector, self._barrier, self._adversary)
+        self._node = Node(config.home, mechanism=config.mechanism, hooks=self._hooks)
 
     async def serve(self) -> None:
         async with self._node:
@@ -84,11 +86,12 @@ class _PeerRunner:
 
     def _set_conditions(self, conditions: control.Conditions) -> None:
         self._conditions, self._injector.link_faults = conditions, conditions.link_faults
-        self._node.set_pace(conditions.pace)
+        self._hooks.driver.clock.pace = conditions.pace
+        self._hooks.driver.wake()
         self._conditions_changed.set()
 
     async def _await_links(self, awaited: Set[str]) -> None:
-        await self._node.until_it_hears(awaited)
+        await self._hooks.driver.until(lambda: awaited <= set(self._node.status().linked))
         self._launcher.send(control.Milestone.LINKED)
 
     def _heard(self, exec_peer: int) -> None:
@@ -96,10 +99,12 @@ class _PeerRunner:
             self._unheard.remove(exec_peer)
             self._launcher.send(control.ExecPeerHeard(exec_peer))
 
-    async def _barrier(self, round_number: int, sealed: Sequence[SealedRound]) -> None:
-        closing_block = sealed[round_number - 1].block_hash if round_number else None
-        self._report_progress(round_number, closing_block)
-        while round_number in self._conditions.barriers:
+    async def _barrier(self, progress: control.Progress) -> None:
+        if progress != self._reported:
+            self._reported = progress
+            self._send_counters()
+            self._launcher.send(progress)
+        while progress.rounds in self._conditions.barriers:
             self._conditions_changed.clear()
             await self._conditions_changed.wait()
 
@@ -108,6 +113,7 @@ class _PeerRunner:
         return self._answers[name]
 
     async def _score(self) -> None:
+        self._hooks.has_started.set()
         try:
             scores = await self._node.score(self._probe, self._config.budget)
         except Exception as error:
@@ -126,16 +132,13 @@ class _PeerRunner:
         log.info("finished; board %s", scores.board_hash)
         assert scores.board_hash
         assert scores.seed
-        self._report_progress(len(phases_of(self._group)), bytes.fromhex(scores.board_hash))
-        self._launcher.send(control.Finished(outcome, scores.board_hash, scores.seed))
-
-    def _report_progress(self, rounds: int, closing_block: bytes | None) -> None:
         self._send_counters()
-        self._launcher.send(control.Progress(rounds, closing_block))
+        self._launcher.send(control.Finished(outcome, scores.board_hash, scores.seed))
 
     def _send_counters(self) -> None:
         conduct = self._adversary.conduct if self._adversary else None
-        self._launcher.send(control.Counters(self._node.bytes_sent, self._node.refusals(), conduct))
+        sent = self._hooks.driver.connections.bytes_sent
+        self._launcher.send(control.Counters(sent, self._hooks.refusals(), conduct))
 
 
 def main(launcher: _Launcher) -> None:

@@ -1,0 +1,159 @@
+"""How a testnet reaches into its nodes: faulty links, the launcher's barriers, and lies."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from random import Random
+
+from lightbin.node.driver.driver import Driver
+from lightbin.node.driver.epochs import Epoch, load_epoch
+from lightbin.node.driver.hooks import Hooks
+from lightbin.node.net.transports import Listen
+from lightbin.protocol.charter.acts import Notice
+from lightbin.protocol.group import Group
+from lightbin.protocol.history import SealedBlock
+from lightbin.protocol.moves import Move, Report, read_move
+from lightbin.protocol.scoring.public import PublicState
+from lightbin.testnet.adversaries import notes
+from lightbin.testnet.adversaries.base import Adversary
+from lightbin.testnet.adversaries.knowledge import Situation, epoch_secret
+from lightbin.testnet.launcher.control import PeerConfig, Progress
+from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
+from lightbin.testnet.recording import Recording
+
+Barrier = Callable[[Progress], Awaitable[None]]
+"""Returns when the node may post in the open round."""
+
+
+class TestnetHooks(Hooks):
+    def __init__(self, config: PeerConfig, injector: FaultInjector, barrier: Barrier) -> None:
+        self.has_started = asyncio.Event()
+        self.progress = Progress(0, None)
+        self._secret = config.secret
+        self._injector = injector
+        self._barrier = barrier
+        self._epoch: Epoch | None = None
+        self._height = 0
+
+    def attach(self, driver: Driver) -> None:
+        self.driver = driver
+
+    def wrap_listen(self, listen: Listen) -> Listen:
+        return self._injector.wrap_listen(listen)
+
+    def new_secret(self, epoch: int) -> bytes:
+        return epoch_secret(self._secret, epoch)
+
+    async def before_turn(self, public: PublicState) -> None:
+        async for group, block in self._new_blocks(public):
+            await self._take(group, block)
+        await self.has_started.wait()
+        if self.progress.rounds:
+            await self._barrier(self.progress)
+
+    async def rewrite(self, move: Move, public: PublicState) -> Move | None:
+        """The first round's barrier is here, so that it opens when everybody's post is ready."""
+        await self._barrier(self.progress)
+        return move
+
+    def refusals(self) -> Counter[tuple[int, str]]:
+        counts: Counter[tuple[int, str]] = Counter()
+        for (key, why), count in self.driver.peer.router.refusals.items():
+            counts[self._injector.player_with(key), why] += count
+        for (key, why), count in self.driver.connections.violations.items():
+            # Without the particulars, which would make each one a kind of its own.
+            kind = re.sub(r"\b\d[\d,]*\b", "N", why.partition(":")[0])
+            counts[self._injector.player_with(key), f"{kind}, which ended a link"] += count
+        return counts
+
+    async def _take(self, group: Group, block: SealedBlock) -> None:
+        if block.closes:
+            self.progress = Progress(self.progress.rounds + 1, block.hash)
+
+    async def _new_blocks(self, public: PublicState) -> AsyncIterator[tuple[Group, SealedBlock]]:
+        """From the genesis on, also after a restart, and as far as the public state has got."""
+        while True:
+            if epoch := self._epoch:
+                is_last = epoch.number == public.group.epoch
+                for block in epoch.blocks[self._height : public.height if is_last else None]:
+                    self._height += 1
+                    yield epoch.group, block
+                if is_last:
+                    return
+            self._epoch, self._height = await self._epoch_after(epoch.number if epoch else -1), 0
+
+    async def _epoch_after(self, number: int) -> Epoch:
+        driver, current = self.driver, self.driver.epoch
+        for found in driver.store.recorded_epochs(number, current.number, most=1):
+            return await asyncio.to_thread(load_epoch, driver.store, driver.founding, found)
+        return current
+
+
+class LyingHooks(TestnetHooks):
+    """The adversary runs on a thread, so that a slow program does not hold up sealing."""
+
+    def __init__(
+        self, config: PeerConfig, injector: FaultInjector, barrier: Barrier, adversary: Adversary
+    ) -> None:
+        super().__init__(config, injector, barrier)
+        self._adversary, self.sends = adversary, adversary.speaks
+        if kind := adversary.replica:
+            random = Random(f"replica {config.seed} {config.player}")
+            victim, record = int(adversary.plot.victims[0]), adversary.conduct.note_misbehaviour
+            self.new_replica = partial(kind, random=random, victim=victim, record=record)
+
+    def attach(self, driver: Driver) -> None:
+        super().attach(driver)
+        self._recording = Recording(driver.founding, len(self._adversary.plot.objects))
+
+    async def rewrite(self, move: Move, public: PublicState) -> Move | None:
+        phase, situation = public.agenda.phase, self._situation(public)
+        lie = await asyncio.to_thread(self._adversary.rewrite, move, phase, situation)
+        await self._barrier(self.progress)
+        return lie
+
+    async def rewrite_notice(self, notice: Notice, public: PublicState) -> Notice | None:
+        situation = self._situation(public)
+        return await asyncio.to_thread(notes.rewrite_notice, self._adversary, notice, situation)
+
+    async def publication(self, late: Report | None, public: PublicState) -> Report | None:
+        situation = self._situation(public)
+        return await asyncio.to_thread(notes.publication, self._adversary, late, situation)
+
+    async def _take(self, group: Group, block: SealedBlock) -> None:
+        await super()._take(group, block)
+        self._enter(group)
+        await asyncio.to_thread(self._recording.absorb, block)
+
+    def _enter(self, group: Group) -> None:
+        if group.epoch != self._recording.group.epoch:
+            self._recording.begin_epoch(group)
+
+    def _situation(self, public: PublicState) -> Situation:
+        loop = asyncio.get_running_loop()
+
+        def overhear() -> dict[int, Move]:
+            return asyncio.run_coroutine_threadsafe(self._overhear(public), loop).result()
+
+        self._enter(public.group)
+        return Situation(self._adversary.plot, self._recording, overhear)
+
+    async def _overhear(self, public: PublicState) -> dict[int, Move]:
+        """Wait for the honest posts, for as long as this peer can still be in time with its own."""
+        driver, group, number = self.driver, public.group, public.agenda.round
+        accomplices = group.ids(self._adversary.plot.accomplices)
+
+        def all_have_posted() -> bool:
+            now = driver.peer.progress
+            return (now.epoch, now.round) != (group.epoch, number) or now.awaited <= accomplices
+
+        await self._barrier(self.progress)
+        if public.plan and not all_have_posted():
+            driver.peer.flood()
+            driver.wake()
+            await driver.until(all_have_posted, public.plan.duration_s / 2)
+        entries = driver.peer.overheard(number) if driver.epoch.number == group.epoch else []
+        moves = ((group.members[entry.author].serial, read_move(entry.body)) for entry in entries)
+        return {player: move for player, move in moves if move}
