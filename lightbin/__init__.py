@@ -13,14 +13,16 @@ lazy from lightbin.node.home.home import Home
 lazy from lightbin.node.home.succession import move_to_successor, successor
 lazy from lightbin.node.net.transports.libp2p import LentHost as LentHost
 lazy from lightbin.node.node import Node
+lazy from lightbin.node.scoring.consensus import Consensus
 lazy from lightbin.node.scoring.scores import Explanation, Scores
 lazy from lightbin.protocol.group import Timing
 lazy from lightbin.trust import TrustNetwork, reputation
-lazy from lightbin.values import Reason, Score, Status
+lazy from lightbin.values import Reason, Score, SharedVerdict, Status
 
 __all__ = [
     "Applicant",
     "BlockingNode",
+    "Consensus",
     "Explanation",
     "Home",
     "InputError",
@@ -29,6 +31,7 @@ __all__ = [
     "Reason",
     "Score",
     "Scores",
+    "SharedVerdict",
     "Status",
     "Timing",
     "TrustNetwork",

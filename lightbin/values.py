@@ -1,6 +1,9 @@
 """What both the library and the API give their callers. It is light to import, for the commands."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+ConsensusOrder = Literal["oldest", "best", "worst", "bridging", "divisive"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,37 @@ class Reason:
     weight: float
     rating: float | None = None
     shift: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SharedVerdict:
+    """`share` is how many of the members with an opinion would like the object, from 0 to 1.
+
+    It is meant to lie between `low` and `high` 19 times in 20, and likewise the mean `rating`.
+    `by_group` is the share in each opinion group. An object `bridges` if each group is clearly
+    for it, and `divides` if one is clearly for it and another clearly against.
+    """
+
+    share: float
+    low: float
+    high: float
+    by_group: tuple[float, ...]
+    reported: int
+    bridges: bool
+    divides: bool
+    rating: float | None = None
+    rating_low: float | None = None
+    rating_high: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Standpoint:
+    """A member's opinion group, and its place on a map where like tastes lie close together."""
+
+    member: str
+    group: int
+    x: float
+    y: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,7 @@ TASKS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
     "Score objects": [
         ("objects", None, "add, retire and list the group's objects"),
-        ("objects add", "peer.objects:add", "add objects, for the next run to score"),
+        ("objects add", "peer.objects:add", "add objects, for the group to score"),
         ("objects retire", "peer.objects:retire", "take objects out"),
         ("objects list", "peer.objects:list_objects", "list the objects, oldest first"),
         ("questions", "peer.opinions:questions", "list the probes that wait for you"),
@@ -50,6 +50,7 @@ TASKS: dict[str, list[tuple[str, str | None, str]]] = {
         ("opinions set", "peer.opinions:set_one", "record or change one"),
         ("opinions load", "peer.opinions:load", "record a row of a table"),
         ("scores", "peer.scores:scores", "show your predictions"),
+        ("consensus", "peer.scores:consensus", "show the group's result"),
         ("explain", "peer.scores:explain", "show a score's reasons"),
     ],
     "Decide whom to believe": [

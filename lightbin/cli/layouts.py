@@ -27,6 +27,7 @@ class TextLayout:
 @option_group
 class ObjectsLayout(TextLayout):
     object_column: Annotated[_Column, option("of a table (default: `object`)")] = None
+    names_only: Annotated[bool, option("keep a table's other columns from the group")] = False
 
 
 @Parameter(group=Group("Layout of opinions; a COLUMN is a name or a number", sort_key=2))

@@ -31,6 +31,7 @@ class BlockingNode(BlockingProxy, of=Node):
     if TYPE_CHECKING:  # It has all of a node's methods. To a type checker, the others are `Any`.
         score = _waits(Node.score)
         scores = _waits(Node.scores)
+        consensus = _waits(Node.consensus)
         explain = _waits(Node.explain)
         publish = _waits(Node.publish)
         posts = _waits(Node.posts)

@@ -23,25 +23,25 @@ from lightbin.node.home.home import Home
 from lightbin.node.net.transports import Host
 from lightbin.node.scoring.arguments import check_count, check_seconds, probing_of, rate_of
 from lightbin.node.scoring.calls import Calls
+from lightbin.node.scoring.consensus import Consensus
 from lightbin.node.scoring.prober import Answer, ProbeFunction, checked_grade
 from lightbin.node.scoring.scorer import Scorer
 from lightbin.node.scoring.scores import Explanation, Scores
 from lightbin.node.scoring.session import Settings
 from lightbin.node.scoring.views import application_view, scoring_view
 from lightbin.node.store.journal_format import Leaning
-from lightbin.protocol.charter.acts import MAX_TRUST_AMOUNT, Add, AddTrust, AppPost, Retire
-from lightbin.protocol.charter.outbox import batches_of, publications_of
+from lightbin.protocol.charter.acts import MAX_TRUST_AMOUNT, AddTrust, AppPost, Retire
+from lightbin.protocol.charter.details import Details, checked_details
+from lightbin.protocol.charter.outbox import additions_of, batches_of, publications_of
 from lightbin.protocol.group import Member, Role
 from lightbin.protocol.limits import (
     MAX_APP_POST_BYTES,
     MAX_GRAPHS_PER_MEMBER,
-    MAX_OBJECT_NAME_BYTES,
     MAX_OBJECTS,
 )
 from lightbin.protocol.names import canonical, check_names
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
 from lightbin.protocol.scoring.rate import ADVANCE
-from lightbin.protocol.versions import LATEST_RULES
 from lightbin.values import Score, Status
 
 # After a time-out, how long `score` goes on predicting what this peer missed.
@@ -162,22 +162,26 @@ class Node(UsableFromTrio):
         """Those that are not retired, oldest first."""
         return list(self._open_driver().peer.charter.objects)
 
-    async def add_objects(self, names: Iterable[str], *, again: bool = False) -> None:
-        """Those that the group has are left alone, unless `again`."""
-        batches = await self._batches_of(names)
-        objects = self._driver.peer.charter.objects
-        sizes = [len(name.encode()) for batch in batches for name in batch if name not in objects]
-        if sizes and not objects.has_room(len(sizes), sum(sizes), LATEST_RULES):
-            raise InputError(
-                f"a group has at most {MAX_OBJECTS:,} objects, with {MAX_OBJECT_NAME_BYTES:,} "
-                "bytes of names: retire some first"
-            )
-        await self._driver.act_and_wait([Add(batch, again) for batch in batches])
+    def details(self, name: str) -> Details:
+        """An object's title, link and other fields. A stranger may have written them."""
+        return self._open_driver().peer.charter.objects.details(name)
+
+    async def add_objects(
+        self, names: Iterable[str] | Mapping[str, Mapping[str, str]], *, again: bool = False
+    ) -> None:
+        """A mapping gives each its details. What the group has is left alone, unless `again`."""
+        given = names if isinstance(names, Mapping) else {}
+        described = {
+            name: checked_details(name, given.get(name))
+            for name in await self._changeable_objects(names)
+        }
+        self._driver.peer.charter.objects.check_room_for(described)
+        await self._driver.act_and_wait(additions_of(described, again=again))
         await self._scorer.until_level()
 
     async def retire_objects(self, names: Iterable[str]) -> None:
         """Nobody probes them from now on, and they leave everyone's scores."""
-        batches = await self._batches_of(names)
+        batches = batches_of(await self._changeable_objects(names))
         await self._driver.act_and_wait([Retire(batch) for batch in batches])
         await self._scorer.until_level()
 
@@ -208,7 +212,7 @@ class Node(UsableFromTrio):
         calls = self._scoring_calls()
         check_count("the budget", budget, MAX_OBJECTS, least=0)
         check_seconds(timeout)
-        probing = probing_of(probe, concurrency, probe_timeout, repeat_interrupted)
+        probing = probing_of(probe, self.details, concurrency, probe_timeout, repeat_interrupted)
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         try:
             async with asyncio.timeout(timeout) as limit, self._scoring:
@@ -243,7 +247,7 @@ class Node(UsableFromTrio):
         all. What it has earned, spent and yielded carries over to later calls.
         """
         calls = self._scoring_calls()
-        probing = probing_of(probe, concurrency, probe_timeout, repeat_interrupted)
+        probing = probing_of(probe, self.details, concurrency, probe_timeout, repeat_interrupted)
         if self._driver.founding.paper:
             raise InputError("the paper's strategy scores one batch: use `score`")
         return calls.follow(probing, rate_of(share, per_hour, budget, advance))
@@ -251,6 +255,10 @@ class Node(UsableFromTrio):
     async def scores(self) -> Scores:
         """Predictions from what is on the board so far, with no probe and no wait for others."""
         return await self._open_calls().scores()
+
+    async def consensus(self) -> Consensus:
+        """What the group as a whole makes of each object, from the board alone."""
+        return await self._open_calls().consensus()
 
     async def explain(self, name: str) -> Explanation:
         """Whose reports are behind an object's score, and at what weight."""
@@ -386,9 +394,9 @@ class Node(UsableFromTrio):
             raise InputError("a peer cannot pin or mute itself")
         await self._calls.lean(peer, leaning)
 
-    async def _batches_of(self, names: Iterable[str]) -> list[tuple[str, ...]]:
+    async def _changeable_objects(self, names: Iterable[str]) -> list[str]:
         given = names if isinstance(names, str) else list(dict.fromkeys(names))
         check_names("object", given, MAX_OBJECTS)
         if (await self._as_member()).role is Role.GUEST or self._driver.founding.paper:
             raise InputError("this peer may not change the group's objects")
-        return list(batches_of(map(str, given)))
+        return list(map(str, given))

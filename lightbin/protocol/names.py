@@ -28,7 +28,7 @@ def check_names(what: str, names: Collection[str], most: int) -> None:
     if len(names) > most:
         raise InputError(f"a group has at most {most:,} {what}s, not {len(names):,}")
     for name in names:
-        if not (isinstance(name, str) and 1 <= len(name) <= MAX_NAME_CHARS and _is_text(name)):
+        if not (isinstance(name, str) and 1 <= len(name) <= MAX_NAME_CHARS and is_text(name)):
             raise InputError(
                 f"{what} names are text of 1 to {MAX_NAME_CHARS} characters: {name!r:.40}"
             )
@@ -40,6 +40,6 @@ def check_distinct(what: str, names: Iterable[str]) -> None:
             raise InputError(f"{count} {what}s are named {name!r}")
 
 
-def _is_text(name: str) -> bool:
+def is_text(name: str) -> bool:
     """Python stands a lone surrogate in for each byte of a file name that is not UTF-8."""
     return name.isascii() or name.encode(errors="replace").decode() == name

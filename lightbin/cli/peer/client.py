@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -19,7 +21,18 @@ from lightbin.errors import HomeInUseError
 from lightbin.node.home.files import home_path
 from lightbin.node.http.client import Client, connect
 from lightbin.node.http.endpoints import Endpoint, Service
-from lightbin.node.http.messages import DEFAULT_WAIT_S, Change, Receipt, Request
+from lightbin.node.http.messages import (
+    DEFAULT_WAIT_S,
+    Change,
+    ConsensusPage,
+    Described,
+    ObjectPage,
+    QuestionPage,
+    Receipt,
+    Request,
+    ScorePage,
+)
+from lightbin.protocol.limits import MAX_DETAIL_FIELDS
 from lightbin.wording import counted
 
 _LONGEST_SILENCE_S = 3
@@ -27,6 +40,7 @@ _CATCH_UP_S = 3
 _WAIT_FOR_HOME_S = 15
 _RETRY_S = 0.1
 
+ObjectsReply = ObjectPage | QuestionPage | ScorePage | ConsensusPage
 HomePath = Annotated[Folder | None, option("default: $LIGHTBIN_HOME, or your folder for data")]
 Json = Annotated[bool, option("print what the HTTP API would")]
 
@@ -49,6 +63,15 @@ class ReadOptions:
             echo_json(reply)
         else:
             echo_table(header, rows)
+
+    def echo_objects(
+        self, page: ObjectsReply, header: Sequence[str], rows: Iterable[Sequence[Cell]]
+    ) -> None:
+        """Each row starts with an object, and gets its details at the end."""
+        fields = [] if self.json else _fields_to_show(page.details)
+        headings = [f"detail {field}" if field in header else field for field in fields]
+        longer = ([*row, *map(page.details.get(str(row[0]), {}).get, fields)] for row in rows)
+        self.echo_rows(page, [*header, *headings], longer if fields else rows)
 
     def echo_records(self, reply: object, records: Sequence[object], *fields: str) -> None:
         self.echo_rows(reply, fields, map(attrgetter(*fields), records))
@@ -145,6 +168,15 @@ def echo_receipt(receipt: Receipt, done: str = "") -> None:
         )
     elif motion or done:
         echo(f"passed: {motion.text}" if motion else done)
+
+
+def _fields_to_show(details: Described) -> list[str]:
+    counts = Counter(field for each in details.values() for field in each)
+    if sys.stdout.isatty():
+        return ["title"] * ("title" in counts)
+    if len(counts) > MAX_DETAIL_FIELDS:
+        warn(f"these are the {MAX_DETAIL_FIELDS} commonest details; --json has all")
+    return [field for field, _ in counts.most_common(MAX_DETAIL_FIELDS)]
 
 
 async def _catch_up(node: lightbin.Node) -> None:

@@ -39,6 +39,7 @@ from lightbin.cli.peer.status import describe_sealers
 from lightbin.errors import InputError
 from lightbin.node.http import group as api
 from lightbin.node.http import messages as m
+from lightbin.node.http.scoring import add_objects
 from lightbin.protocol.limits import MAX_MEMBERS
 from lightbin.protocol.names import check_distinct, check_names
 from lightbin.wording import listing
@@ -104,14 +105,17 @@ def create(
     founders = [*sealers, *member]
     check_names("member", [name for name, _ in founders], MAX_MEMBERS)
     check_distinct("member", (name for name, _ in founders))
+    names, details = objects_in(objects, layout)
     genesis = lightbin.new_group(
         dict(founders),
-        objects_in(objects, layout),
+        names,
         sealers=list(dict(sealers)),
         timing=timing.checked(),
         scale=scale,
     )
     own.join(genesis, dict(peer))
+    if details:  # A genesis has room for names only.
+        call(home, add_objects, m.Addition([], details=details, wait_s=0), offline=True)
     _echo_group(own)
     if len(founders) > 1:
         echo(f"Send the other founders {own.genesis_file} for `lightbin group join --genesis`.")

@@ -31,7 +31,7 @@ _Word = Annotated[str, option("yes, no, pass or a rating")]
 
 def questions(*, read: ReadOptions = ReadOptions()) -> None:
     page = _waiting(read.home)
-    read.echo_rows(page, ["object"], zip(page.objects))
+    read.echo_objects(page, ["object"], zip(page.objects))
 
 
 def answer(
@@ -92,6 +92,8 @@ def _ask_each(home: Path | None) -> None:
             echo("No more questions for now. A later round may bring some.")
             return
         echo(f"[{len(names):,} waiting] {names[0]}")
+        for field, text in page.details.get(names[0], {}).items():
+            echo(f"  {field}: {text}")
         echo(f"  {choices(page.scale)}? An empty line leaves it for later.")
         if not (line := sys.stdin.readline()):
             return

@@ -1,7 +1,9 @@
 """Probes that a program or a table answers."""
 
 import asyncio
+import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -18,6 +20,7 @@ from lightbin.protocol.names import canonical
 _MOST_OUTPUT_BYTES = 1024
 _REAPING_S = 2
 _POLL_S = 0.1
+_WEB_LINK = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE | re.ASCII)
 
 
 class ProbeError(LightbinError):
@@ -40,12 +43,12 @@ class CommandProbe:
         self._timeout_s = timeout_s
         self._by_status = by_status
 
-    async def probe(self, name: str) -> Opinion:
+    async def probe(self, name: str, details: Mapping[str, str]) -> Opinion:
         if "\0" in name or name.splitlines() != [name]:
             # The program would see another name, or several.
             return None
         try:
-            status, output = await self._run(name)
+            status, output = await self._run(name, details)
             if status not in ((0, 1) if self._by_status else (0,)):
                 raise ProbeError(f"the command ended with status {status}")
             answer = output.decode(errors="replace").strip()
@@ -55,13 +58,13 @@ class CommandProbe:
         except (OSError, InputError) as error:
             raise ProbeError(f"the command gave no answer: {error}") from None
 
-    async def _run(self, name: str) -> tuple[int, bytes]:
+    async def _run(self, name: str, details: Mapping[str, str]) -> tuple[int, bytes]:
         starting = asyncio.ensure_future(
             asyncio.create_subprocess_exec(
                 *self._words,
                 stdin=PIPE,
                 stdout=asyncio.subprocess.DEVNULL if self._by_status else PIPE,
-                env=os.environ | {"LIGHTBIN_OBJECT": name},
+                env=os.environ | _environment_for(name, details),
                 start_new_session=True,
             )
         )
@@ -91,6 +94,17 @@ class TableProbe:
 
     def _by_normal_form(self) -> dict[str, Opinion]:
         return {canonical(name): opinion for name, opinion in self._read().items()}
+
+
+def _environment_for(name: str, details: Mapping[str, str]) -> dict[str, str]:
+    url = details.get("url", "")
+    return {
+        "LIGHTBIN_OBJECT": name,
+        "LIGHTBIN_TITLE": details.get("title", "").replace("\0", ""),
+        # Given to `curl`, anything else could read a local file or pass for an option.
+        "LIGHTBIN_URL": url if _WEB_LINK.fullmatch(url) else "",
+        "LIGHTBIN_DETAILS": json.dumps(details),
+    }
 
 
 async def _exchange(process: Process, name: str) -> tuple[int, bytes]:

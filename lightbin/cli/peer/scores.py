@@ -1,6 +1,7 @@
 """`lightbin scores` and `explain`, and the commands that change whom this peer believes."""
 
 import sys
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -8,37 +9,77 @@ from lightbin.cli.output import ROWS_ON_A_TERMINAL, echo, echo_rows_left_out, wa
 from lightbin.cli.parameters import Name, Top, option
 from lightbin.cli.peer.client import ChangeOptions, HomePath, ReadOptions, call
 from lightbin.node.http import group, scoring
-from lightbin.node.http.messages import Lean, Leaning, ObjectQuery, ObjectScore, Order, ScoresQuery
+from lightbin.node.http.messages import (
+    ConsensusQuery,
+    Lean,
+    Leaning,
+    ObjectQuery,
+    ObjectScore,
+    Order,
+    ScoresQuery,
+)
 from lightbin.protocol.limits import MAX_OBJECTS
-from lightbin.wording import counted
+from lightbin.values import ConsensusOrder
+from lightbin.wording import counted, listing
 
 ObjectName = Annotated[str, option("its name", name="OBJECT")]
+_Search = Annotated[str, option("only objects whose name or details hold it", "TEXT")]
 
 
 def scores(
     *,
     order: Order = "best",
-    search: Annotated[str, option("only names that hold it", "TEXT")] = "",
+    search: _Search = "",
     top: Top = None,
     read: ReadOptions = ReadOptions(),
 ) -> None:
-    is_for_people = sys.stdout.isatty() and not read.json
-    limit = min(top or (ROWS_ON_A_TERMINAL if is_for_people else MAX_OBJECTS), MAX_OBJECTS)
-    page = read.fetch(scoring.scores, ScoresQuery(limit=limit, order=order, search=search))
+    query = ScoresQuery(limit=_rows_wanted(top, read), order=order, search=search)
+    page = read.fetch(scoring.scores, query)
     rating = ["rating"] if any(score.rating is not None for score in page.scores) else []
-    read.echo_records(page, page.scores, "object", "value", "probability", *rating, "own", "scored")
-    if is_for_people and page.total > limit:
-        echo_rows_left_out(page.total - limit)
+    header = ["object", "value", "probability", *rating, "own", "scored"]
+    read.echo_objects(page, header, map(attrgetter(*header), page.scores))
+    if _is_for_people(read) and page.total > query.limit:
+        echo_rows_left_out(page.total - query.limit)
     if page.unscored:
         warn(f"provisional: the group has yet to settle {counted(page.unscored, 'object')}")
     elif page.are_guesses:
         warn(f"these are near guesses: about {page.expected_error:.0%} will be wrong")
 
 
+def consensus(
+    *,
+    order: ConsensusOrder = "best",
+    search: _Search = "",
+    top: Top = None,
+    read: ReadOptions = ReadOptions(),
+) -> None:
+    query = ConsensusQuery(limit=_rows_wanted(top, read), order=order, search=search)
+    page = read.fetch(scoring.consensus, query)
+    count = len({each.group for each in page.standpoints})
+    groups = range(count if count > 1 else 0)
+    is_rated = any(verdict.rating is not None for verdict in page.verdicts)
+    fields = ["object", *["rating", "rating_low", "rating_high"] * is_rated, "share", "low", "high"]
+    fields += ["reported", "bridges", "divides"]
+    rows = ([*attrgetter(*fields)(v), *v.by_group[: len(groups)]] for v in page.verdicts)
+    if _is_for_people(read):
+        rows = ([round(cell, 2) if type(cell) is float else cell for cell in row] for row in rows)
+    read.echo_objects(page, [*fields, *(f"group_{index + 1}" for index in groups)], rows)
+    if _is_for_people(read) and page.total > query.limit:
+        echo_rows_left_out(page.total - query.limit)
+    if not page.standpoints:
+        warn("nobody has reported yet")
+    elif _is_for_people(read) and groups:
+        for index in groups:
+            members = [each.member for each in page.standpoints if each.group == index]
+            echo(f"Group {index + 1} is {listing(members)}.")
+
+
 def explain(name: ObjectName, /, *, read: ReadOptions = ReadOptions()) -> None:
     reply = read.fetch(scoring.explain, ObjectQuery(name))
-    if sys.stdout.isatty() and not read.json:
+    if _is_for_people(read):
         echo(_in_words(reply.score))
+        for field, text in reply.details.get(reply.score.object, {}).items():
+            echo(f"  {field}: {text}")
         if not reply.reasons:
             echo("No other member has reported on it.")
             return
@@ -68,6 +109,14 @@ def mute(name: str, /, *, home: HomePath = None) -> None:
 
 def reset(name: str, /, *, home: HomePath = None) -> None:
     _set_leaning(home, name, None)
+
+
+def _is_for_people(read: ReadOptions) -> bool:
+    return sys.stdout.isatty() and not read.json
+
+
+def _rows_wanted(top: int | None, read: ReadOptions) -> int:
+    return min(top or (ROWS_ON_A_TERMINAL if _is_for_people(read) else MAX_OBJECTS), MAX_OBJECTS)
 
 
 def _set_leaning(home: Path | None, name: str, leaning: Leaning | None) -> None:

@@ -14,6 +14,7 @@ from lightbin.cli.tables.cells import (
     plain_name,
     usual_column,
 )
+from lightbin.cli.tables.details import DetailColumns
 from lightbin.cli.tables.files import content_of
 from lightbin.cli.tables.parsing import Row
 from lightbin.cli.tables.rows import Expected, check_is_no_total, read_rows
@@ -30,7 +31,7 @@ _OPTION = "--object-column"
 
 def read_objects(
     path: Path, column: Column | None = None, layout: TextLayout | None = None
-) -> list[str]:
+) -> tuple[list[str], DetailColumns]:
     """In order, each once. With `column`, or one called `object`, the first row is a header."""
     wanted = [plain_name(str(column))] if is_named(column) else _HEADINGS
     expected = Expected(
@@ -46,6 +47,7 @@ def read_objects(
         index = _objects_column(rows.start[titles], column, expected)
         width = len(rows.start[titles][1])
         objects: dict[str, str] = {}
+        details = DetailColumns(names_in(rows.start[titles][1]), index)
         for line, cells in rows.after(titles + (index is not None)):
             if index is None and len(cells) > 1 and names_in(cells[1:]):
                 raise InputError(
@@ -59,13 +61,15 @@ def read_objects(
                 raise InputError(f"line {line}: a name has 1 to {MAX_NAME_CHARS} characters")
             if "\n" in name:
                 raise InputError(f"line {line}: a name runs over several lines; is a quote open?")
-            objects.setdefault(name if name.isascii() else canonical(name), name)
+            details.add(
+                objects.setdefault(name if name.isascii() else canonical(name), name), cells
+            )
             if len(objects) > MAX_OBJECTS:
                 raise InputError(f"there are over {MAX_OBJECTS:,} objects")
         if not objects:
             raise InputError("there are no objects below the header")
         check_is_no_total(line, cells)
-        return list(objects.values())
+        return list(objects.values()), details
 
 
 def _count_titles(start: list[Row], expected: Expected) -> int:

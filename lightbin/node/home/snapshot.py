@@ -10,7 +10,7 @@ from msgspec.msgpack import Decoder
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.database import StoreError
 from lightbin.protocol.group import Group, Member
-from lightbin.protocol.history import fold_epochs
+from lightbin.protocol.history import FoldedEpoch, fold_epochs
 from lightbin.protocol.names import canonical
 from lightbin.protocol.wire import Count, Hash, Record, Violation, decode
 
@@ -34,9 +34,8 @@ class Snapshot(Record, frozen=True):
 
     @staticmethod
     def of(founding: Group, store: BoardStore) -> Snapshot:
-        with store.snapshot():
-            charter = store.recall(founding).charter
-            (last,) = deque(fold_epochs(founding, store.load, charter), maxlen=1)
+        last = current_epoch(founding, store)
+        charter = last.charter
         roster = charter.roster
         return Snapshot(
             2,
@@ -60,6 +59,12 @@ class Snapshot(Record, frozen=True):
         objects = _objects(charter.objects, charter.unscored, charter.run)
         # A height is no more than its slot, which is all that a floor needs.
         return Snapshot(2, old.group, old.position, members, charter.roster.next_serial, objects, 0)
+
+
+def current_epoch(founding: Group, store: BoardStore) -> FoldedEpoch:
+    with store.snapshot():
+        charter = store.recall(founding).charter
+        return deque(fold_epochs(founding, store.load, charter), maxlen=1)[0]
 
 
 def _objects(

@@ -11,6 +11,7 @@ from lightbin.node.home.boot import latest_snapshot, prepare_store
 from lightbin.node.home.config import names_of_nobody
 from lightbin.node.home.files import explaining
 from lightbin.node.home.home import Home
+from lightbin.node.home.snapshot import current_epoch
 from lightbin.node.store.board import BoardStore
 from lightbin.protocol.charter.acts import (
     Act,
@@ -21,9 +22,11 @@ from lightbin.protocol.charter.acts import (
     AppPost,
     Approve,
     Publish,
+    QueuedAct,
     Remove,
     Retire,
 )
+from lightbin.protocol.charter.outbox import additions_of
 from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group, Member, Role
 from lightbin.protocol.names import canonical
@@ -81,10 +84,16 @@ def move_to_successor(home: Home, genesis: bytes) -> None:
                 return
             left = Group(stored or b"")
             saved, contacts = store.recall(left), store.contacts()
+            objects = current_epoch(left, store).charter.objects
             home.keep_old_board(store, left.id)
         home.configure(contacts=home.network().contacts | contacts)
         waiting = (*(orphaned.queued for orphaned in saved.orphaned), *saved.outbox)
         queued = [each for each in waiting if _outlives_its_group(each.act)]
+        if group.is_sealer(group.member_with_key[home.public_key]):
+            # A genesis has room for names only.
+            names = (*group.terms.inherited, *group.terms.objects)
+            described = {name: details for name in names if (details := objects.details(name))}
+            queued[:0] = [QueuedAct(secrets.randbits(53), act) for act in additions_of(described)]
         # If this key has signed in the successor before, the home finds that out as any copy does.
         incarnation = Incarnation(made_at_ms=saved.incarnation.made_at_ms)
         _replace_board(home, Writes(0, done=queued, incarnation=incarnation))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lightbin.protocol.limits import MAX_NAME_CHARS, MAX_OBJECTS
-from lightbin.values import Motion, Reason, Score, Status
+from lightbin.values import ConsensusOrder, Motion, Reason, Score, SharedVerdict, Standpoint, Status
 
 DEFAULT_WAIT_S = 10.0
 _LONGEST_WAIT_S = 7 * 24 * 3600
@@ -20,6 +20,13 @@ Opinion = Annotated[
 RoleName = Literal["sealer", "member", "guest", "observer"]
 Leaning = Literal["pinned", "muted"]
 Order = Literal["oldest", "best", "worst", "doubtful"]
+Search = Annotated[str, Meta(description="Part of a name or of a detail, in any case")]
+Described = Annotated[
+    dict[Name, dict[str, str]],
+    Meta(
+        description="By object: fields such as `title` and `url`. Strangers may have written them"
+    ),
+]
 Scale = tuple[float, float] | None
 
 
@@ -40,7 +47,12 @@ class Change(Request, frozen=True, kw_only=True):
 
 class ScoresQuery(Paged, frozen=True, kw_only=True):
     order: Order = "oldest"
-    search: Annotated[str, Meta(description="Part of a name, in any case")] = ""
+    search: Search = ""
+
+
+class ConsensusQuery(Paged, frozen=True, kw_only=True):
+    order: ConsensusOrder = "oldest"
+    search: Search = ""
 
 
 class ObjectQuery(Request, frozen=True):
@@ -87,6 +99,7 @@ class Addition(Change, frozen=True):
 
     objects: list[Name]
     again: bool = False
+    details: Described = {}
 
 
 class Retirement(Change, frozen=True):
@@ -179,6 +192,23 @@ class ScorePage(Reply, frozen=True):
     unscored: int
     expected_error: float
     are_guesses: bool
+    details: Described
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectVerdict(SharedVerdict):
+    __doc__ = SharedVerdict.__doc__
+
+    object: str
+
+
+class ConsensusPage(Reply, frozen=True):
+    """`total` counts all that match. `standpoints` are those of the members who have reported."""
+
+    total: int
+    verdicts: list[ObjectVerdict]
+    standpoints: list[Standpoint]
+    details: Described
 
 
 class Explanation(Reply, frozen=True):
@@ -187,6 +217,7 @@ class Explanation(Reply, frozen=True):
     score: ObjectScore
     reasons: list[Reason]
     baseline: float | None
+    details: Described
 
 
 class Recorded(Reply, frozen=True):
@@ -202,6 +233,7 @@ class Recorded(Reply, frozen=True):
 class ObjectPage(Reply, frozen=True):
     total: int
     objects: list[str]
+    details: Described
 
 
 class QuestionPage(Reply, frozen=True):
@@ -211,6 +243,7 @@ class QuestionPage(Reply, frozen=True):
     objects: list[str]
     scale: Scale
     asking: bool
+    details: Described
 
 
 class Peer(Reply, frozen=True):

@@ -1,7 +1,9 @@
 """Operations on objects, opinions and scores."""
 
 import asyncio
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
+from dataclasses import fields
+from operator import attrgetter
 
 import msgspec
 
@@ -10,8 +12,9 @@ from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
 from lightbin.protocol.names import canonical
-from lightbin.values import Score
+from lightbin.values import Score, SharedVerdict
 
+_verdict_fields = attrgetter(*(field.name for field in fields(SharedVerdict)))
 _SORT_KEYS: dict[m.Order, Callable[[Score], tuple[float, ...]]] = {
     "best": lambda score: (-(score.rating or 0), -score.probability),
     "worst": lambda score: (score.rating or 0, score.probability),
@@ -25,13 +28,27 @@ async def scores(service: Service, query: m.ScoresQuery) -> m.ScorePage:
     current = await service.node.scores()
 
     def page() -> m.ScorePage:
-        part, unscored = canonical(query.search).casefold(), set(current.unscored)
-        names = [name for name in current if part in canonical(name).casefold()]
+        unscored, names = set(current.unscored), _matching(service, current, query.search)
         if key := _SORT_KEYS.get(query.order):
             names.sort(key=lambda name: key(current[name]))
-        rows = [_row(name, current[name], unscored) for name in _page_of(names, query)]
-        error, are_guesses = current.expected_error, current.are_guesses
-        return m.ScorePage(len(names), rows, len(unscored), error, are_guesses)
+        shown = _page_of(names, query)
+        rows = [_row(name, current[name], unscored) for name in shown]
+        doubt = current.expected_error, current.are_guesses
+        return m.ScorePage(len(names), rows, len(unscored), *doubt, _details(service, shown))
+
+    return await asyncio.to_thread(page)
+
+
+@endpoint("GET", "/consensus")
+async def consensus(service: Service, query: m.ConsensusQuery) -> m.ConsensusPage:
+    """What the group as a whole makes of each object, from the board alone."""
+    current = await service.node.consensus()
+
+    def page() -> m.ConsensusPage:
+        names = _matching(service, current.ranked(query.order), query.search)
+        shown = _page_of(names, query)
+        rows = [m.ObjectVerdict(*_verdict_fields(current[name]), object=name) for name in shown]
+        return m.ConsensusPage(len(names), rows, [*current.standpoints], _details(service, shown))
 
     return await asyncio.to_thread(page)
 
@@ -41,16 +58,16 @@ async def explain(service: Service, query: m.ObjectQuery) -> m.Explanation:
     """Whose reports are behind an object's score, weightiest first."""
     found = await service.node.explain(query.object)
     unscored = (await service.node.scores()).unscored
-    return m.Explanation(
-        _row(found.object, found.score, unscored), [*found.reasons], found.baseline
-    )
+    row, details = _row(found.object, found.score, unscored), _details(service, [found.object])
+    return m.Explanation(row, [*found.reasons], found.baseline, details)
 
 
 @endpoint("GET", "/questions")
 async def questions(service: Service, query: m.Paged) -> m.QuestionPage:
     """The probes that wait for an answer, oldest first."""
     names = list(service.questions)
-    return m.QuestionPage(len(names), _page_of(names, query), service.scale_ends, service.is_asking)
+    shown, how = _page_of(names, query), (service.scale_ends, service.is_asking)
+    return m.QuestionPage(len(names), shown, *how, _details(service, shown))
 
 
 @endpoint("POST", "/answers")
@@ -80,13 +97,15 @@ async def set_opinions(service: Service, request: m.Opinions) -> m.Recorded:
 async def objects(service: Service, query: m.Paged) -> m.ObjectPage:
     """The objects that are not retired, oldest first."""
     names = service.node.objects()
-    return m.ObjectPage(len(names), _page_of(names, query))
+    shown = _page_of(names, query)
+    return m.ObjectPage(len(names), shown, _details(service, shown))
 
 
 @endpoint("POST", "/objects/add")
 async def add_objects(service: Service, request: m.Addition) -> m.Receipt:
     """Add objects, for the group to score."""
-    adding = service.node.add_objects(request.objects, again=request.again)
+    described = {name: dict[str, str]() for name in request.objects} | request.details
+    adding = service.node.add_objects(described, again=request.again)
     return await receipt_for(adding, request)
 
 
@@ -112,11 +131,29 @@ async def post(service: Service, request: m.NewPost) -> m.Receipt:
     return await receipt_for(service.node.post(request.topic, request.data), request)
 
 
+def _matching(service: Service, names: Iterable[str], search: str) -> list[str]:
+    if not (part := canonical(search).casefold()):
+        return list(names)
+    texts = ((name, (name, *service.node.details(name).values())) for name in names)
+    return [name for name, own in texts if any(part in canonical(t).casefold() for t in own)]
+
+
+def _details(service: Service, names: list[str]) -> m.Described:
+    return {name: details for name in names if (details := service.node.details(name))}
+
+
 def _page_of(names: list[str], query: m.Paged) -> list[str]:
     return names[query.offset : query.offset + query.limit]
 
 
 def _row(name: str, score: Score, unscored: Container[str]) -> m.ObjectScore:
-    fields = score.value, score.probability, score.probed, score.rating
     is_own = score.probed and score.probability in (0, 1)
-    return m.ObjectScore(*fields, object=name, own=is_own, scored=name not in unscored)
+    return m.ObjectScore(
+        score.value,
+        score.probability,
+        score.probed,
+        score.rating,
+        object=name,
+        own=is_own,
+        scored=name not in unscored,
+    )

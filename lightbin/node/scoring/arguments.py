@@ -1,10 +1,13 @@
 """Checking what an application asks of scoring."""
 
+import inspect
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
 
 from lightbin.errors import InputError
 from lightbin.node.scoring.prober import ProbeFunction, Probing
+from lightbin.protocol.charter.details import Details
 from lightbin.protocol.limits import MAX_OBJECTS
 from lightbin.protocol.scoring.rate import DEFAULT_SHARE, MOST_SAVED, Rate
 
@@ -20,13 +23,23 @@ def check_seconds(seconds: object) -> None:
 
 
 def probing_of(
-    probe: ProbeFunction, concurrency: int, timeout_s: float | None, repeat_interrupted: bool
+    probe: ProbeFunction,
+    details_of: Callable[[str], Details],
+    concurrency: int,
+    timeout_s: float | None,
+    repeat_interrupted: bool,
 ) -> Probing:
     check_count("concurrency", concurrency, MAX_OBJECTS)
     check_seconds(timeout_s)
     if not callable(probe):
         raise InputError(f"the probe must be a function, not {probe!r:.40}")
-    return Probing(probe, int(concurrency), timeout_s, repeat_interrupted)
+    return Probing(
+        probe,
+        details_of if _needs_two_arguments(probe) else None,
+        int(concurrency),
+        timeout_s,
+        repeat_interrupted,
+    )
 
 
 def rate_of(share: float | None, per_hour: float | None, budget: int | None, advance: int) -> Rate:
@@ -41,6 +54,14 @@ def rate_of(share: float | None, per_hour: float | None, budget: int | None, adv
     share = DEFAULT_SHARE if share is None and per_hour is None else share
     total = math.inf if budget is None else int(budget)
     return Rate(float(share or 0), float(per_hour or 0), total, int(advance))
+
+
+def _needs_two_arguments(probe: ProbeFunction) -> bool:
+    try:
+        parameters = inspect.signature(probe).parameters.values()
+    except ValueError:  # Some built-in functions have no signature.
+        return False
+    return sum(p.kind <= p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters) == 2
 
 
 def _is_within(number: object, most: float) -> bool:

@@ -9,6 +9,7 @@ from functools import partial
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.driver import Driver
 from lightbin.node.driver.status import catch_up, status_of
+from lightbin.node.scoring.consensus import Consensus
 from lightbin.node.scoring.prober import Probing
 from lightbin.node.scoring.scorer import Following, Scorer, Scoring
 from lightbin.node.scoring.scores import Explanation, Scores
@@ -113,6 +114,13 @@ class Calls:
             return Scores(scores, tuple(unscored), waiting_for, {}, *latest)
 
         return await self._scorer.on_its_thread(read)
+
+    async def consensus(self) -> Consensus:
+        if self._driver.founding.paper:
+            raise InputError("the paper's strategy gives each peer its own scores, and no more")
+        await self._scorer.next_turn()
+        live, session = self._driver.peer.charter.objects.numbered(), self._scorer.session
+        return await self._scorer.on_its_thread(partial(session.consensus, live))
 
     async def explain(self, name: str) -> Explanation:
         await self._scorer.next_turn()

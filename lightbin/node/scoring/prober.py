@@ -14,10 +14,12 @@ from lightbin.bridges.own_thread import on_its_own_thread
 from lightbin.errors import InputError
 from lightbin.node.driver.clock import PacedClock
 from lightbin.node.store.journal import Journal
+from lightbin.protocol.charter.details import Details
 from lightbin.protocol.scale import NO_OPINION, Scale, grade_of
 
 Answer = bool | float | None
-ProbeFunction = Callable[[str], Answer | Awaitable[Answer]]
+_Outcome = Answer | Awaitable[Answer]
+ProbeFunction = Callable[[str], _Outcome] | Callable[[str, Details], _Outcome]
 
 log = logging.getLogger("lightbin")
 
@@ -29,7 +31,9 @@ MAX_FAILURES_IN_A_ROW = 8
 class Probing:
     """One call of `score` or `follow`: how it wants its objects examined, and how that has gone."""
 
-    probe: ProbeFunction
+    probe: Callable[..., _Outcome]
+    details_of: Callable[[str], Details] | None
+    """If the probe takes them."""
     concurrency: int
     timeout_s: float | None
     repeat_interrupted: bool
@@ -130,7 +134,7 @@ class Prober:
         began_at = self._clock.now()
         try:
             async with asyncio.timeout(probing.timeout_s):
-                answer = await _call(probing.probe, name)
+                answer = await _call(probing, name)
         except Exception as error:
             log.warning("the probe of %r failed: %r", name, error)
             self._journal.answer(name, NO_OPINION)
@@ -148,7 +152,9 @@ class Prober:
         probing.failures_in_a_row = 0
 
 
-async def _call(probe: ProbeFunction, name: str) -> object:
+async def _call(probing: Probing, name: str) -> object:
+    probe, details_of = probing.probe, probing.details_of
+    arguments = (name, details_of(name)) if details_of else (name,)
     is_async: bool = inspect.iscoroutinefunction(probe)
-    result = probe(name) if is_async else await on_its_own_thread(probe, name)
+    result = probe(*arguments) if is_async else await on_its_own_thread(probe, *arguments)
     return await result if inspect.isawaitable(result) else result

@@ -11,10 +11,31 @@ from lightbin.values import Reason, Score
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores(Mapping[str, Score]):
+class ByObject[T](Mapping[str, T]):
+    """It finds a name in any Unicode normal form."""
+
+    _values: Mapping[str, T]
+
+    def __getitem__(self, name: str) -> T:
+        if name in self._values or not isinstance(name, str):
+            return self._values[name]
+        return self._values[self._respelt.get(canonical(name), canonical(name))]
+
+    @cached_property
+    def _respelt(self) -> dict[str, str]:
+        return {key: name for name in self._values if (key := canonical(name)) != name}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(ByObject[Score]):
     """A `Score` for each object of the group, by name, as things stood when this was made."""
 
-    _scores: Mapping[str, Score]
     unscored: tuple[str, ...] = ()
     """Objects that have not settled. Theirs are predictions from the board so far."""
     waiting_for: tuple[str, ...] = ()
@@ -39,21 +60,6 @@ class Scores(Mapping[str, Score]):
     def are_guesses(self) -> bool:
         """Whether its predictions are close to coin tosses, as when nobody is like it."""
         return self.expected_error > GUESSING_ERROR
-
-    def __getitem__(self, name: str) -> Score:
-        if name in self._scores or not isinstance(name, str):
-            return self._scores[name]
-        return self._scores[self._respelt.get(canonical(name), canonical(name))]
-
-    @cached_property
-    def _respelt(self) -> dict[str, str]:
-        return {key: name for name in self._scores if (key := canonical(name)) != name}
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._scores)
-
-    def __len__(self) -> int:
-        return len(self._scores)
 
     def __repr__(self) -> str:
         return f"<Scores of {len(self):,} objects, {len(self.unscored):,} of them unscored>"

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from lightbin.node.driver.epochs import Epoch
 from lightbin.node.driver.events import RoundSealed
+from lightbin.node.scoring.consensus import Consensus, consensus_of
 from lightbin.node.scoring.opinions import Opinions
 from lightbin.node.scoring.replay import Replay
 from lightbin.node.scoring.verdicts import PAGE, Verdicts
@@ -82,6 +83,7 @@ class Session:
         self._most_spent = 0
         self._repeats: set[str] = set()
         self._decided_since_standing = 0
+        self._consensus = -1, Consensus({})
         self._take_leanings()
 
     def absorb(self, epoch: Epoch, blocks: Sequence[SealedBlock]) -> list[RoundSealed]:
@@ -175,6 +177,12 @@ class Session:
             (verdict.sequence, self._objects.spelling(name), self.verdicts.score_of(verdict))
             for name, verdict in self._journal.verdicts_after(after, PAGE).items()
         ]
+
+    def consensus(self, live: Mapping[str, int]) -> Consensus:
+        place, known = self._consensus
+        if place != self.replay.place or known.keys() != live.keys():
+            self._consensus = self.replay.place, consensus_of(self.replay, live)
+        return self._consensus[1]
 
     def pay(self, names: Sequence[str], rate: Rate | None) -> list[str]:
         """From the call's budget, or else at the rate. Returns those that are to be probed."""

@@ -1,10 +1,11 @@
 """What a member can do outside the rounds: the contents of its notes."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from msgspec import Meta
 from msgspec.msgpack import Decoder
 
+from lightbin.protocol.charter.details import Details
 from lightbin.protocol.group import Role
 from lightbin.protocol.limits import (
     MAX_APP_POST_BYTES,
@@ -93,6 +94,11 @@ class Add(Record, frozen=True, tag="add"):
     """Whether to score those that the group has scored already."""
 
 
+class AddDescribed(Add, frozen=True, tag="describe"):
+    details: tuple[Details, ...] = ()
+    """One for each object. Those that an object has already stand, unless `again`."""
+
+
 class Retire(Record, frozen=True, tag="retire"):
     objects: tuple[Name, ...]
 
@@ -158,7 +164,7 @@ class Publish(Record, frozen=True, tag="publish"):
 Notice = Offer | Follow | Withdraw | Expire
 """What only scoring reads, and only while it is fresh."""
 _ActV1 = Approve | Redeem | Add | Retire | AddTrust | AppPost | ClaimKey
-Act = _ActV1 | Handover | Publish | Notice
+Act = _ActV1 | AddDescribed | Handover | Publish | Notice
 
 
 class QueuedAct(Record, frozen=True):
@@ -178,4 +184,5 @@ def read_acts(body: bytes, version: Version) -> list[QueuedAct]:
         acts = (decode_whole if RULES[version].needs_whole_records else decode)(_ACTS, body, "note")
     except Violation:
         return []
-    return acts if version > 1 or all(isinstance(each.act, _ActV1) for each in acts) else []
+    is_known = version > 1 or all(type(each.act) in get_args(_ActV1) for each in acts)
+    return acts if is_known else []

@@ -17,6 +17,7 @@ from lightbin.protocol.board.ledger import BlockOutcome
 from lightbin.protocol.charter.acts import (
     Act,
     Add,
+    AddDescribed,
     AddTrust,
     Admit,
     Appoint,
@@ -241,6 +242,8 @@ class Charter(Struct, array_like=True, dict=True):
         match act:
             case Add(names, again) if may_set:
                 before, repeated = objects.count, objects.add(names, rules, again=again)
+                if isinstance(act, AddDescribed):
+                    objects.describe(zip(names, act.details, strict=False), rules, again=again)
                 yield Added(author.serial, objects.count - before, repeated)
             case Retire(names) if may_set:
                 yield Retired(objects.retire(names, rules))

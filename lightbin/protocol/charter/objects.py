@@ -1,13 +1,17 @@
 """A group's objects. Names that differ only in Unicode normal form are one, as first spelt."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.msgpack import decode
 
-from lightbin.protocol.limits import MAX_OBJECTS
+from lightbin.errors import InputError
+from lightbin.protocol.charter.details import Details, are_within_limits
+from lightbin.protocol.limits import MAX_OBJECT_NAME_BYTES, MAX_OBJECTS
 from lightbin.protocol.names import canonical
-from lightbin.protocol.versions import Rules
+from lightbin.protocol.versions import LATEST_RULES, Rules
+from lightbin.protocol.wire import encode
 
 
 class ObjectSet(Struct, array_like=True, dict=True):
@@ -17,12 +21,16 @@ class ObjectSet(Struct, array_like=True, dict=True):
     """Those that were added since round 0 last closed, or that were too many for one run."""
     count: int
     """Of the numbers given."""
+    packed_details: dict[int, bytes] = {}
+    """By number. As dictionaries they could take thirty times the memory that is charged."""
 
     def __post_init__(self) -> None:
         self.names = {number: name for name, number in self.live.items()}
         """Also of those retired in this epoch."""
         self._retired: list[int] = []
         self.name_bytes = sum(len(name.encode()) for name in self.live)
+        """With those of the details."""
+        self.name_bytes += sum(map(len, self.packed_details.values()))
         # Most names are canonical, and need no entry. Version 1 let in several spellings of one.
         self._spellings: dict[str, list[str]] = {}
         for name in self.live:
@@ -72,11 +80,41 @@ class ObjectSet(Struct, array_like=True, dict=True):
                 self._index(name)
         return repeated
 
+    def details(self, name: str) -> Details:
+        packed = self.packed_details.get(self.live.get(self.spelling(name) or "", -1))
+        return decode(packed, type=Details) if packed else {}
+
+    def describe(
+        self, described: Iterable[tuple[str, Details]], rules: Rules, *, again: bool
+    ) -> None:
+        for name, details in described:
+            if (number := self.number(name)) is None or not (
+                details and are_within_limits(details)
+            ):
+                continue
+            packed, before = encode(details), self.packed_details.get(number, b"")
+            if (again or not before) and self.has_room(0, len(packed) - len(before), rules):
+                self.packed_details[number] = packed
+                self.name_bytes += len(packed) - len(before)
+
     def has_room(self, count: int, name_bytes: int, rules: Rules) -> bool:
         return (
             len(self.live) + count <= MAX_OBJECTS
             and self.name_bytes + name_bytes <= rules.max_object_name_bytes
         )
+
+    def check_room_for(self, described: Mapping[str, Details]) -> None:
+        new = [name for name in described if name not in self]
+        size = sum(len(name.encode()) for name in new) + sum(
+            len(encode(details))
+            for name, details in described.items()
+            if details and self.number(name) not in self.packed_details
+        )
+        if size and not self.has_room(len(new), size, LATEST_RULES):
+            raise InputError(
+                f"a group has at most {MAX_OBJECTS:,} objects, with {MAX_OBJECT_NAME_BYTES:,} "
+                "bytes of names and details: retire some first"
+            )
 
     def retire(self, names: Iterable[str], rules: Rules) -> list[int]:
         """Returns their numbers."""
@@ -85,6 +123,7 @@ class ObjectSet(Struct, array_like=True, dict=True):
             self._retired.append(self.live.pop(name))
             self.unscored.pop(name, None)
             self.name_bytes -= len(name.encode())
+            self.name_bytes -= len(self.packed_details.pop(self._retired[-1], b""))
             if (key := canonical(name)) != name:
                 self._spellings[key].remove(name)
                 if not self._spellings[key]:

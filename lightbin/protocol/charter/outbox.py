@@ -1,12 +1,13 @@
 """A peer's own acts, from when it does them until they are sealed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Raw
 
 from lightbin.errors import LightbinError
-from lightbin.protocol.charter.acts import Publish, QueuedAct
+from lightbin.protocol.charter.acts import Add, AddDescribed, Publish, QueuedAct
+from lightbin.protocol.charter.details import Details
 from lightbin.protocol.limits import MAX_NOTE_ACTS, MAX_NOTE_BYTES, MAX_WAITING_ACTS
 from lightbin.protocol.wire import encode
 
@@ -15,12 +16,14 @@ _ACT_OVERHEAD_BYTES = 64
 _GRADE_BYTES = 2
 
 
-def batches_of(names: Iterable[str], bytes_beside_each: int = 0) -> Iterator[tuple[str, ...]]:
+def batches_of(
+    names: Iterable[str], bytes_beside: Callable[[str], int] = lambda _: 0
+) -> Iterator[tuple[str, ...]]:
     """Each small enough for an act that fits a note."""
     batch: list[str] = []
     size = 0
     for name in names:
-        own = len(encode(name)) + bytes_beside_each
+        own = len(encode(name)) + bytes_beside(name)
         if (size := size + own) > MAX_NOTE_BYTES - _ACT_OVERHEAD_BYTES:
             yield tuple(batch)
             batch, size = [], own
@@ -29,8 +32,15 @@ def batches_of(names: Iterable[str], bytes_beside_each: int = 0) -> Iterator[tup
         yield tuple(batch)
 
 
+def additions_of(objects: Mapping[str, Details], *, again: bool = False) -> list[Add]:
+    if not any(objects.values()):
+        return [Add(names, again) for names in batches_of(objects)]
+    batches = batches_of(objects, lambda name: len(encode(objects[name])))
+    return [AddDescribed(names, again, tuple(objects[name] for name in names)) for names in batches]
+
+
 def publications_of(grades: Mapping[str, int]) -> list[Publish]:
-    batches = batches_of(grades, _GRADE_BYTES)
+    batches = batches_of(grades, lambda _: _GRADE_BYTES)
     return [Publish(names, tuple(grades[name] for name in names)) for names in batches]
 
 

@@ -44,8 +44,8 @@ def readers(saved, opinions_in, edges_in):
 
         text_layout = TextLayout(**layout)
         return [
-            lambda: only(read_objects(saved(text("a\n{}\nz\n")), None, text_layout)),
-            lambda: only(read_objects(saved(text("object,n\na,1\n{},2\n")), None, text_layout)),
+            lambda: only(read_objects(saved(text("a\n{}\nz\n")), None, text_layout)[0]),
+            lambda: only(read_objects(saved(text("object,n\na,1\n{},2\n")), None, text_layout)[0]),
             lambda: only(o[1] for o in opinions_in(text("a,no\n{},yes\nz,no\n"), **layout)),
             lambda: only(o[0] for o in opinions_in(text("player,x\na,1\n{},0\n"), **layout)),
             lambda: only(o[0] for o in opinions_in(text(LONG + "a,x,1,\n{},x,0,\n"), **layout)),
@@ -93,8 +93,8 @@ def test_comments_that_could_be_no_row_are_skipped(saved, opinions_in, edges_in)
     text = '# by ann, "the first\nplayer,a\nann,1\n# later, by hand\n#\nbob,0\n'
     assert opinions_in(text) == [("ann", "a", True), ("bob", "a", False)]
     assert edges_in("#Nodes 2\n1 2\n  # 2 3\n2 1\n") == [("1", "2", 1), ("2", "1", 1)]
-    assert read_objects(saved("# films\nAlien\n# books\nEmma\n")) == ["Alien", "Emma"]
-    assert read_objects(saved("Alien\n\n# books\nEmma\n")) == ["Alien", "Emma"]
+    assert read_objects(saved("# films\nAlien\n# books\nEmma\n"))[0] == ["Alien", "Emma"]
+    assert read_objects(saved("Alien\n\n# books\nEmma\n"))[0] == ["Alien", "Emma"]
 
 
 def test_a_header_may_be_written_as_a_comment(opinions_in, edges_in):
@@ -215,7 +215,7 @@ def test_the_options_reach_the_readers(lightbin, saved, tmp_path):
 @pytest.mark.parametrize(("first", "other"), [(ZOE, ZOE_APART), (ZOE_APART, ZOE)])
 class TestNormalForms:
     def test_in_a_file_the_first_spelling_stands(self, saved, opinions_in, edges_in, first, other):
-        assert read_objects(saved(f"{first}\n{other}\n")) == [first]
+        assert read_objects(saved(f"{first}\n{other}\n"))[0] == [first]
         assert edges_in(f"{first},b\nb,{other}\n") == [(first, "b", 1), ("b", first, 1)]
         text = f"user,{first},vote\n{first},x,{first}\n{other},{first},0\nb,{other},0\n"
         assert opinions_in(text, object_column=other, likes=(other,), dislikes=(0,)) == [

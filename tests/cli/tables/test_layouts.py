@@ -218,7 +218,7 @@ def test_a_malformed_edge_list_is_refused(saved, text, complaint):
     ],
 )
 def test_objects_come_from_a_list_or_a_column(saved, text, column):
-    assert read_objects(saved(text), column) == ["my paper.pdf", "#hello, world"]
+    assert read_objects(saved(text), column)[0] == ["my paper.pdf", "#hello, world"]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_a_doubtful_list_of_objects_is_refused(saved, text, complaint):
 
 def test_a_name_that_opens_with_a_quotation_keeps_its_marks(saved):
     text = '"Heroes" by Bowie\n"""Low"" by Bowie"\n"Station"\n'
-    assert read_objects(saved(text)) == ['"Heroes" by Bowie', '"Low" by Bowie', "Station"]
+    assert read_objects(saved(text))[0] == ['"Heroes" by Bowie', '"Low" by Bowie', "Station"]
 
 
 @pytest.mark.parametrize("header", ["", "object,opinion\n", "paper,liked\n"])

@@ -121,7 +121,7 @@ async def test_survivors_of_a_lost_quorum_go_on_in_a_successor_with_their_scores
         await score_all(nodes)
         await nodes[1].mute("m3")
         before = await nodes[1].scores()
-        await nodes[1].add_objects(["o60", "o61", "o62"])
+        await nodes[1].add_objects({"o60": {"title": "Kept"}, "o61": {}, "o62": {}})
     shutil.rmtree(homes.pop(0).path)
 
     genesis = lightbin.successor(homes[0], sealers=["m1"], without=["m0"])
@@ -135,6 +135,7 @@ async def test_survivors_of_a_lost_quorum_go_on_in_a_successor_with_their_scores
         (after, *_) = await score_all(nodes, lambda name: asked.append(name) or likes(name))
         assert nodes[0].reputation()["m3"] == 0
         await nodes[2].post("chat", b"we are back")
+        assert nodes[2].details("o60") == {"title": "Kept"}
     assert set(asked) == {"o60", "o61", "o62"}
     assert {name: after[name] for name in OBJECTS} == dict(before)
     (archive,) = homes[0].path.glob("board-*.db")

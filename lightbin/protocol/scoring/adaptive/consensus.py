@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
-class Consensus:
+class Tally:
     """Arrays run over the objects. Members count as far as they tend to have an opinion."""
 
     groups: list[list[int]]
@@ -36,31 +36,56 @@ class Consensus:
     """Meant to hold the true share 19 times in 20."""
     grade: Floats
     """The members' mean."""
+    grade_low: Floats
+    grade_high: Floats
     share_by_group: Floats
     """A row for each group. An object bridges them if its least is high."""
     reported: Ints
 
 
-def consensus(outlook: Outlook, objects: Collection[int], scene: Scene | None = None) -> Consensus:
-    state, scene = outlook.state, scene or outlook.window
-    has_reported = np.bincount(state.reports.member, state.is_opinion(), len(state.members)) > 0
-    members = np.flatnonzero(state.is_seated() & has_reported)
-    labels = opinion_groups(state.model.tastes.mean[members, 1:])
-    is_in = labels == np.arange(labels.max(initial=-1) + 1)[:, None]
-    rows, step = scene.rows(objects), max(_CELLS_AT_ONCE // max(len(members), 1), 1)
-    blocks = [rows[first : first + step] for first in range(0, len(rows) or 1, step)]
-    share, margin, grade, reported, *by_group = np.hstack(
-        [_tally(outlook, scene, block, members, is_in) for block in blocks]
-    )
-    return Consensus(
-        [state.members.serial[members[flags]].tolist() for flags in is_in],
-        share,
-        np.maximum(share - margin, 0),
-        np.minimum(share + margin, 1),
-        grade,
-        np.reshape(by_group, (len(is_in), len(rows))),
-        reported.astype(np.int64),
-    )
+class Electorate:
+    """The members who have a seat and have reported, in their opinion groups."""
+
+    def __init__(self, outlook: Outlook) -> None:
+        self._outlook, state = outlook, outlook.state
+        has_reported = np.bincount(state.reports.member, state.is_opinion(), len(state.members)) > 0
+        self._members = np.flatnonzero(state.is_seated() & has_reported)
+        self._tastes = state.model.tastes.mean[self._members, 1:]
+        self.serials: list[int] = state.members.serial[self._members].tolist()
+        self.labels = opinion_groups(self._tastes)
+
+    def positions(self) -> Floats:
+        """Along the two directions in which tastes differ most, from -1 to 1."""
+        tastes = np.pad(self._tastes, [(0, 0), (0, 2)])
+        offsets = tastes - tastes.sum(axis=0) / max(len(tastes), 1)
+        points = offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, :-3:-1]
+        # An axis has no direction of its own, and the map should not flip as reports come in.
+        points *= np.where(points[:1] > 0, -1, 1).prod(axis=0)
+        return points / max(np.abs(points).max(initial=0), 1e-9)
+
+    def tally(self, objects: Collection[int], scene: Scene | None = None) -> Tally:
+        outlook, members, scene = self._outlook, self._members, scene or self._outlook.window
+        is_in = self.labels == np.arange(self.labels.max(initial=-1) + 1)[:, None]
+        rows, step = scene.rows(objects), max(_CELLS_AT_ONCE // max(len(members), 1), 1)
+        blocks = [rows[first : first + step] for first in range(0, len(rows) or 1, step)]
+        share, margin, grade, grade_margin, reported, *by_group = np.hstack(
+            [_tally(outlook, scene, block, members, is_in) for block in blocks]
+        )
+        return Tally(
+            [np.compress(flags, self.serials).tolist() for flags in is_in],
+            share,
+            np.maximum(share - margin, 0),
+            np.minimum(share + margin, 1),
+            grade,
+            np.maximum(grade - grade_margin, -TOP_GRADE),
+            np.minimum(grade + grade_margin, TOP_GRADE),
+            np.reshape(by_group, (len(is_in), len(rows))),
+            reported.astype(np.int64),
+        )
+
+
+def consensus(outlook: Outlook, objects: Collection[int], scene: Scene | None = None) -> Tally:
+    return Electorate(outlook).tally(objects, scene)
 
 
 def opinion_groups(tastes: Floats) -> Ints:
@@ -85,11 +110,12 @@ def _split(points: Floats, is_in: Flags) -> tuple[float, Ints]:
             return 0, rows
         first, second = offsets[is_moved].mean(axis=0), offsets[~is_moved].mean(axis=0)
         halves, is_moved = is_moved, (offsets - (first + second) / 2) @ (first - second) > 0
-    return halves.sum() * (first @ first) + (~halves).sum() * (second @ second), rows[halves]
+    gain = halves.sum() * (first @ first) + (~halves).sum() * (second @ second)
+    return float(gain), rows[halves]
 
 
 def _tally(outlook: Outlook, scene: Scene, rows: Ints, members: Ints, is_in: Flags) -> Floats:
-    """For these objects: the share, its margin, the mean grade, the reports, each group's share."""
+    """The share and the mean grade with their margins, the reports, each group's share."""
     state, traits = outlook.state, scene.traits[rows]
     tastes, curve = state.model.tastes[members], outlook.calibration.curve(np.zeros(0))
     said = _said(scene, rows, members, len(state.members))
@@ -105,17 +131,22 @@ def _tally(outlook: Outlook, scene: Scene, rows: Ints, members: Ints, is_in: Fla
     if not state.model.graded:
         grades = (2 * likes - 1) * TOP_GRADE
 
-    # The members' own whims are independent. An error in the traits moves them all together.
-    slopes = (curve(scores + 0.5) - curve(scores - 0.5)) / deviations * is_guessed
-    pulls = (slopes * weights).T @ tastes.mean
-    together = np.einsum("oi,oij,oj->o", pulls, traits.covariance, pulls).clip(0)
-    whims = (weights * likes * (1 - likes)).sum(axis=0)
+    def margin(slopes: Floats, whims: Floats, widest: float) -> Floats:
+        """Members' whims are independent, but an error in the traits moves all together."""
+        pulls = (slopes * is_guessed * weights).T @ tastes.mean
+        together = np.einsum("oi,oij,oj->o", pulls, traits.covariance, pulls).clip(0)
+        variance = together + (whims * is_guessed * weights).sum(axis=0)
+        return np.where(is_known, _DEVIATIONS * np.sqrt(variance) / totals, widest)
+
     is_known = weights.any(axis=0)
+    own_variances = tastes.spreads() @ traits.moments().T + state.members.noise[members, None]
+    slopes = (curve(scores + 0.5) - curve(scores - 0.5)) / deviations
     return np.vstack(
         [
             np.where(is_known, (weights * likes).sum(axis=0) / totals, 0.5),
-            np.where(is_known, _DEVIATIONS * np.sqrt(together + whims) / totals, 0.5),
+            margin(slopes, likes * (1 - likes), 0.5),
             (weights * grades).sum(axis=0) / totals,
+            margin(np.ones_like(slopes), own_variances.clip(0), np.inf) * GRADES_PER_UNIT,
             (~is_guessed & (said != 0)).sum(axis=0),
             (is_in @ (weights * likes) + 1e-9) / (is_in @ weights + 2e-9),
         ]
