@@ -40,10 +40,10 @@ class PaperRun:
     def take_round(self, entries: Sequence[Entry], beacon: Beacon) -> None:
         if self.seeds:
             self.rounds.append(entries)
-        else:
+        elif beacon.seeds:
             links = islice(beacon.links.values(), self.board.logs(self.board.constants.leaders))
             by_leader = [digest("leader's seed", link) for link in links]
-            self.seeds = beacon.seeds and (by_leader or beacon.seeds)
+            self.seeds = by_leader or beacon.seeds
 
     def read(self, rounds: int) -> None:
         for entry in (entry for each in self.rounds[self._rounds_read : rounds] for entry in each):
