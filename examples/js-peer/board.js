@@ -1,10 +1,11 @@
 // Follows the board. Only a quorum's finalization is believed, and what its hash covers.
 import { decode } from '@msgpack/msgpack'
-import { SIGNATURE_BYTES, digest, hex, u64 } from './wire.js'
+import { SIGNATURE_BYTES, VERSION, digest, hex, u64 } from './wire.js'
 
 export class Board {
   height = 0
   round = 0
+  isOver = false
   exposed = new Set()
   #finalized
   #blocks = new Map()
@@ -41,7 +42,8 @@ export class Board {
       this.height += 1
       if (block.closes) {
         this.round += 1
-        yield { round: block.round, moves: this.#moves }
+        this.isOver ||= block.ends
+        yield { round: block.round, moves: this.#moves, missed: block.missed }
         this.#moves = new Map()
       }
     }
@@ -68,7 +70,8 @@ export class Board {
   }
 
   #receiveBlock (bytes) {
-    const [, slot, , parent, round, closes, posts, forks] = decode(bytes)
+    const [, slot, , parent, round, closes, posts, forks, , version, ends, missed] = decode(bytes)
+    if (version !== VERSION) throw new Error('a block of another version')
     const hash = hex(digest('block', bytes))
     this.#blocks.set(hash, {
       hash,
@@ -76,6 +79,8 @@ export class Board {
       parent: hex(parent),
       round,
       closes,
+      ends,
+      missed,
       posts: posts.map(hex),
       forks: forks.map((pair) => pair.map(hex))
     })

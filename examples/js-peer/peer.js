@@ -1,4 +1,4 @@
-// Links to its neighbours, posts in every round, and forks its feed in the second deal.
+// Links to its neighbours, posts when it is awaited, and forks its feed in the second deal.
 import { createPrivateKey } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -14,13 +14,6 @@ import { Board } from './board.js'
 import { Player } from './player.js'
 import { EPOCH, Group, VERSION, digest, hex, pack, u32 } from './wire.js'
 
-// js-libp2p needs this, and Node.js has it only from version 22.
-Promise.withResolvers ??= () => {
-  const resolvers = {}
-  resolvers.promise = new Promise((resolve, reject) => Object.assign(resolvers, { resolve, reject }))
-  return resolvers
-}
-
 const readHome = (name) => readFileSync(join(process.env.LIGHTBIN_HOME, name))
 const privateKey = createPrivateKey(readHome('key.pem'))
 const group = new Group(readHome('group.genesis'))
@@ -34,23 +27,24 @@ const player = new Player(group, me)
 const firstSeedRound = player.stages + 1
 const forkRound = firstSeedRound + 3
 const branch = group.id.subarray(0, 8) // The first epoch is anchored at the group id.
-const feed = [] // one post a round, and then the fork
+const feed = [] // its posts with their rounds, and last the fork
 const links = new Set()
 
-function signPost (round, move) {
-  const previous = round === 0 ? Buffer.alloc(32) : digest('post', feed[round - 1])
-  const [incarnation, sequence] = [0, round]
+function signPost (sequence, round, move) {
+  const previous = sequence === 0 ? Buffer.alloc(32) : digest('post', feed[sequence - 1].post)
+  const incarnation = 0
   const entry = pack([EPOCH, me.id, incarnation, sequence, previous, round, pack(move)])
-  return Buffer.concat([entry, group.sign(privateKey, 'post', entry)])
+  return { round, post: Buffer.concat([entry, group.sign(privateKey, 'post', entry)]) }
 }
 
 function play (round) {
-  const move = player.move(round)
-  feed.push(signPost(round, move))
+  const [move, sequence] = [player.move(round), feed.length]
+  if (!move) return
+  feed.push(signPost(sequence, round, move))
   console.error(`round ${round}: ${move[0]}`)
   if (round === forkRound) {
     const [kind, objects, grades] = move
-    feed.push(signPost(round, [kind, objects, grades.map((grade) => -grade)]))
+    feed.push(signPost(sequence, round, [kind, objects, grades.map((grade) => -grade)]))
     console.error(`round ${round}: the opposite report, at the same place in the feed`)
   }
   links.forEach(sync)
@@ -69,7 +63,9 @@ function send (link, record) {
 function sync (link) {
   // Sealing one side of the fork is not enough: both are offered until the proof is sealed.
   const firstUnsealed = Math.min(board.nextRounds[me.id], forkRound)
-  const unsealed = board.exposed.has(me.id) ? [] : feed.slice(firstUnsealed)
+  const unsealed = board.exposed.has(me.id) ? [] : feed
+    .filter(({ round }) => round >= firstUnsealed)
+    .map(({ post }) => post)
   // This peer relays nothing, so it calls a flood to have the others route around it.
   send(link, ['board', EPOCH, branch, pack([board.status(), ['flood', board.round], ...unsealed])])
 }
@@ -78,7 +74,8 @@ function receiveFrame (link, frame) {
   const wasExposed = board.exposed.has(me.id)
   const wantedBefore = new Set(board.wanted())
   for (const message of decode(frame)) board.receive(message)
-  for (const { round, moves } of board.advance()) {
+  for (const { round, moves, missed } of board.advance()) {
+    if (missed.includes(me.id)) console.error(`round ${round}: closed without this peer`)
     if (round >= forkRound) continue
     player.learn(round, moves)
     if (round === firstSeedRound) console.error(`first seed: ${hex(player.seeds[0])}`)
@@ -128,7 +125,7 @@ async function stayLinked (member) {
       const refusal = await serveLink(member)
       if (refusal !== undefined) {
         console.error(`${member.name} refuses the link: ${refusal}`)
-        if (board.exposed.has(me.id)) return
+        if (board.isOver || board.exposed.has(me.id)) return
       }
     } catch (error) {
       console.error(`no link with ${member.name}: ${error.message}`)

@@ -24,6 +24,7 @@ export class Player {
     return [...new Set(this.#races.flat().map(({ id }) => id))]
   }
 
+  /** In an election and for a seed, only the candidates and leaders are awaited. */
   move (round) {
     if (round === 0) return ['join', this.chains.ballot[0], this.chains.seed[0], BUDGET]
     if (round <= this.stages) return this.#reveal(this.chains.ballot[round])
@@ -44,7 +45,7 @@ export class Player {
   }
 
   #reveal (link) {
-    return this.candidates.includes(this.me.id) ? ['reveal', link] : ['present']
+    return this.candidates.includes(this.me.id) ? ['reveal', link] : null
   }
 
   #enrol (moves) {

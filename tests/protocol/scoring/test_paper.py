@@ -6,9 +6,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from lightbin.protocol.scoring.own_probes import OwnProbes
-from lightbin.protocol.scoring.strategy import Player
-from lightbin.protocol.script import Probe
 from msgspec import structs
 
 from lightbin.crypto.stream import RandomStream
@@ -18,6 +15,7 @@ from lightbin.protocol.scoring.paper import preferences
 from lightbin.protocol.scoring.paper.bulletin import Bulletin, pack
 from lightbin.protocol.scoring.paper.radius import small_radius, zero_radius
 from lightbin.protocol.scoring.paper.selection import r_select, select
+from lightbin.protocol.scoring.paper.steps import OwnProbes, Player, Probe
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.scenario.scenario import Scenario
@@ -47,7 +45,7 @@ def play(truth, procedure, constants=CONSTANTS, liars=()):
     board = Bulletin(*truth.shape, constants)
     notebooks = [OwnProbes(truth.shape[1], truth.shape[1]) for _ in truth]
     running = [
-        procedure(board, Player(me, notebook, RandomStream("choices", me), None, None))
+        procedure(board, Player(me, notebook, RandomStream("choices", me)))
         for me, notebook in enumerate(notebooks)
     ]
     outputs = []

@@ -2,21 +2,16 @@
 
 import numpy as np
 import pytest
-from lightbin.protocol.epoch import PublicState, take_part
-from lightbin.protocol.scoring.adaptive.carryover import NO_CARRYOVER, WORK_HANDED_DOWN
-from lightbin.protocol.scoring.own_probes import OwnProbes
-from lightbin.protocol.scoring.strategy import Phase
-from lightbin.protocol.script import Probe, resume
+from list_board import ListBoard
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.opinion_table import planted
-from lightbin.protocol.board.ledger import SealedRound
-from lightbin.protocol.board.posts import NO_HASH, Entry
+from lightbin.protocol.charter.acts import Withdraw
+from lightbin.protocol.charter.inputs import Added, Noticed, Published
 from lightbin.protocol.group import Group, Member, Role, Timing
 from lightbin.protocol.moves import Report
-from lightbin.protocol.reputation.mechanisms import mechanism_named
-from lightbin.protocol.wire import encode
+from lightbin.protocol.scoring.phases import Phase
 
 
 def group_of(members, guests=0):
@@ -31,37 +26,19 @@ def group_of(members, guests=0):
     return Group.found(b"", roster, [0], [], Timing())
 
 
-def run(
-    group, truth, budget, seed=0, present=None, past=NO_CARRYOVER, new=None, known=None, lie=None
-):
-    """Returns the public state, and each present member's outcome on the new objects."""
-    new = range(truth.shape[1]) if new is None else new
-    public = PublicState(group, [str(item) for item in new], past)
-    columns = np.array(public.objects, int)
-    scripts, notebooks = {}, {}
-    for me in present or range(len(group.members)):
-        notebooks[me] = notebook = OwnProbes(len(columns), budget)
-        if known is not None:
-            notebook.probed[:] = known[me, columns]
-            notebook.grades[:] = truth[me, columns] * notebook.probed
-        secret = digest("secret", seed, me)
-        scripts[me] = take_part(public, me, secret, budget, mechanism_named("hybrid"), notebook)
+def run(group, truth, budget, seed=0, present=None, lie=None):
+    """Returns the public state, and how many objects each present member has wrong."""
+    board = ListBoard(group, truth, present or range(len(group.members)), seed)
+    return board.public, score(board, truth.shape[1], budget, lie)
 
-    def advance(me):
-        step = resume(scripts[me], None)
-        while isinstance(step, Probe):
-            step = resume(scripts[me], truth[me, columns[step.objects]].tolist())
-        return step
 
-    while not public.finished:
-        moves = {me: advance(me).move for me in scripts}
-        moves = lie(public, moves) if lie else moves
-        entries = (Entry(0, me, 0, 0, NO_HASH, public.round, encode(m)) for me, m in moves.items())
-        public.absorb(SealedRound(public.round, tuple(entries)))
-    likes = {me: advance(me).likes[public.first_new :] for me in scripts}
-    for me, notebook in notebooks.items() if known is not None else ():
-        known[me, columns] = notebook.probed
-    return public, {me: np.count_nonzero(likes[me] != (truth[me, new] > 0)) for me in scripts}
+def score(board, count, budget, lie=None):
+    first = board.public.survey.state.object_count
+    board.seal([], [Added(0, count)], closes=False)
+    board.play(budget, lie)
+    new = range(first, first + count)
+    likes = {me: v.predictor().verdicts(new).probabilities >= 0.5 for me, v in board.views.items()}
+    return {me: np.count_nonzero(likes[me] != (board.truth[me, new] > 0)) for me in likes}
 
 
 def mean(wrong, members):
@@ -74,12 +51,13 @@ def test_a_crowd_of_lying_guests_leaves_the_members_no_worse_off(attack):
     truth = planted(56, 600, 1, 4, seed=1).cells
 
     def lie(public, moves):
-        if public.phase is not Phase.WORK:
+        if public.agenda.phase is not Phase.WORK:
             return moves
-        watched = (public.strategy.survey.dealt_in[:6] != 0).any(axis=0)
-        for move in list(moves.values())[:6]:
-            watched[list(move.objects)] = True
-        for guest in range(6, 50):
+        watched, reports = np.zeros(600, bool), public.survey.state.reports
+        watched[reports.object[reports.member < 6]] = True
+        for member in moves.keys() & range(6):
+            watched[list(moves[member].objects)] = True
+        for guest in moves.keys() - range(6):
             objects, grades = (
                 np.array(moves[guest].objects, int),
                 np.array(moves[guest].grades, int),
@@ -92,7 +70,7 @@ def test_a_crowd_of_lying_guests_leaves_the_members_no_worse_off(attack):
 
     alone, without = run(group_of(6), truth, 100)
     crowded, beside = run(group_of(6, guests=50), truth, 100, lie=lie)
-    assert crowded.beacon.seeds == alone.beacon.seeds
+    assert crowded.seed == alone.seed
     assert mean(without, range(6)) > 20
     assert mean(beside, range(6)) <= 1.05 * mean(without, range(6))
 
@@ -113,31 +91,46 @@ def test_with_half_of_the_members_absent_the_rest_do_as_well_as_a_group_of_their
     assert np.mean(halves) < 1.15 * np.mean(wholes)
 
 
-def test_a_stream_of_small_runs_does_better_for_what_earlier_runs_hand_down():
+def test_small_batches_do_better_for_what_earlier_ones_have_taught():
     truth = planted(24, 900, 3, 9, seed=0).cells
-    group, known, past = group_of(24), np.zeros(truth.shape, bool), NO_CARRYOVER
-    past = run(group, truth, 200, new=range(700), known=known)[0].past()
-    carried, afresh = [], []
-    for start in range(700, 900, 40):
-        new = range(start, start + 40)
-        public, wrong = run(group, truth, 8, start, past=past, new=new, known=known)
-        past = public.past()
-        carried.append(mean(wrong, range(24)))
-        afresh.append(mean(run(group, truth, 8, start, new=new)[1], range(24)))
-        assert len(past.objects) == WORK_HANDED_DOWN + 32
+    board = ListBoard(group_of(24), truth, range(24))
+    score(board, 700, 200)
+    carried = [mean(score(board, 40, 8), range(24)) for _ in range(3)]
+    afresh = [
+        mean(run(group_of(24), truth[:, s : s + 40], 8)[1], range(24)) for s in (700, 740, 780)
+    ]
     assert np.mean(carried) < 0.5 * np.mean(afresh)
 
 
-def test_a_report_cannot_rewrite_what_an_earlier_run_handed_down():
-    truth = planted(4, 200, 1, 0, seed=0).cells
-    past = run(group_of(4), truth, 60, new=range(150))[0].past()
-    before = PublicState(group_of(4), [], past).strategy.survey.reports[3].copy()
+def test_nothing_posted_after_a_seed_can_be_known_changes_its_deal():
+    def hands_after(*inputs):
+        board = ListBoard(group_of(8), planted(8, 200, 2, 2, seed=0).cells, range(8))
+        board.seal([], [Added(0, 200)], closes=False)
+        agenda = board.public.agenda
+        board.play(50, until=lambda: Phase.WORK in agenda.phases)
+        board.seal([], inputs, closes=False)
+        board.play(50, until=lambda: agenda.phase is Phase.WORK)
+        return agenda.deal.hands
 
-    def lie(public, moves):
-        reported = np.flatnonzero(before)
-        rewrite = Report(tuple(reported.tolist()), tuple((-100 * before[reported]).tolist()))
-        return {**moves, 3: rewrite} if isinstance(moves[3], Report) else moves
+    flood = Published(7, list(range(200)), [100] * 200)
+    assert hands_after() == hands_after(flood, Noticed(6, Withdraw())) != {}
 
-    public, _ = run(group_of(4), truth, 20, past=past, new=range(150, 200), lie=lie)
-    assert before.any()
-    assert (public.strategy.survey.reports[3, : len(before)] == before).all()
+
+def test_a_correction_erases_nothing_from_its_authors_record():
+    board = ListBoard(group_of(4), planted(4, 200, 1, 0, seed=0).cells, range(4))
+    score(board, 150, 60)
+    state = board.public.survey.state
+    before = state.reports.where(state.reports.member == 3)
+    opposite = Report(tuple(before.object.tolist()), tuple((-before.grade).tolist()))
+
+    score(
+        board,
+        50,
+        20,
+        lambda p, moves: moves | {3: opposite} if p.agenda.phase.has_probes else moves,
+    )
+    kept = state.reports.where(
+        (state.reports.member == 3) & (state.reports.round <= before.round.max())
+    )
+    assert kept.grade.tolist() == before.grade.tolist() != []
+    assert kept.is_replaced.all()
