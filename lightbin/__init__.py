@@ -1,5 +1,7 @@
 """Peers share the work of judging objects, and each learns its own opinion of all of them."""
 
+from typing import TYPE_CHECKING
+
 from lightbin.errors import InputError, LightbinError
 
 # Lazily, so that a command or a part of the protocol loads only what it needs.
@@ -11,7 +13,6 @@ lazy from lightbin.node.home.backups import back_up, restore
 lazy from lightbin.node.home.founding import new_group
 lazy from lightbin.node.home.home import Home
 lazy from lightbin.node.home.succession import move_to_successor, successor
-lazy from lightbin.node.net.transports.libp2p import LentHost as LentHost
 lazy from lightbin.node.node import Node
 lazy from lightbin.node.scoring.consensus import Consensus
 lazy from lightbin.node.scoring.scores import Explanation, Scores
@@ -43,3 +44,14 @@ __all__ = [
     "restore",
     "successor",
 ]
+
+if TYPE_CHECKING:
+    from lightbin.node.net.transports.libp2p import LentHost as LentHost
+else:
+    # Were it a lazy name too, `help(lightbin)` would fail where py-libp2p is not installed.
+    def __getattr__(name: str) -> object:
+        if name != "LentHost":
+            raise AttributeError(f"module 'lightbin' has no attribute {name!r}")
+        from lightbin.node.net.transports.libp2p import LentHost
+
+        return LentHost

@@ -13,6 +13,7 @@ from typing import Protocol
 
 import trio
 from outcome import Error, Outcome
+from trio.lowlevel import spawn_system_task
 
 _SignalHandler = Callable[[int, FrameType | None], object]
 
@@ -68,9 +69,7 @@ class Visitor:
 
         def start() -> None:
             try:
-                trio.lowlevel.spawn_system_task(
-                    _relay, scope, answer, function, arguments, context=context
-                )
+                spawn_system_task(_relay, scope, answer, function, arguments, context=context)
             except RuntimeError:  # The run is ending, and an error here would crash it.
                 with suppress(InvalidStateError):
                     answer.set_exception(trio.RunFinishedError(_STOPPED))

@@ -1,7 +1,7 @@
 """The node for programs with no event loop."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import wraps
+from functools import update_wrapper
 from typing import TYPE_CHECKING, Any, Concatenate
 
 from lightbin.bridges.background import call_in_background
@@ -24,9 +24,10 @@ class BlockingNode(BlockingProxy, of=Node):
     It gossips and seals in the background. Ctrl-C cancels the call that is waiting.
     """
 
-    @wraps(Node.__init__, assigned=["__doc__"])
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._target = call_in_background(self._bind(Node, *args, **kwargs))
+
+    update_wrapper(__init__, Node.__init__, assigned=["__doc__"])
 
     if TYPE_CHECKING:  # It has all of a node's methods. To a type checker, the others are `Any`.
         score = _waits(Node.score)
