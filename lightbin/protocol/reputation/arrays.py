@@ -9,6 +9,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 type Sparse = "csr_array[np.float64, tuple[int, int]]"
 
+_GOLDEN_RATIO: float = (5**0.5 - 1) / 2
+
 
 def spread_over(size: int, peers: Ints | list[int]) -> Floats:
     """Equal chances on `peers`, and none elsewhere."""
@@ -22,6 +24,16 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     ends = np.cumsum(lengths)
     joined: Ints = np.arange(lengths.sum()) + np.repeat(starts - ends + lengths, lengths)
     return joined
+
+
+def batches(costs: Ints, most: int) -> list[Ints]:
+    """The places of `costs`, in runs that cost no more than `most` beyond their first."""
+    return np.split(np.arange(len(costs)), np.flatnonzero(np.diff(costs.cumsum() // most)) + 1)
+
+
+def scattered(size: int) -> Floats:
+    """Keys from 0 to 1. However many of the lowest are taken, they are spread evenly."""
+    return np.asarray(np.arange(size) * _GOLDEN_RATIO % 1)
 
 
 def row_of_entries(matrix: Sparse) -> Ints:

@@ -8,20 +8,26 @@ decides all of those by rating the target itself.
 import numpy as np
 from scipy.sparse import csc_array
 
-from lightbin.protocol.reputation.arrays import Floats, entries_of, ranges, spread_over
+from lightbin.protocol.reputation.arrays import (
+    Floats,
+    Ints,
+    batches,
+    entries_of,
+    ranges,
+    spread_over,
+)
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.visits import Visits
 from lightbin.protocol.reputation.walks import sample_walks
-
-MAX_EXACT_RATERS = 8192
 
 # The chance of a good verdict that doubles the odds, and of a bad one that halves them. People
 # seldom rate badly, so it says more when they do.
 _DECISIVE_GOOD, _DECISIVE_BAD = 3e-3, 3e-4
 # The ratings that a viewer is taken to have made beyond its own.
 _PRIOR_GOOD, _PRIOR_BAD = 4, 0.5
-_MOST_SOLVING_STEPS = 1e12
-_RATERS_PER_SOLVE = 128
+_ROUNDING = 1e-15
+_MOST_SOLVING_NS = 3e10
+_PAIR_NS = 100
 _RATINGS_PER_BATCH = 2**21
 
 
@@ -37,53 +43,71 @@ def scores_of(graph: TrustGraph, source: int, good: Floats, bad: Floats) -> Floa
     return scores
 
 
-def is_solvable(graph: TrustGraph) -> bool:
-    raters_of_each = np.bincount(graph.ratings.indices).astype(np.float64)
-    raters = np.count_nonzero(np.diff(graph.ratings.indptr))
-    return bool(raters <= MAX_EXACT_RATERS and (raters_of_each**3).sum() <= _MOST_SOLVING_STEPS)
+def is_solvable(graph: TrustGraph, restart: float) -> bool:
+    return bool(np.minimum(*_costs_ns(graph, restart)).sum() <= _MOST_SOLVING_NS)
 
 
-def exact_verdicts(graph: TrustGraph, source: int, restart: float) -> tuple[Floats, Floats]:
+def _costs_ns(graph: TrustGraph, restart: float) -> tuple[Floats, float]:
+    """Roughly, of weighing each target's raters by their pairs, and any target's by steps."""
+    raters = np.bincount(graph.ratings.indices, minlength=graph.size).astype(np.float64)
+    steps = np.log(_ROUNDING) / np.log1p(-restart)
+    return _PAIR_NS * raters**2 + raters**3 / 30, steps * (graph.ratings.nnz + 4 * graph.size)
+
+
+def exact_verdicts(
+    graph: TrustGraph, visits: Visits, source: int, restart: float
+) -> tuple[Floats, Floats]:
     """The chance of a good verdict on each peer, and of a bad one."""
-    visits, good, bad = graph.derived(_weights_of_visits, restart)
+    good, bad = graph.derived(_weights_of_visits, visits, restart)
     seen = visits.starting(spread_over(graph.size, [source]))
     return np.asarray(seen @ good).clip(0, 1), np.asarray(seen @ bad).clip(0, 1)
 
 
 def _weights_of_visits(
-    graph: TrustGraph, restart: float
-) -> tuple[Visits, csc_array[np.float64], csc_array[np.float64]]:
+    graph: TrustGraph, visits: Visits, restart: float
+) -> list[csc_array[np.float64]]:
     """What a visit to each rater adds to the chance of each verdict, for any viewer.
 
-    Visits to a target's raters R follow first arrivals: N[viewer, R] = arrivals · N[R, R].
+    Visits to a target's raters R follow first arrivals: N[viewer, R] = arrivals · N[R, R]. So the
+    weights are N[R, R]⁻¹ · verdicts.
     """
-    visits = graph.visits(restart)
-    assert visits
-    raters = np.flatnonzero(np.diff(graph.ratings.indptr))
-    arriving = np.empty((len(raters), len(raters)))
-    for start in range(0, len(raters), _RATERS_PER_SOLVE):
-        some = raters[start : start + _RATERS_PER_SOLVE]
-        starts = np.zeros((graph.size, len(some)))
-        starts[some, np.arange(len(some))] = 1
-        arriving[start : start + len(some)] = visits.starting(starts)[raters].T
-
     ratings = graph.ratings.tocsc()
-    numbers = np.searchsorted(raters, ratings.indices)
-    weight = np.column_stack([ratings.data > 0, ratings.data < 0]).astype(np.float64)
-    counts = np.diff(ratings.indptr)
-    for count in np.unique(counts[counts > 0]):
-        firsts = ratings.indptr[:-1][counts == count]
-        # Targets with equally many raters are solved together, as many as fit.
-        for some in np.array_split(firsts, 1 + len(firsts) * int(count) ** 2 // _RATINGS_PER_BATCH):
-            entries = some[:, None] + np.arange(count)
-            among = numbers[entries]
-            weight[entries] = np.linalg.solve(
-                arriving[among[:, :, None], among[:, None]], weight[entries]
-            )
-    good, bad = (
-        csc_array((w, ratings.indices, ratings.indptr), ratings.shape) for w in weight.T.copy()
-    )
-    return visits, good, bad
+    raters, bounds = ratings.indices.astype(np.int64), ratings.indptr.astype(np.int64)
+    counts = np.diff(bounds)
+    weights = np.column_stack([ratings.data > 0, ratings.data < 0]).astype(np.float64)
+    is_popular = np.greater(*_costs_ns(graph, restart))
+    for target in np.flatnonzero(is_popular):
+        own = slice(bounds[target], bounds[target + 1])
+        weights[own] = _weights_by_steps(graph, raters[own], weights[own], restart)
+
+    targets = np.flatnonzero(~is_popular & (counts > 0))
+    targets = targets[np.argsort(counts[targets])]
+    for batch in batches(counts[targets] ** 2, _RATINGS_PER_BATCH):
+        firsts, lengths = bounds[targets[batch]], counts[targets[batch]]
+        entries, widths = ranges(firsts, lengths), lengths.repeat(lengths)
+        among = visits.between(
+            raters[entries].repeat(widths), raters[ranges(firsts.repeat(lengths), widths)]
+        )
+        # Targets with equally many raters are solved together.
+        for length, count in zip(*np.unique(lengths, return_counts=True), strict=True):
+            some, entries = np.split(entries, [count * length])
+            blocks, among = np.split(among, [count * length**2])
+            some = some.reshape(count, length)
+            weights[some] = np.linalg.solve(blocks.reshape(count, length, length), weights[some])
+    return [csc_array((w, raters, bounds), ratings.shape) for w in weights.T.copy()]
+
+
+def _weights_by_steps(graph: TrustGraph, raters: Ints, verdicts: Floats, restart: float) -> Floats:
+    """The same, as a rater's own verdict less the one that a walk would hear after leaving it."""
+    going_on = np.full(graph.size, 1 - restart)
+    going_on[raters] = 0
+    heard = np.zeros((2, graph.size))
+    heard[:, raters] = verdicts.T
+    for sign, latest in enumerate(heard):
+        while latest.max() > _ROUNDING * restart:
+            latest = going_on * (graph.steps @ latest)
+            heard[sign] += latest
+    return np.asarray(verdicts - (1 - restart) * (graph.steps @ heard.T)[raters])
 
 
 def sample_verdicts(

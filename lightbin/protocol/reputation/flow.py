@@ -8,7 +8,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lightbin.protocol.reputation import flow_search
-from lightbin.protocol.reputation.arrays import Floats, Ints, Sparse, row_of_entries, sums
+from lightbin.protocol.reputation.arrays import (
+    Floats,
+    Ints,
+    Sparse,
+    row_of_entries,
+    scattered,
+    sums,
+)
 from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.jit import jit
@@ -22,7 +29,12 @@ def max_flows(graph: TrustGraph, source: int) -> Floats:
     hops = graph.hops(source)
     ceilings = _ceilings(graph, source, hops)
     inflows = sums(graph.weights.indices.astype(np.int64), graph.weights.data, graph.size)
-    targets = np.lexsort((-inflows, hops, -ceilings))
+    if graph.size <= _MOST_INTERPRETED_PEERS:
+        targets = np.lexsort((-inflows, hops, -ceilings))
+    else:
+        # Taken in turn, each peer of a ring would send its flow the whole way round. Scattered,
+        # the kth has an earlier one within about size / k on both sides.
+        targets = np.lexsort((scattered(graph.size), -np.frexp(ceilings)[1]))
     targets = targets[(ceilings[targets] > 0) & (targets != source)]
     floors = np.zeros(graph.size)
     if graph.size <= _MOST_INTERPRETED_PEERS:

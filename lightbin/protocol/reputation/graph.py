@@ -51,7 +51,7 @@ class TrustGraph:
             self.ratings.data[np.abs(self.ratings.data) <= _ROUNDING * gross.data] = 0
         self.pretrusted = sorted(set(pretrusted))
         self.founders = size if founders is None else founders
-        self._visits: dict[float, Visits | None] = {}
+        self._visits: dict[tuple[float, int], Visits | None] = {}
         self._derived: dict[Hashable, Any] = {}
 
     @cached_property
@@ -98,11 +98,12 @@ class TrustGraph:
         """The peers to which a path leads from any of `starts`."""
         return np.isfinite(dijkstra(self.weights, indices=starts, unweighted=True, min_only=True))
 
-    def visits(self, restart: float) -> Visits | None:
-        """Exact counts for walks from any peer, or `None` if the graph is too costly to solve."""
-        if restart not in self._visits:
-            self._visits[restart] = Visits.of(self.steps, restart)
-        return self._visits[restart]
+    def visits(self, restart: float, most_core_peers: int) -> Visits | None:
+        """Exact counts for walks from any peer, or `None` if they need a larger dense inverse."""
+        key = restart, most_core_peers
+        if key not in self._visits:
+            self._visits[key] = Visits.of(self.steps, *key)
+        return self._visits[key]
 
     def derived[T](self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(self, *arguments)`, worked out once for all viewers."""
@@ -121,9 +122,9 @@ class TrustGraph:
         graph = self.with_edges(np.concatenate([edges[edges[:, 0] != peer], reported]))
         only_peer = np.arange(self.size) == peer
         change = only_peer @ graph.steps - only_peer @ self.steps
-        for restart, visits in self._visits.items():
+        for (restart, limit), visits in self._visits.items():
             if visits and visits.takes_changes:
-                graph._visits[restart] = visits.changed(peer, (1 - restart) * change)
+                graph._visits[restart, limit] = visits.changed(peer, (1 - restart) * change)
         return graph
 
     @cached_property

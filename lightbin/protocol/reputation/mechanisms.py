@@ -18,7 +18,7 @@ from lightbin.protocol.reputation.flow import flow_on_edges, max_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanism import Guarantee, Hybrid, Mechanism, View
 from lightbin.protocol.reputation.paths import Path, likeliest_walks, routes_of_flow, shortest_route
-from lightbin.protocol.reputation.visits import iterated_visits
+from lightbin.protocol.reputation.visits import Visits, iterated_visits
 from lightbin.protocol.reputation.walks import margin_of_error, sample_hits
 
 __all__ = ["DEFAULT_MECHANISM", "NAMES", "Mechanism", "Settings", "View", "mechanism_named"]
@@ -29,7 +29,9 @@ MAX_WALKS = 10**9
 MAX_NAME_CHARS = 500
 
 # Larger graphs are sampled without trying to solve them, unless the caller insists.
-MAX_PEERS_EXACT_BY_DEFAULT = 50_000
+MAX_PEERS_EXACT_BY_DEFAULT = 100_000
+# The largest dense inverse by default, which takes seconds, and for a caller who insists.
+MAX_CORE_PEERS_BY_DEFAULT, MAX_CORE_PEERS = 4096, 8192
 
 # Theorem 3: a peer can take from another no more than its own score, so it cannot pass one that
 # has twice as much. A lead of a half is always that. The same goes for flows.
@@ -119,7 +121,11 @@ class _ExactOrSampled(_RandomWalk):
         return self.usual_walks
 
     def _is_solvable(self, graph: TrustGraph) -> bool:
-        return graph.visits(self.restart) is not None
+        return self._visits(graph) is not None
+
+    def _visits(self, graph: TrustGraph) -> Visits | None:
+        most = MAX_CORE_PEERS if self.walks == 0 else MAX_CORE_PEERS_BY_DEFAULT
+        return graph.visits(self.restart, most)
 
     def error(self, graph: TrustGraph) -> float:
         walks = self._walks(graph)
@@ -136,7 +142,7 @@ class HittingTime(_ExactOrSampled):
         starts = self.starts(graph, source)
         if walks := self._walks(graph):
             return sample_hits(graph, starts, self.restart, walks, self.seed)
-        visits = graph.visits(self.restart)
+        visits = self._visits(graph)
         assert visits
         chances = visits.starting(spread_over(graph.size, starts)) / visits.returns
         if visits.changes:
@@ -171,11 +177,13 @@ class Distrust(_ExactOrSampled):
         if walks := self._walks(graph):
             heard = distrust.sample_verdicts(graph, source, self.restart, walks, self.seed)
         else:
-            heard = distrust.exact_verdicts(graph, source, self.restart)
+            visits = self._visits(graph)
+            assert visits
+            heard = distrust.exact_verdicts(graph, visits, source, self.restart)
         return distrust.scores_of(graph, source, *heard)
 
     def _is_solvable(self, graph: TrustGraph) -> bool:
-        return graph.derived(distrust.is_solvable) and super()._is_solvable(graph)
+        return graph.derived(distrust.is_solvable, self.restart) and super()._is_solvable(graph)
 
     def explain(self, graph: TrustGraph, source: int, target: int, count: int) -> list[Path[int]]:
         if source == target:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
-from lightbin.protocol.reputation.arrays import Floats, Sparse, row_of_entries
+from lightbin.protocol.reputation.arrays import Floats, Ints, Sparse, row_of_entries
 from lightbin.protocol.reputation.elimination import Core, Layer, invert
 
 # The error of `iterated_visits`, summed over all peers, as a share of all visits.
@@ -17,7 +17,7 @@ _WARM_UP_STEPS = 4
 _MOST_KRYLOV_STEPS = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Visits:
     """N, exactly. `returns` is its diagonal: the visits to a peer by a walk that starts there."""
 
@@ -26,9 +26,9 @@ class Visits:
     changes: tuple[tuple[Floats, Floats], ...] = ()
 
     @staticmethod
-    def of(steps: Sparse, restart: float) -> Visits | None:
+    def of(steps: Sparse, restart: float, most_core_peers: int) -> Visits | None:
         rows, columns = row_of_entries(steps), steps.indices.astype(np.int64)
-        inverse = invert(steps.shape[0], rows, columns, (1 - restart) * steps.data)
+        inverse = invert(steps.shape[0], rows, columns, (1 - restart) * steps.data, most_core_peers)
         return Visits(*inverse) if inverse else None
 
     def starting(self, starts: Floats) -> Floats:
@@ -36,6 +36,13 @@ class Visits:
         visits = self.solver.solve(starts, forward=True)
         for column, row in self.changes:
             visits += np.multiply.outer(row, column @ starts)
+        return visits
+
+    def between(self, starts: Ints, ends: Ints) -> Floats:
+        """For each pair, the visits to its end by a walk from its start."""
+        visits = self.solver.entries(starts, ends)
+        for column, row in self.changes:
+            visits += column[starts] * row[ends]
         return visits
 
     @property

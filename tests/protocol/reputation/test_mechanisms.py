@@ -21,6 +21,7 @@ from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import NAMES, mechanism_named
 
+CORE = mechanisms.MAX_CORE_PEERS_BY_DEFAULT
 few = settings(max_examples=40)
 
 
@@ -48,9 +49,18 @@ def test_hitting_time_is_the_chance_of_meeting_a_peer_before_a_restart(edges):
 def test_elimination_gives_the_dense_inverse(edges_per_peer):
     size, edges = 500, tangle(500, 1, edges_per_peer)
     expected = np.linalg.inv(np.eye(size) - going_on(size, edges))
-    counts = TrustGraph(size, edges).visits(0.15)
+    counts = TrustGraph(size, edges).visits(0.15, CORE)
     assert isinstance(counts.solver, elimination.Layer)
     np.testing.assert_allclose(counts.returns, expected.diagonal(), atol=1e-12)
+    draws = np.random.default_rng(0)
+    # A few entries are traced through the layers, and most of a row is solved for.
+    for rows in draws.integers(size, size=300), np.arange(size), np.full(4 * size, 3):
+        columns = np.where(
+            draws.random(len(rows)) < 0.3, rows, draws.integers(size, size=len(rows))
+        )
+        np.testing.assert_allclose(
+            counts.between(rows, columns), expected[rows, columns], atol=1e-12
+        )
     np.testing.assert_allclose(counts.starting(np.eye(size)), expected.T, atol=1e-12)
     np.testing.assert_allclose(
         counts.solver.solve(np.eye(size), forward=False), expected, atol=1e-12
@@ -70,20 +80,18 @@ def test_walks_come_within_their_stated_error():
     assert 0 < errors.max() <= sampled.error(graph) < 0.004
 
 
-@pytest.mark.parametrize(
-    ("module", "limit"),
-    [(elimination, "MAX_CORE_PEERS"), (mechanisms, "MAX_PEERS_EXACT_BY_DEFAULT")],
-)
-def test_a_graph_past_a_limit_is_sampled_and_says_so(monkeypatch, module, limit):
+@pytest.mark.parametrize("limit", ["MAX_CORE_PEERS_BY_DEFAULT", "MAX_PEERS_EXACT_BY_DEFAULT"])
+def test_a_graph_past_a_limit_is_sampled_and_says_so(monkeypatch, limit):
     exact = view("hybrid", tangle(300, 3), size=300)
-    monkeypatch.setattr(module, limit, 10)
+    monkeypatch.setattr(mechanisms, limit, 10)
     graph, mechanism = TrustGraph(300, tangle(300, 3)), mechanism_named("hybrid")
     assert mechanism.error(graph) == 0.0005
     assert 0 < abs(mechanism(graph, 0) - exact).max() < 0.001
+    assert mechanism_named("hybrid(walks=0)")(graph, 0).tolist() == exact.tolist()
 
 
 def test_whoever_insists_on_exact_scores_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(elimination, "MAX_CORE_PEERS", 10)
+    monkeypatch.setattr(mechanisms, "MAX_CORE_PEERS", 10)
     with pytest.raises(InputError, match="too large and tangled"):
         view("hitting-time(walks=0)", tangle(300, 3), size=300)
 
@@ -142,9 +150,11 @@ def test_shortest_path_is_one_over_the_hops(size):
     assert view("shortest-path", edges, size=size).tolist() == expected
 
 
-def test_the_first_rater_on_the_walk_gives_the_verdict(monkeypatch):
-    monkeypatch.setattr(distrust, "_RATINGS_PER_BATCH", 50_000)
-    size, edges = 40, [*tangle(40, 4), (0, 39, 1), (39, 7, 0)]
+@pytest.mark.parametrize(("size", "pair_ns"), [(40, 0), (140, 0), (140, 1e4), (40, 1e9)])
+def test_the_first_rater_on_the_walk_gives_the_verdict(monkeypatch, size, pair_ns):
+    """The dearer a pair of raters, the more targets are weighed by steps."""
+    monkeypatch.setattr(distrust, "_PAIR_NS", pair_ns)
+    edges = [*tangle(size, 4), (0, 39, 1), (39, 7, 0)]
     graph, ratings = TrustGraph(size, edges), dense(size, edges)
     expected = np.zeros((2, size))
     for target in range(size):
@@ -156,7 +166,10 @@ def test_the_first_rater_on_the_walk_gives_the_verdict(monkeypatch):
             arrivals @ (ratings[:, target] < 0),
         )
     assert expected.max(axis=1).min() > 0.1
-    np.testing.assert_allclose(distrust.exact_verdicts(graph, 0, 0.15), expected, atol=1e-12)
+    monkeypatch.setattr(distrust, "_RATINGS_PER_BATCH", 500)
+    exact = distrust.exact_verdicts(graph, graph.visits(0.15, CORE), 0, 0.15)
+    np.testing.assert_allclose(exact, expected, atol=1e-12)
+    monkeypatch.setattr(distrust, "_RATINGS_PER_BATCH", 50_000)
     np.testing.assert_allclose(
         distrust.sample_verdicts(graph, 0, 0.15, 20_000, 0), expected, atol=0.012
     )
@@ -206,13 +219,13 @@ def test_changed_reports_correct_the_counts_without_starting_again(monkeypatch):
     monkeypatch.setattr(visits, "_MOST_CHANGES", 6)
     size, edges, draws = 300, tangle(300, 6), np.random.default_rng(0)
     graph = TrustGraph(size, edges)
-    solver = graph.visits(0.15).solver
+    solver = graph.visits(0.15, CORE).solver
     for change in range(9):
         peer = change % 4
         report = [(int(t), draws.choice([1, 3, -1])) for t in draws.integers(size, size=change)]
         graph = graph.with_report(peer, report)
         edges = [e for e in edges if e[0] != peer] + [(peer, *edge) for edge in report]
-        assert (graph.visits(0.15).solver is solver) == (change < 6)
+        assert (graph.visits(0.15, CORE).solver is solver) == (change < 6)
         for name in "hitting-time", "global-hitting-time", "distrust":
             scores, afresh = mechanism_named(name)(graph, 1), view(name, edges, 1, size)
             np.testing.assert_allclose(scores, afresh, atol=1e-11)
