@@ -2,8 +2,7 @@
 
     python benchmarks/reputation_accuracy.py --data FOLDER
 
-Anywhere below FOLDER are bitcoin-otc.csv (Kumar, Spezzano, Subrahmanian and Faloutsos; SNAP), and
-filmtrust-trust.txt and filmtrust-ratings-0.txt (Guo, Zhang and Yorke-Smith).
+Anywhere below FOLDER is bitcoin-otc.csv (Kumar, Spezzano, Subrahmanian and Faloutsos; SNAP).
 """
 
 import argparse
@@ -13,10 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from lightbin import TrustNetwork
-from lightbin.cli.layouts import TableLayout
 from lightbin.cli.tables.edges import read_edges
-from lightbin.cli.tables.opinions import read_table
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import mechanism_named
 
@@ -55,32 +51,6 @@ def signs(path, splits):
         print(f"bitcoin-otc, {name}: AUC {np.mean(aucs):.3f} ({min(aucs):.3f} to {max(aucs):.3f})")
 
 
-def films(trust_path, ratings_path):
-    """Each user in turn is the non-voter. Only films on which the advice is not 0 count."""
-    network = TrustNetwork(read_edges(trust_path))
-    table = read_table(ratings_path, TableLayout(long=True, scale=(0.5, 4)))
-    grades = table.cells / 100
-    votes = [
-        (table.players[user], film, grades[user, film])
-        for user, film in np.argwhere(grades).tolist()
-    ]
-    viewers = sorted(set(table.players) & set(read_edges(trust_path).peers))
-    for name in "hitting-time", "pagerank", "max-flow":
-        cases = []
-        for viewer in viewers:
-            own = grades[table.players.index(viewer)]
-            advice = network.recommend(viewer, [vote for vote in votes if vote[0] != viewer], name)
-            crowd = (grades.sum(axis=0) - own) / (np.count_nonzero(grades, axis=0) - 1).clip(1)
-            cases += [(advice.get(f, 0), crowd[f], own[f]) for f in np.flatnonzero(own).tolist()]
-        advice, crowd, own = np.array([case for case in cases if case[0]]).T
-        print(
-            f"FilmTrust, {name}: advises on {len(own):,} of {len(cases):,} ratings; right on "
-            f"{np.mean(advice * own > 0):.1%}, AUC {auc(advice, own > 0):.3f}. Crowd: "
-            f"{np.mean(crowd * own > 0):.1%}, {auc(crowd, own > 0):.3f}; "
-            f"likes {np.mean(own > 0):.1%}"
-        )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
@@ -88,7 +58,6 @@ def main():
     options = parser.parse_args()
     files = {path.name: path for path in options.data.rglob("*")}
     signs(files["bitcoin-otc.csv"], options.splits)
-    films(files["filmtrust-trust.txt"], files["filmtrust-ratings-0.txt"])
 
 
 if __name__ == "__main__":

@@ -14,11 +14,13 @@ from lightbin.protocol.reputation.audit import USUAL_SYBILS, Audit, audit
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import (
     DEFAULT_MECHANISM,
+    HittingTime,
     Mechanism,
     Settings,
     mechanism_named,
 )
 from lightbin.protocol.reputation.paths import Path
+from lightbin.protocol.reputation.poll import poll
 from lightbin.protocol.reputation.recommendation import recommend
 
 MAX_PATHS = 100
@@ -116,11 +118,12 @@ class TrustNetwork[Peer: Hashable]:
         self,
         source: Peer,
         votes: Iterable[tuple[Peer, Key, float]],
-        mechanism: str = "hitting-time",
+        mechanism: str | None = None,
     ) -> Ranking[Key]:
         """Scores for the objects on which `source` has not voted: above 0 is for, below against.
 
-        A vote is a peer, an object and a weight, which is negative against.
+        A vote is a peer, an object and a weight, which is negative against. The score is a mean of
+        the votes that trust reaches. Naming a `mechanism` gives the thesis's construction instead.
         """
         cast = list(votes)
         graph, numbers = self._with_peers(voter for voter, _, _ in cast)
@@ -128,7 +131,14 @@ class TrustNetwork[Peer: Hashable]:
         objects = {key: n for n, key in enumerate(dict.fromkeys(key for _, key, _ in cast))}
         ends = np.reshape([(numbers[voter], objects[key]) for voter, key, _ in cast], (-1, 2))
         table = np.column_stack([ends, _weights(weight for _, _, weight in cast)])
-        advice, error = recommend(self.mechanism(mechanism), graph, viewer, table, len(objects))
+        with np.errstate(over="ignore"):
+            if not np.isfinite(abs(table[:, 2]).sum()):
+                raise InputError("every vote, and the sum of them all, must be a finite number")
+        if mechanism is None:
+            hitting = HittingTime(self._settings.restart, self._settings.walks, self._settings.seed)
+            advice, error = poll(hitting, graph, viewer, table, len(objects))
+        else:
+            advice, error = recommend(self.mechanism(mechanism), graph, viewer, table, len(objects))
         ranking = _ranked(list(objects), advice)
         ranking.error = error
         for key in {key for voter, key, _ in cast if voter == source}:

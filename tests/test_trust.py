@@ -7,12 +7,12 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 import pytest
-from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
 from trust_graphs import tangle
 
 from lightbin import InputError, TrustNetwork, reputation
 from lightbin.opinion_table import planted
 from lightbin.protocol.reputation.mechanisms import NAMES
+from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.scenario.scenario import Scenario
@@ -138,7 +138,7 @@ def test_an_update_gives_what_a_new_network_would(name):
     )
 
 
-@pytest.mark.parametrize("name", ["hitting-time", "pagerank", "max-flow"])
+@pytest.mark.parametrize("name", [None, "hitting-time", "pagerank", "max-flow"])
 def test_recommendations_follow_the_votes_that_trust_reaches(name):
     votes = [("ann", "film", 1), ("bob", "film", -0.2), ("bob", "book", -1), ("me", "seen", 1)]
     votes += [(f"stranger{n}", item, 9) for n in range(9) for item in ("book", "spam")]
@@ -170,13 +170,14 @@ def test_fractions_that_cancel_are_a_neutral_rating(name, amounts):
     assert repeated.scores("a", name) == neutral.scores("a", name)
 
 
-def test_advice_is_the_same_in_any_unit_of_trust_and_says_if_it_is_sampled():
+@pytest.mark.parametrize("name", [None, "hitting-time"])
+def test_advice_is_the_same_in_any_unit_of_trust_and_says_if_it_is_sampled(name):
     edges, votes = [("a", "b", 2), ("a", "c", 1), ("b", "z", 5)], [("b", "x", 1), ("c", "x", -1)]
     in_tenths = TrustNetwork([(one, other, weight / 10) for one, other, weight in edges])
-    assert in_tenths.recommend("a", votes) == pytest.approx(
-        TrustNetwork(edges).recommend("a", votes)
+    assert in_tenths.recommend("a", votes, name) == pytest.approx(
+        TrustNetwork(edges).recommend("a", votes, name)
     )
-    assert TrustNetwork(edges, walks=100).recommend("a", votes).error == 0.1
+    assert TrustNetwork(edges, walks=100).recommend("a", votes, name).error == 0.1
 
 
 def test_a_weight_that_no_edge_has_is_refused():

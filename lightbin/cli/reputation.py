@@ -36,7 +36,7 @@ class GraphOptions:
     viewer: Annotated[str, option("whose view to take", "ID", name="--from")]
     restart: Annotated[float, option("a walk's chance to start again", "P")] = 0.15
     alpha: Annotated[float, option("the share of a hybrid's first part", "A")] = 0.5
-    pretrusted: Annotated[Sequence[str], several("for eigentrust, global-hitting-time", "ID")] = ()
+    pretrusted: Annotated[Sequence[str], several("peers that every viewer trusts", "ID")] = ()
     walks: Annotated[WholeNumber | None, option("sample N; 0 is exact (default: by size)")] = None
     seed: Annotated[WholeNumber, option("for those walks")] = 0
     layout: EdgeLayout = EdgeLayout()
@@ -68,7 +68,7 @@ def recommend(
     votes: Annotated[File, option("a table of opinions")],
     /,
     *,
-    mechanism: _Mechanism = "hitting-time",
+    mechanism: Annotated[Name | None, option("score for and against as peers, by this one")] = None,
     top: Top = None,
     graph: GraphOptions,
     layout: OpinionsLayout = OpinionsLayout(),
@@ -76,7 +76,7 @@ def recommend(
     from lightbin.cli.tables.opinions import read_table
     from lightbin.protocol.scale import TOP_GRADE
 
-    network, peers = _read_network(edges, graph, [mechanism])
+    network, peers = _read_network(edges, graph, [] if mechanism is None else [mechanism])
     separator, comments = graph.layout.separator, graph.layout.comments
     table = read_table(votes, TableLayout(separator=separator, comments=comments, **vars(layout)))
     spellings = {canonical(peer): peer for peer in peers}
@@ -89,7 +89,8 @@ def recommend(
     advice = network.recommend(viewer, opinions, mechanism)
     _echo_ranking("object", advice, top)
     if not any(advice.values()):
-        warn(f"no vote that {viewer} can reach favours either side of a new object")
+        hint = "" if graph.pretrusted or mechanism else "; name peers to ask with --pretrusted"
+        warn(f"no vote that {viewer} can reach favours either side of a new object{hint}")
 
 
 def audit(
