@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from lightbin.errors import InputError
 from lightbin.protocol.scoring.adaptive import learning
 from lightbin.protocol.scoring.adaptive.calibration import Calibration
-from lightbin.protocol.scoring.adaptive.fixed import Ints
+from lightbin.protocol.scoring.adaptive.fixed import Flags, Floats, Ints
 from lightbin.protocol.scoring.adaptive.model import Fit, unknown_traits
 from lightbin.protocol.scoring.adaptive.survey import Survey
 from lightbin.protocol.scoring.adaptive.tables import Beliefs, Entry, Kind, Reports, find
 
 _PASSES_AFTER_MUTING, _PASSES_FROM_NOTHING = 3, 6
+_MOST_POLLED = 64
 _COMMON, _MOSTLY = 0.03, 0.8
 
 
@@ -67,6 +69,45 @@ class Outlook:
         is_common = counts > _COMMON * len(grades)
         is_few = self.state.model.graded and counts[is_common].sum() > _MOSTLY * len(grades)
         return levels[is_common & is_few]
+
+    @cached_property
+    def has_reported(self) -> Flags:
+        return self.state.asked() > self.state.members.lapsed
+
+    @cached_property
+    def posted_trust(self) -> tuple[Ints, Ints]:
+        """For each member: the rows that its edges go to, padded with -1, and their weights."""
+        members, posted = self.state.members, self.state.trust
+        table = np.full((len(members), max(map(len, posted.values()), default=0), 2), -1)
+        for row, member in enumerate(members.serial.tolist()):
+            if edges := posted.get(member):
+                table[row, : len(edges)] = edges
+        return find(members.serial, table[..., 0].ravel()).reshape(table.shape[:2]), table[..., 1]
+
+    @cached_property
+    def sides_by_round(self) -> tuple[Ints, csr_array, csr_array]:
+        """A row for each member and round, in that order: its author, likes and dislikes."""
+        reports = self.window.reports
+        reports = reports.where((reports.grade != 0) & (reports.kind != Kind.GUEST))
+        rounds = self.state.round + 1
+        keys, rows = np.unique(reports.member * rounds + reports.round, return_inverse=True)
+        shape = len(keys), len(self.window.numbers)
+        likes, dislikes = (
+            csr_array((np.ones(side.sum()), (rows[side], reports.object[side])), shape)
+            for side in (reports.grade > 0, reports.grade < 0)
+        )
+        return keys // rounds, likes, dislikes
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """For each object of the window: about what share of the members would like it."""
+        state = self.state
+        polled = state.model.tastes.mean[state.is_seated()][
+            :: len(state.members) // _MOST_POLLED + 1
+        ]
+        return np.asarray(
+            (polled @ self.window.traits.mean.T > 0).sum(axis=0) / max(len(polled), 1)
+        )
 
     def recall(self, objects: Iterable[int], stored: Iterable[Entry]) -> Scene:
         """Objects outside the window, from their stored reports in the order in which they came."""

@@ -19,7 +19,6 @@ _LEAST_LIKENESS = 0.25
 _FAIRLY_SURE, _NEARLY_ALL = 0.65, 0.7
 _MATE, _TRAITOR = 0.9, 0.25
 _EVIDENCE = 5
-_MOST_POLLED = 64
 _TELLING_REPORTS = 24
 
 Edges = list[tuple[int, int]]
@@ -33,8 +32,9 @@ def edges(outlook: Outlook, seat: Ints, taste: Floats, grades: Ints) -> Edges:
         outlook.window.reports,
     )
     likeness = tastes @ taste / np.sqrt(((tastes**2).sum(axis=1) + 1) * (taste @ taste + 1))
-    has_reported = outlook.state.asked() > members.lapsed
-    trust = (likeness - _LEAST_LIKENESS * likeness.max(initial=0)) * members.say * has_reported
+    trust = (
+        (likeness - _LEAST_LIKENESS * likeness.max(initial=0)) * members.say * outlook.has_reported
+    )
     if members.is_guest.any():
         guests = reports.where(reports.kind == Kind.GUEST)
         sides = np.sign(guests.grade * grades[guests.object])
@@ -50,23 +50,27 @@ def edges(outlook: Outlook, seat: Ints, taste: Floats, grades: Ints) -> Edges:
 
 def view(outlook: Outlook, seat: Ints, own: Edges, mechanism: Mechanism) -> Floats:
     """By row of the members. The peer's own edges are the fresh ones, posted or not."""
-    members, posted = outlook.state.members, outlook.state.trust
-    heard = set(members.serial[members.is_present].tolist()) - set(
-        members.serial[outlook.muted].tolist()
+    members, (targets, weights) = outlook.state.members, outlook.posted_trust
+    own_targets, own_weights = np.array(own, np.int64).reshape(-1, 2).T
+    own_targets = find(members.serial, own_targets)
+    # The last place stands for no member: for padding, and for an observer itself.
+    is_new = np.append(members.is_present, False)
+    is_new[outlook.muted] = is_new[seat] = False
+    others, reached = seat[:0], own_targets
+    while len(reached := reached[is_new[reached]]) and len(others) < MOST_VIEWED - 1:
+        level = reached[np.sort(np.unique(reached, return_index=True)[1])]
+        others, is_new[level] = np.append(others, level)[: MOST_VIEWED - 1], False
+        reached = targets[level].ravel()
+
+    places = np.full(len(is_new), -1)
+    places[seat], places[others] = 0, np.arange(1, len(others) + 1)
+    own_edges = [np.zeros_like(own_targets), places[own_targets], own_weights]
+    sources = places[others].repeat(targets.shape[1])
+    table = np.hstack(
+        [own_edges, [sources, places[targets[others]].ravel(), weights[others].ravel()]]
     )
-    me = int(members.serial[seat[0]]) if len(seat) else -1
-    nearest, places, table = [me], {me: 0}, []
-    for source in nearest:
-        for target, weight in own if source == me else posted.get(source, []):
-            if target not in places and target in heard and len(nearest) < MOST_VIEWED:
-                places[target] = len(nearest)
-                nearest.append(target)
-            if target in places:
-                table.append((places[source], places[target], float(weight)))
-    # The last place takes an observer's score for itself.
-    scores = np.zeros(len(members) + 1)
-    scores[find(members.serial, np.array(nearest))] = mechanism(TrustGraph(len(nearest), table), 0)
-    return scores[:-1]
+    graph = TrustGraph(len(others) + 1, table.T[table[1] >= 0].astype(np.float64))
+    return np.append(mechanism(graph, 0), 0)[places[:-1]]
 
 
 def voices(guests: Reports, view: Floats) -> Floats:
@@ -81,39 +85,41 @@ def distrusted(outlook: Outlook, chances: Floats) -> Ints:
 
     Another taste is no reason: the model reads a contrary member in reverse, and is glad of it.
     """
-    state, reports = outlook.state, outlook.window.reports
-    is_sure = np.maximum(chances, 1 - chances) > _FAIRLY_SURE
-    rows = np.flatnonzero(
-        (reports.grade != 0) & (reports.kind != Kind.GUEST) & is_sure[reports.object]
-    )
-    rows = rows[np.lexsort((reports.round[rows], reports.member[rows]))]
-    authors, objects, count = reports.member[rows], reports.object[rows], len(state.members)
-    agrees = (reports.grade[rows] > 0) == (chances[objects] > 0.5)
+    state, (authors, likes, dislikes) = outlook.state, outlook.sides_by_round
+    tastes, count = state.model.tastes.mean, len(state.members)
 
-    tastes = state.model.tastes.mean
-    polled = tastes[state.is_seated()][:: count // _MOST_POLLED + 1]
-    with_me = (polled @ outlook.window.traits.mean.T > 0) == (chances > 0.5)
-    is_plain = (with_me.sum(axis=0) > _NEARLY_ALL * len(polled))[objects]
-    against = np.log(np.where(agrees, _TRAITOR / 2, 1 - _TRAITOR / 2) * 2) * is_plain
+    def tally(objects: Flags) -> tuple[Floats, Floats]:
+        """For each member and round: its reports on these that agree, and those that do not."""
+        liked, disliked = objects * (chances > 0.5) * 1.0, objects * (chances <= 0.5) * 1.0
+        return likes @ liked + dislikes @ disliked, likes @ disliked + dislikes @ liked
+
+    is_sure = np.maximum(chances, 1 - chances) > _FAIRLY_SURE
+    is_plain = np.where(chances > 0.5, outlook.popularity, 1 - outlook.popularity) > _NEARLY_ALL
+    right, wrong = tally(is_sure & is_plain)
+    against = right * np.log(_TRAITOR) + wrong * np.log(2 - _TRAITOR)
     contradicts = np.bincount(authors, against, count) > _EVIDENCE
 
+    right, wrong = tally(is_sure)
     power = (tastes[:, 1:] ** 2).sum(axis=1) / state.members.noise
-    is_known = np.bincount(authors, minlength=count) >= _TELLING_REPORTS
+    is_known = np.bincount(authors, right + wrong, count) >= _TELLING_REPORTS
     tells_nothing = is_known & (
         power < np.median(power[is_known]) / 16 if is_known.any() else False
     )
     is_suspect = contradicts | tells_nothing | (state.members.say <= LEAST_SAY)
-    return np.flatnonzero((is_suspect | _has_turned(authors, agrees, count)) & state.is_seated())
+    return np.flatnonzero(
+        (is_suspect | _has_turned(authors, right, wrong, count)) & state.is_seated()
+    )
 
 
-def _has_turned(authors: Ints, agrees: Flags, count: int) -> Flags:
-    """Whether agreeing up to some report and disagreeing after it fits better than any one rate."""
+def _has_turned(authors: Ints, right: Floats, wrong: Floats, count: int) -> Flags:
+    """Whether agreeing up to some round and disagreeing after it fits better than any one rate."""
     as_mate, as_traitor = (
-        np.log(np.where(agrees, rate, 1 - rate)) for rate in (_MATE, _TRAITOR / 2)
+        right * np.log(rate) + wrong * np.log(1 - rate) for rate in (_MATE, _TRAITOR / 2)
     )
     running = np.concatenate([[0], np.cumsum(as_mate - as_traitor)])
+    firsts = np.flatnonzero(np.diff(authors, prepend=-1))
     best = np.zeros(count)
-    np.maximum.at(best, authors, running[1:] - running[authors.searchsorted(authors)])
-    right, total = np.bincount(authors, agrees, count), np.bincount(authors, minlength=count)
+    best[authors[firsts]] = (np.maximum.reduceat(running[1:], firsts) - running[firsts]).clip(0)
+    right, total = np.bincount(authors, right, count), np.bincount(authors, right + wrong, count)
     steady = xlogy(right, right) + xlogy(total - right, total - right) - xlogy(total, total)
     return np.asarray(best + np.bincount(authors, as_traitor, count) - steady > _EVIDENCE)
