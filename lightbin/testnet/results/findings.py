@@ -24,8 +24,11 @@ def findings(run: Run, verdict: Verdict) -> Iterator[Finding]:
         boards = f"all {len(run.outcomes)} honest peers agree ({run.board_hash or '':.16})"
         yield "Boards", boards if agree else "the honest peers do NOT agree"
         if not scenario.paper:
-            apart = f"; in no opinion group with the honest: {with_roles(verdict.isolated)}"
-            yield "Lost trust", with_roles(verdict.lost_trust) + (apart if verdict.isolated else "")
+            others = with_roles(
+                apart := [m for m in verdict.isolated if m not in verdict.lost_trust]
+            )
+            also = f"; in no opinion group with an honest peer: {others}" * bool(apart)
+            yield "Lost trust", with_roles(verdict.lost_trust) + also
     if verdict.exposed:
         yield "Exposed", f"{with_roles(verdict.exposed)}, by proof of a fork"
     if late := late_honest_posts(run, verdict):

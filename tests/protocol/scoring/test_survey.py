@@ -256,7 +256,9 @@ def random_event(survey, draws):
                 survey.deal(draws.take(8))
 
 
-@pytest.mark.parametrize(("graded", "digest"), [(False, "2b5ec249a30949d0"), (True, "db35af5cdc8d40bf")])
+@pytest.mark.parametrize(
+    ("graded", "digest"), [(False, "2b5ec249a30949d0"), (True, "db35af5cdc8d40bf")]
+)
 def test_any_events_give_the_same_bytes_everywhere_and_across_restarts(monkeypatch, graded, digest):
     monkeypatch.setattr(state, "WINDOW", 48)
     kept, restarted = Survey(graded=graded), Survey(graded=graded)

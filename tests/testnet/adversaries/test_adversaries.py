@@ -87,7 +87,7 @@ def test_those_that_need_a_seat_are_seated_first():
         ("random", 5, "objects to report on"),
         ("invert", 5, "objects to report on"),
         ("hijack", 7, "work to report on, after the sample"),
-        ("sleeper", 21, "work to report on in its last deal"),
+        ("sleeper", 25, "work to report on in its last deal"),
     ],
 )
 def test_one_that_is_stopped_just_before_its_attack_is_broken(lightbin, name, last_round, needs):

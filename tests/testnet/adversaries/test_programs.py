@@ -73,7 +73,7 @@ def test_a_program_sees_reports_as_documented_and_may_reorder_them(lightbin, scr
     assert board_hash(lightbin("sim", *SMALL, liar)) == board_hash(lightbin("sim", *SMALL))
     seen = list(map(json.loads, (tmp_path / "seen").read_text().splitlines()))
     assert {post["type"] for post in seen} >= {"join", "reveal", "report", "trust"}
-    sample = seen[6]
+    sample = next(post for post in seen if post["type"] == "report")
     assert [sample[key] for key in ("type", "player", "round", "phase")] == [
         "report",
         "p0006",
@@ -87,14 +87,17 @@ def test_a_program_sees_reports_as_documented_and_may_reorder_them(lightbin, scr
 def test_bad_answers_and_void_posts_are_counted_by_reason(lightbin, script):
     liar = script(
         "if post['round'] == 1: post['link'] = '0' * 64\n"
-        "if post['round'] == 6: post['objects'][0] = 'nothing'\n"
-        "if post['round'] == 8: post['values'].append(1)\n"
-        "if post['round'] == 10: post = {'type': 'trust', 'edges': {'p0001': 1}}\n"
-        "elif post['round'] == 12: post = None"
+        "if post['type'] != 'report': pass\n"
+        "elif post['round'] == 6: post['objects'][0] = 'nothing'\n"
+        "elif post['round'] == 10: post['values'].append(1)\n"
+        "elif post['round'] == 14: post = {'type': 'trust', 'edges': {'p0001': 1}}\n"
+        "elif post['round'] == 16: post = None"
     )
     result = lightbin("sim", *SMALL, liar)
     assert result.status == 0
-    assert result.peers["p0006"]["accepted"] == 28 - 5
+    # Whoever misses a round offers its budget again in the next one of work, and is dealt after it.
+    assert result.peers["p0006"]["late_rounds"] == [6, 10, 16]
+    assert result.peers["p0006"]["accepted"] == 6
     assert result.peers["p0006"]["refused"] == {
         "a link that is not the one committed to": 1,
         "an unknown object, 'nothing'": 1,
@@ -112,6 +115,7 @@ def test_a_program_whose_every_report_is_refused_never_attacked(lightbin, script
 def test_a_program_that_is_silent_on_purpose_took_part(lightbin, script):
     result = lightbin("sim", *SMALL, script("post = None"))
     assert (result.status, result.peers["p0006"]["accepted"]) == (0, 0)
+    assert result.peers["p0006"]["late_rounds"] == [0]
 
 
 @pytest.mark.parametrize(
@@ -218,10 +222,16 @@ def test_slow_starters_are_waited_for_and_a_peek_shows_the_round_so_far(lightbin
         assert result.peers[name]["error_output"].startswith("0 posts so far")
     assert "p0005" in result.summary["lost_trust"] + result.summary["isolated"]
     peeks = list(map(json.loads, (tmp_path / "seen").read_text().splitlines()))
-    assert len(peeks) == 28
-    for number, peek in enumerate(peeks):
-        assert all([f"p000{player}", number] in peek for player in range(1, 5))
-        assert number == 0 or ["p0006", number - 1] in peek
+    sealed = [
+        json.loads(line)
+        for line in lightbin("board", result.folder, "--format=json").output.splitlines()
+    ]
+    rounds = [post["round"] for post in sealed if post["player"] == "p0006"]
+    for number, earlier, peek in zip(rounds, [None, *rounds], peeks, strict=False):
+        honest = [p["player"] for p in sealed if p["round"] == number and p["player"] < "p0005"]
+        assert all([player, number] in peek for player in honest)
+        assert earlier is None or ["p0006", earlier] in peek
+    assert len(peeks) == len(rounds) > 12
     opinions = rows_of(result.folder / "peers" / "plot" / "opinions.csv")
     probed = next(row for row in result.predictions if row["probed"] == "1")
     assert opinions[0][probed["object"]] == probed["value"]
@@ -235,7 +245,7 @@ class Contrary(Adversary):
 
 class Buggy(Adversary):
     def rewrite(self, move, phase, situation):
-        return move if situation.round < 3 else 1 / 0
+        return move if situation.round < 2 else 1 / 0
 
 class Short(Adversary):
     row = [1]
@@ -247,7 +257,7 @@ def test_a_class_is_an_adversary_and_its_bugs_are_its_own(lightbin, tmp_path):
     inverted = board_hash(lightbin("sim", *SMALL, "--byzantine=invert:1"))
     assert board_hash(lightbin("sim", *SMALL, "--byzantine=python=mine.py:Contrary:1")) == inverted
     buggy = lightbin("sim", *SMALL, "--byzantine=python=mine.py:Buggy:1")
-    assert (buggy.status, buggy.peers["p0006"]["accepted"]) == (1, 3)
+    assert (buggy.status, buggy.peers["p0006"]["accepted"]) == (1, 2)
     assert "ZeroDivisionError" in buggy.peers["p0006"]["error_output"]
     assert "Short.row needs" in lightbin("sim", "--byzantine=python=mine.py:Short:1").complaint
     assert "Contrary, Buggy and Short" in lightbin("sim", "--byzantine=python=mine.py:1").complaint

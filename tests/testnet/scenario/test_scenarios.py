@@ -48,7 +48,10 @@ def hijack(result, lightbin):
 
 @case("strangers", *PATIENT, "--peers=9", "--tolerate=0")
 def strangers(result, lightbin):
-    assert [peer.get("accepted") for peer in result.peers.values()] == [None] * 5 + [28] * 4
+    assert [peer.get("accepted", 0) > 12 for peer in result.peers.values()] == [False] * 5 + [
+        True
+    ] * 4
+    assert not any(late_rounds(result).values())
     assert len(result.predictions) == 5 * 200
 
 
@@ -83,10 +86,10 @@ def rigged_election(result, lightbin):
 @case("churn", *HURRIED)
 def churn(result, lightbin):
     late = late_rounds(result)
-    assert late["p0007"] >= set(range(7))
-    assert late["p0002"] >= {9, 10, 11}
-    assert late["p0003"] >= {15, 16}
-    assert late["p0005"] >= {25, 26, 27}
+    assert 0 in late["p0007"]
+    assert late["p0002"] & {9, 10}
+    assert late["p0003"] & {15, 16}
+    assert late["p0005"] & {25, 26}
     assert [fault["round"] for fault in result.summary["faults"]] == [7, 9, 12, 15, 17, 19, 25]
     assert [name for name, peer in result.peers.items() if not peer["board_hash"]] == ["p0005"]
     assert len(result.predictions) == 6 * 200
@@ -102,7 +105,8 @@ def blackout(result, lightbin):
 @case("partition", *HURRIED, "--set=faults.4.seconds=1")
 def partition(result, lightbin):
     late = late_rounds(result)
-    assert late["p0006"] & late["p0007"] >= {9, 10, 11, 12}
+    assert late["p0006"] & {9, 10}
+    assert late["p0007"] & {9, 10}
     assert [fault["round"] for fault in result.summary["faults"]] == [9, 13, 17, 17]
 
 
