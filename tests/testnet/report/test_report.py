@@ -20,7 +20,7 @@ SECTIONS = [
     "Rounds and faults",
     "Error against probes",
     "Who trusts whom",
-    "Clusters",
+    "Opinion groups",
     "Election",
     "Adversaries",
     "Peers and cost",
@@ -106,7 +106,8 @@ def test_each_honest_peers_view_is_exported(demo):
 
 
 def test_the_board_lists_and_exports_what_peers_really_found(demo, lightbin):
-    assert len(lightbin("board", demo.folder).output.splitlines()) == 16 * 28
+    lines = lightbin("board", demo.folder).output.splitlines()
+    assert sum(" report " in line for line in lines) == 16 * 11
     home, mine = demo.folder / "peers" / "002-p0002", ["--player=p0001", "--round=6"]
     post = json.loads(lightbin("board", home, *mine, "--format=json").output)
     values = {row["object"]: row["value"] for row in demo.predictions if row["player"] == "p0001"}
