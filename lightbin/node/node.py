@@ -20,7 +20,7 @@ from lightbin.node.driver.membership import Membership
 from lightbin.node.driver.retries import keep_trying
 from lightbin.node.driver.status import Traffic, catch_up, traffic_of
 from lightbin.node.home.home import Home
-from lightbin.node.net.transports import Host
+from lightbin.node.net.transports import AddressLike, Host
 from lightbin.node.scoring.arguments import check_count, check_seconds, probing_of, rate_of
 from lightbin.node.scoring.calls import Calls
 from lightbin.node.scoring.consensus import Consensus
@@ -132,7 +132,7 @@ class Node(UsableFromTrio):
         self._open_driver()
         return self._membership
 
-    def add_addresses(self, addresses: Mapping[str, str]) -> None:
+    def add_addresses(self, addresses: Mapping[str, AddressLike]) -> None:
         """Learn where members listen, by name. One is enough to find the others."""
         self._open_driver().connections.add_addresses(addresses)
 
@@ -364,7 +364,7 @@ class Node(UsableFromTrio):
 
     def _open_driver(self) -> Driver:
         if not self._is_open:
-            raise LightbinError("the node is not open: use it in its `with` block")
+            raise LightbinError("the node is not open: use it in a `with` or `async with` block")
         return self._driver
 
     def _keep_up(self, stack: AsyncExitStack, duty: Coroutine[Any, Any, None]) -> None:

@@ -20,7 +20,13 @@ from lightbin.node.home.files import (
 from lightbin.node.home.folder import Folder
 from lightbin.node.home.founding import new_group
 from lightbin.node.net.invites import Invite, ask_to_join
-from lightbin.node.net.transports import Host, TransportName, default_transport, load_transport
+from lightbin.node.net.transports import (
+    AddressLike,
+    Host,
+    TransportName,
+    default_transport,
+    load_transport,
+)
 from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group, Timing
 from lightbin.protocol.recovery.incarnation import Incarnation
@@ -33,8 +39,8 @@ class Home(Folder):
         path: str | os.PathLike[str] | None = None,
         *,
         name: str | None = None,
-        address: str | None = LOOPBACK,
-        listen: str | None = None,
+        address: AddressLike | None = LOOPBACK,
+        listen: AddressLike | None = None,
         transport: TransportName | None = None,
         private_key: bytes | None = None,
         key_is_new: bool = False,
@@ -48,7 +54,8 @@ class Home(Folder):
         if private_key is not None and len(private_key) != KEY_BYTES:
             raise InputError(f"an Ed25519 private key has {KEY_BYTES} bytes")
         name = name or home.path.absolute().name
-        network = HomeConfig(1, transport or default_transport(), name, address, listen).checked()
+        network = HomeConfig(1, transport or default_transport(), name, None)
+        network = structs.replace(network, address=address, listen=listen).checked()
         home.make_folder()
         if private_key is None or key_is_new:
             home.begin_afresh()
@@ -81,7 +88,7 @@ class Home(Folder):
     def join(
         self,
         genesis: bytes,
-        addresses: Mapping[str, str] | None = None,
+        addresses: Mapping[str, AddressLike] | None = None,
         transport: TransportName | None = None,
     ) -> None:
         """Take up a place in a genesis. Call it again to change addresses or transport."""
