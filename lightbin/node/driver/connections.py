@@ -9,10 +9,10 @@ from contextlib import AsyncExitStack, suppress
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.clock import PacedClock
-from lightbin.node.home.config import HomeConfig, address_book, names_of_nobody
+from lightbin.node.home.config import LOOPBACK, HomeConfig, address_book, names_of_nobody
 from lightbin.node.net.contacts import Contacts
 from lightbin.node.net.links import Links
-from lightbin.node.net.transports import Address, Listen, Transport
+from lightbin.node.net.transports import Address, AddressLike, Listen, Transport
 from lightbin.protocol.effects import Effects
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.wire import Violation
@@ -57,13 +57,15 @@ class Connections:
         stack.push_async_callback(self._links.close)
         self.address = transport.address
         if self._config.address and transport.address:
-            host, port = Address.parse(self._config.address)
-            self.address = Address(host, port or transport.address.port)
+            # With the default settings, the transport knows best: it may be a lent host.
+            if self._config.address != LOOPBACK or self._config.listen:
+                host, port = Address.parse(self._config.address)
+                self.address = Address(host, port or transport.address.port)
             # The wall clock only orders this peer's own announcements, even across a lost store.
             peer.directory.announce(identity, str(self.address), int(time.time()))
         return transport
 
-    def add_addresses(self, addresses: Mapping[str, str]) -> None:
+    def add_addresses(self, addresses: Mapping[str, AddressLike]) -> None:
         members = (*self._peer.group.members, *self._peer.charter.roster.members.values())
         if strangers := names_of_nobody(addresses, members):
             raise InputError(f"there is an address for {min(strangers)!r}, who is not a member")

@@ -9,7 +9,7 @@ import msgspec
 
 from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
-from lightbin.node.net.transports import Address, TransportName
+from lightbin.node.net.transports import Address, AddressLike, TransportName
 from lightbin.protocol.charter.acts import Name, Voucher
 from lightbin.protocol.group import Member
 from lightbin.protocol.link.frames import JoinRequest
@@ -50,7 +50,8 @@ class HomeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return network
 
     def as_json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        """A `Multiaddr` becomes its text."""
+        return msgspec.json.format(msgspec.json.encode(self, enc_hook=str)) + b"\n"
 
     def checked(self) -> Self:
         check_names("member", [self.name], 1)
@@ -72,7 +73,9 @@ class HomeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return JoinRequest(self.name, pass_, b"", wants_genesis=False) if pass_ else None
 
 
-def address_book(members: Iterable[Member], addresses: Mapping[str, str]) -> dict[bytes, Address]:
+def address_book(
+    members: Iterable[Member], addresses: Mapping[str, AddressLike]
+) -> dict[bytes, Address]:
     given = {canonical(name): address for name, address in addresses.items()}
     return {
         m.key: Address.parse(given[key]) for m in members if (key := canonical(m.name)) in given

@@ -1,24 +1,29 @@
-"""A node on the application's own py-libp2p host, which runs under trio on another thread."""
+"""A node on the application's own py-libp2p host, which runs under trio."""
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 from unittest.mock import AsyncMock
 
 import pytest
-from groups import OBJECTS, likes, score_all, until
+from groups import OBJECTS, PATIENCE_S, likes, score_all, until
 from signers import Signers
 
 import lightbin
+from lightbin.node.home.config import LOOPBACK
+from lightbin.node.net.invites import Invite
 from lightbin.node.net.transports import Address, bind, load_transport
 
 pytest.importorskip("libp2p", reason="py-libp2p is not installed")
 
+import libp2p
+import trio
 from libp2p.host.exceptions import StreamFailure
 from libp2p.network.config import ConnectionConfig
 from libp2p.network.stream.exceptions import StreamError
 from libp2p.peer.peerinfo import info_from_p2p_addr
 from libp2p.security.insecure.transport import PLAINTEXT_PROTOCOL_ID, InsecureTransport
-from libp2p_hosts import QUIC, keys_of, running_host
+from libp2p_hosts import QUIC, TCP, keys_of, running_host
+from multiaddr import Multiaddr
 
 SIGNERS = Signers(2)
 ANN, BOB = SIGNERS.keys
@@ -55,6 +60,55 @@ async def test_a_node_links_over_a_lent_host_and_leaves_it_running(tmp_path):
 
         with pytest.raises(lightbin.InputError, match="not the home's"):
             await lightbin.Node(other, host=lent).__aenter__()
+
+
+def test_the_hosts_own_trio_run_joins_and_scores_and_may_be_cancelled(tmp_path, caplog):
+    founder = lightbin.Home.create(tmp_path / "ann")
+    founder.found(OBJECTS[:4], timing=lightbin.Timing(250, 600_000, 600_000, deals=1))
+
+    async def probe(name):
+        await trio.lowlevel.checkpoint()
+        return likes(name)
+
+    async def main(invite):
+        host = libp2p.new_host(key_pair=keys_of(BOB))
+        with trio.move_on_after(PATIENCE_S) as scope:
+            async with host.run([Multiaddr(TCP)]):
+                (where,) = host.get_addrs()
+                key = BOB.private_bytes
+                home = lightbin.Home.create(tmp_path / "bob", address=where, private_key=key)
+                await home.accept(invite)
+                async with lightbin.Node(home, host=lightbin.LentHost(host)) as bob:
+                    assert bob.address == f"127.0.0.1:{where.value_for_protocol('tcp')}"
+                    ann.add_addresses({"bob": where})
+                    scores = await bob.score(probe, 4)
+                    scope.cancel()
+                    await bob.sync()
+        assert scope.cancelled_caught
+        return scores
+
+    with lightbin.BlockingNode(founder, scores=False) as ann:
+        scores = trio.run(main, ann.group.invite())
+    assert [score.value for score in scores.values()] == list(map(likes, OBJECTS[:4]))
+    assert [record.message for record in caplog.records if record.name == "lightbin"] == []
+
+
+@pytest.mark.parametrize(
+    ("address", "advertised"),
+    [(LOOPBACK, "ann.test:7400"), ("/ip6/::1/tcp/0", "[::1]:7400")],
+)
+async def test_a_node_advertises_its_hosts_address_unless_told_another(
+    tmp_path, address, advertised
+):
+    home = lightbin.Home.create(tmp_path / "ann", address=address, private_key=ANN.private_bytes)
+    home.found()
+    announced = ["/ip4/127.0.0.1/tcp/1", "/dns4/ws.test/tcp/80/ws", "/dns4/ann.test/tcp/7400"]
+    async with (
+        running_host(keys_of(ANN), announce_addrs=list(map(Multiaddr, announced))) as host,
+        lightbin.Node(home, host=host.lent) as ann,
+    ):
+        assert ann.address == advertised
+        assert Invite.parse(ann.group.calling_card()).contacts == ((ANN.public_key, advertised),)
 
 
 async def test_hosts_that_are_connected_by_quic_link_over_it():

@@ -5,22 +5,29 @@ and whatever the far end does costs it no more than its own connection.
 """
 
 import asyncio
+import re
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self
 
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError, LightbinError
+
+if TYPE_CHECKING:
+    from multiaddr import Multiaddr
 
 TransportName = Literal["libp2p", "tls"]
 
 HANDSHAKE_TIMEOUT_S = 30
 READ_BYTES = 256 * 1024
 
-# It pins a coincurve that does not build there. The marker in pyproject.toml says the same.
+_MULTIADDR = re.compile(r"/(?:ip[46]|dns[46]?)/([^/]+)/tcp/([^/]+)(?:/p2p/\w+)?")
+
+type AddressLike = str | Multiaddr
+"""`host:port`, or a multiaddr for TCP. Its peer id is not used: a member is known by its key."""
 
 
 class Address(NamedTuple):
@@ -28,17 +35,23 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: AddressLike) -> Self:
         if not (address := cls.read(text)):
-            raise InputError(f"the address {text!r} is not of the form host:port")
+            raise InputError(
+                f"the address {str(text)!r} is not of the form host:port or /ip4/host/tcp/port"
+            )
         return address
 
     @classmethod
-    def read(cls, text: str) -> Self | None:
-        host, _, port = text.strip().rpartition(":")
+    def read(cls, given: AddressLike) -> Self | None:
+        if match := _MULTIADDR.fullmatch(text := str(given).strip()):
+            host, port = match.groups()
+        else:
+            host, _, port = text.rpartition(":")
         host = host.strip("[]")
+        is_host = host and host.isprintable() and not host.startswith("/")
         is_port = port.isdecimal() and len(port) <= 5 and int(port) < 2**16
-        return cls(host, int(port)) if is_port and host and host.isprintable() else None
+        return cls(host, int(port)) if is_port and is_host else None
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

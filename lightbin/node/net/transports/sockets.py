@@ -5,13 +5,15 @@ import errno
 import logging
 import resource
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from ipaddress import ip_network
+from ipaddress import ip_address, ip_network
+from itertools import chain
 
 from aiohappyeyeballs import AddrInfoType, start_connection
+lazy import psutil
 
 from lightbin.node.net.transports import Address
 
@@ -25,6 +27,7 @@ _ACCEPT_RETRY_S = 0.1
 _LEAST_STAY_S = 0.5
 _LISTENER_IS_GONE = (errno.EBADF, errno.EINVAL, errno.ENOTSOCK)
 _IPV6_SITE_BITS = 48
+_WILDCARDS = {"0.0.0.0": socket.AF_INET, "::": socket.AF_INET6}
 
 # A look-up cannot be cancelled. On the loop's own threads, slow ones would hold up the store.
 _RESOLVERS = ThreadPoolExecutor(8, "lightbin-resolver")
@@ -112,6 +115,28 @@ class _Greetings:
         del self._by_origin[origin][task]
         if not self._by_origin[origin]:
             del self._by_origin[origin]
+
+
+def widest(addresses: Iterable[Address]) -> Address | None:
+    """Of those at which a peer listens, the first that can be reached from farthest away."""
+    return max(chain.from_iterable(map(_without_wildcard, addresses)), key=_reach, default=None)
+
+
+def _without_wildcard(address: Address) -> list[Address]:
+    if not (family := _WILDCARDS.get(address.host)):
+        return [address]
+    interfaces = psutil.net_if_addrs()
+    running = (name for name, state in psutil.net_if_stats().items() if "running" in state.flags)
+    own = (each for name in running for each in interfaces.get(name, ()) if each.family == family)
+    return [Address(each.address, address.port) for each in own]
+
+
+def _reach(address: Address) -> tuple[bool, bool, bool]:
+    try:
+        ip = ip_address(address.host)
+    except ValueError:  # A name is there because the application announces it.
+        return True, True, True
+    return ip.is_global, not ip.is_link_local, not ip.is_loopback
 
 
 def origin_of(host: str) -> str:

@@ -29,7 +29,7 @@ from lightbin.node.net.transports.libp2p.streams import (
     TrioStream,
     ed25519_key_of,
 )
-from lightbin.node.net.transports.sockets import resolve
+from lightbin.node.net.transports.sockets import resolve, widest
 
 if TYPE_CHECKING:
     from libp2p.network.swarm import Swarm
@@ -91,10 +91,7 @@ class _LentTransport(BridgedTransport):
     async def attach(self) -> None:
         if not self._swarm.get_manager().is_running:
             raise ConnectionError
-        for listener in self._host.get_addrs():
-            match str(listener).split("/"):
-                case [_, _, name, "tcp", port, "p2p", _] if not self.address:
-                    self.address = Address(name, int(port))
+        self.address = widest(filter(None, map(Address.read, self._host.get_addrs())))
         self._host.set_stream_handler(self.protocol, self._answer)
 
     async def watch(self) -> None:
