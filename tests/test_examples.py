@@ -1,7 +1,10 @@
+"""Each example runs as its own program, and is right about nearly everything."""
+
 import re
 import subprocess
 import sys
 
+import pytest
 from checkout import CHECKOUT
 
 
@@ -10,6 +13,10 @@ def output_of(name):
     done = subprocess.run([sys.executable, example], capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def numbers(pattern, name):
+    return list(map(int, re.findall(pattern, output_of(name))))
 
 
 def test_file_sharing():
@@ -23,14 +30,29 @@ def test_file_sharing():
 
 
 def test_moderation():
-    shares = re.findall(
-        r"10 moderators .* and (\d+)% of their labels are right", output_of("moderation")
-    )
-    assert len(shares) == 3
-    assert min(map(int, shares)) >= 85
+    output = output_of("moderation")
+    days = re.findall(r"8 moderators read (\d+)% .* and (\d+)% of their labels are right", output)
+    assert len(days) == 3
+    assert sum(int(read) for read, _ in days) / 3 <= 41
+    assert min(int(right) for _, right in days) >= 85
+    assert "pub-3 hides it" in output
 
 
 def test_committee():
-    rights = re.findall(r"is right about (\d+) of 60; finished", output_of("committee"))
+    rights = numbers(r"is right about (\d+) of 60; finished", "committee")
     assert len(rights) == 6
-    assert min(map(int, rights)) >= 55
+    assert min(rights) >= 55
+
+
+def test_pubsub():
+    pytest.importorskip("libp2p", reason="py-libp2p is not installed")
+    rights = numbers(r"of 60 files, and is right about (\d+)", "pubsub")
+    assert len(rights) == 4
+    assert min(rights) >= 55
+
+
+def test_script():
+    assert not re.search("async|await", (CHECKOUT / "examples" / "script.py").read_text())
+    rights = numbers(r"is right about (\d+) of 60", "script")
+    assert len(rights) == 3
+    assert min(rights) >= 55
