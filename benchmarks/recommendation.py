@@ -97,7 +97,7 @@ def attack(has_edge, trusts_honest, count):
     graph, votes = generated("scale-free", 0)
     draws, rises = np.random.default_rng(0), []
     sybils = range(PEERS, PEERS + count)
-    for viewer, fooled in draws.permutation(PEERS)[: 2 * VIEWERS].reshape(-1, 2).tolist():
+    for viewer, fooled in draws.permutation(PEERS)[:VIEWERS].reshape(-1, 2).tolist():
         honest = votes[votes[:, 0] != viewer].tolist()
         before = TrustNetwork(graph).recommend(viewer, honest)
         target = min(before, key=before.get)
@@ -117,7 +117,7 @@ def main():
     for shape in "scale-free", "small world", "sparse, one way", "camps":
         accuracy(shape)
     for has_edge, trusts_honest in np.ndindex(2, 2):
-        for count in 1, 10, 100, 2000:
+        for count in 1, 30, 1000:
             rises = attack(has_edge, trusts_honest, count)
             print(
                 f"{count:,} sybils, {has_edge} edges in, {trusts_honest * PEERS} out: "

@@ -10,16 +10,18 @@ the first, and nothing that they report can raise its h.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from lightbin.protocol.reputation.arrays import Floats, Ints, entries_of, sums
+from lightbin.protocol.reputation.arrays import Floats, Ints, entries_of, row_of_entries, sums
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import HittingTime
 
 VOTES_PER_CHANCE = 100
 
-# A voter whose likeliest walk is less likely is out of reach. This bounds the depth of the tree.
+# A voter whose likeliest walk is less likely is out of reach. This bounds the length of routes.
 _LEAST_CHANCE = 1e-12
+_ROUNDING = 1e-9
 
 
 def poll(
@@ -30,15 +32,15 @@ def poll(
     `votes` has a row for each: peer, object and weight, which is negative against.
     """
     graph = _as_seen_by(graph, source)
-    tree = _VoteTree(graph, source, hitting)
+    routes = _VoteRoutes(graph, source, hitting)
     voters, voted_on, values = _ballots(votes, graph.size, objects)
 
     # Each mean starts from one imagined vote, so that a lone voter does not top the ranking.
     each_voter, places, counts = np.unique(voters, return_inverse=True, return_counts=True)
     means = sums(places, values, len(counts)) / counts
-    (heard,), (total,) = tree.gather(each_voter, np.zeros_like(each_voter), means, 1)
+    (heard,), (total,) = routes.gather(each_voter, np.zeros_like(each_voter), means, 1)
     usual_vote = total / (heard + 1)
-    heard, totals = tree.gather(voters, voted_on, values, objects)
+    heard, totals = routes.gather(voters, voted_on, values, objects)
     advice = (totals + usual_vote) / (heard + 1)
 
     # Some viewers are kinder than the rest, and some harsher.
@@ -71,20 +73,22 @@ def _ballots(votes: Floats, size: int, objects: int) -> tuple[Ints, Ints, Floats
     return voters, voted_on, values / loudest[voters]
 
 
-class _VoteTree:
-    """The likeliest walks from the viewer."""
+class _VoteRoutes:
+    """The likeliest walks from the viewer. Where several tie, a vote is shared among them."""
 
     def __init__(self, graph: TrustGraph, source: int, hitting: HittingTime) -> None:
         costs = graph.steps.copy()
         with np.errstate(divide="ignore"):
             costs.data = -np.log((1 - hitting.restart) * costs.data)
-        _, parents = dijkstra(
-            costs, indices=source, return_predecessors=True, limit=-np.log(_LEAST_CHANCE)
+        least = dijkstra(costs, indices=source, limit=-np.log(_LEAST_CHANCE))
+        tails, heads = row_of_entries(costs), costs.indices
+        is_best = np.isfinite(least[heads]) & (
+            least[tails] + costs.data <= least[heads] + _ROUNDING
         )
-        self._parents = parents.astype(np.int64)
-        children = np.flatnonzero(parents >= 0)
-        branches = np.column_stack([parents[children], children, np.ones(len(children))])
-        hops = graph.with_edges(branches).hops(source)
+        best = np.column_stack([tails, heads, is_best])
+        hops = graph.with_edges(best).hops(source)
+        backwards = best[is_best & (hops[tails] + 1 == hops[heads])][:, [1, 0, 2]]
+        self._onward = graph.with_edges(backwards).steps.T.tocsr()
         self._depths = np.where(np.isfinite(hops), hops, 0).astype(np.int64)
         self._most_votes = 1 + VOTES_PER_CHANCE * hitting(graph, source)
 
@@ -92,15 +96,14 @@ class _VoteTree:
         self, voters: Ints, voted_on: Ints, values: Floats, objects: int
     ) -> tuple[Floats, Floats]:
         """How many votes on each object reach the viewer from others, and their sum."""
-        depths, cast = self._depths[voters], voters * objects + voted_on
-        keys, counts, totals = cast[:0], values[:0], values[:0]
+        depths, shape = self._depths[voters], (len(self._depths), objects)
+        # By peer and object. The real part counts the votes, and the imaginary part adds them up.
+        held = csr_array(shape, dtype=np.complex128)
         for depth in range(depths.max(initial=0), 0, -1):
-            joining = np.flatnonzero(depths == depth)
-            keys, places = np.unique(np.r_[keys, cast[joining]], return_inverse=True)
-            counts = sums(places, np.r_[counts, np.ones(len(joining))], len(keys))
-            totals = sums(places, np.r_[totals, values[joining]], len(keys))
-            peers, about = np.divmod(keys, objects)
-            passed = np.minimum(1, self._most_votes[peers] / counts)
-            keys = self._parents[peers] * objects + about
-            counts, totals = passed * counts, passed * totals
-        return sums(keys % objects, counts, objects), sums(keys % objects, totals, objects)
+            here = depths == depth
+            held += csr_array((1 + 1j * values[here], (voters[here], voted_on[here])), shape)
+            most = self._most_votes.repeat(np.diff(held.indptr))
+            held.data *= most / np.maximum(held.data.real, most)
+            held = self._onward @ held
+        arrived = np.asarray(held.sum(axis=0))
+        return arrived.real, arrived.imag

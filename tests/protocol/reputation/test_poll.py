@@ -42,6 +42,11 @@ def test_sybils_that_nobody_trusts_have_no_say_whomever_they_trust(trusted):
     assert advice(edges, votes) == pytest.approx(advice(), abs=1e-12)
 
 
+def test_the_order_of_the_edges_does_not_matter():
+    backwards = TrustNetwork(EDGES[::-1]).recommend(VIEWER, VOTES)
+    assert [backwards[item] for item in range(OBJECTS)] == pytest.approx(advice(), abs=1e-12)
+
+
 @pytest.mark.parametrize("shape", [nx.star_graph, nx.path_graph, nx.wheel_graph])
 @pytest.mark.parametrize("count", [5, 500])
 def test_sybils_behind_one_edge_have_a_few_votes_however_many_they_are(shape, count):
