@@ -75,7 +75,9 @@ def test_an_absent_peer_costs_one_deadline_not_one_a_round():
 
 
 @pytest.mark.parametrize("behaviour", ["forker", TWIN])
-def test_a_forked_feed_is_excluded_everywhere(behaviour):
+def test_a_forked_feed_is_excluded_everywhere(monkeypatch, behaviour):
+    # A twin that hears the other's post first makes none of its own, and so does not fork.
+    monkeypatch.setattr("lightbin.testnet.netsim.host._LONGEST_THOUGHT_S", 0)
     world = World(Plan(3, 7, tuple(range(7)), {6: behaviour}))
     world.run(timely_rounds=6)
     assert {host.replica.ledger.tip.exposed for host in world.hosts[:6]} == {frozenset([6])}
