@@ -25,6 +25,7 @@ from lightbin.node.scoring.arguments import check_count, check_seconds, probing_
 from lightbin.node.scoring.calls import Calls
 from lightbin.node.scoring.consensus import Consensus
 from lightbin.node.scoring.prober import Answer, ProbeFunction, checked_grade
+from lightbin.node.scoring.reports import Reported
 from lightbin.node.scoring.scorer import Scorer
 from lightbin.node.scoring.scores import Explanation, Scores
 from lightbin.node.scoring.session import Settings
@@ -263,6 +264,14 @@ class Node(UsableFromTrio):
     async def explain(self, name: str) -> Explanation:
         """Whose reports are behind an object's score, and at what weight."""
         return await self._open_calls().explain(name)
+
+    async def reported(self, names: Iterable[str]) -> dict[str, Reported]:
+        """For each object: how many others have reported on it, and what this peer has."""
+        return await self._open_calls().reported(names)
+
+    def revision(self) -> object:
+        """A value that differs whenever the scores or the group's result may. It is cheap."""
+        return self._open_calls().revision()
 
     async def set_opinions(self, opinions: Mapping[str, Answer]) -> list[str]:
         """Opinions that the user holds already, or has changed. They cost no probe.

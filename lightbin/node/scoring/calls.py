@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from functools import partial
 
 from lightbin.errors import InputError, LightbinError
@@ -11,6 +11,7 @@ from lightbin.node.driver.driver import Driver
 from lightbin.node.driver.status import catch_up, status_of
 from lightbin.node.scoring.consensus import Consensus
 from lightbin.node.scoring.prober import Probing
+from lightbin.node.scoring.reports import Reported, reported_on
 from lightbin.node.scoring.scorer import Following, Scorer, Scoring
 from lightbin.node.scoring.scores import Explanation, Scores
 from lightbin.node.store.journal_format import Leaning
@@ -130,6 +131,17 @@ class Calls:
         name = objects.names[number]
         explain = partial(self._scorer.session.verdicts.explain, name, number)
         return Explanation(name, *await self._scorer.on_its_thread(explain))
+
+    async def reported(self, names: Iterable[str]) -> dict[str, Reported]:
+        peer, replay = self._driver.peer, self._scorer.session.replay
+        numbers = {n: at for n in names if (at := peer.charter.objects.number(n)) is not None}
+        me = peer.me.serial if peer.me else None
+        return await self._scorer.on_its_thread(partial(reported_on, replay, numbers, me))
+
+    def revision(self) -> object:
+        if not (session := self._scorer.last_session):
+            return None
+        return session.replay.place, session.state.generation, session.opinions.version
 
     async def hold(self, grades: Mapping[str, int]) -> None:
         await self._scorer.on_its_thread(partial(self._scorer.session.hold, grades))
