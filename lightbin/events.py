@@ -9,6 +9,7 @@ from lightbin.node.driver.events import (
     ObjectsRetired,
     Posted,
     RoundSealed,
+    StartedOver,
 )
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "ObjectsRetired",
     "Posted",
     "RoundSealed",
+    "StartedOver",
 ]

@@ -62,7 +62,18 @@ class Posted:
     data: bytes
 
 
-Event = RoundSealed | EpochBegan | ObjectsAdded | ObjectsRetired | MotionBacked | Posted
+@dataclass(frozen=True, slots=True)
+class StartedOver:
+    """The node was on a branch that is now void. The other's events follow, from the genesis on."""
+
+
+Event = (
+    RoundSealed | EpochBegan | ObjectsAdded | ObjectsRetired | MotionBacked | Posted | StartedOver
+)
+
+
+class EventsLostError(LightbinError):
+    """A stream's reader fell too far behind."""
 
 
 class Events:
@@ -89,7 +100,7 @@ class Events:
         driver = self._driver
         await driver.until(lambda: self._unread or self._has_overflowed or driver.is_closed)
         if self._has_overflowed:
-            raise LightbinError("too many events went unread, so some are lost")
+            raise EventsLostError("too many events went unread, so some are lost")
         if not self._unread:
             raise StopAsyncIteration
         self._unread_size -= _size_of(self._unread[0])
@@ -135,6 +146,7 @@ class EventSource:
         """The whole board comes again, and the streams with it."""
         self._group, self._posts = self._driver.founding, 0
         self._beginnings.clear()
+        self._tell([StartedOver()])
 
     def _events_of(self, effects: Effects) -> Iterator[Event]:
         for author, queued in effects.writes.sealed:

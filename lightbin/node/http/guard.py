@@ -27,6 +27,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
+    "X-DNS-Prefetch-Control": "off",
     "Cache-Control": "no-store",
 }
 
@@ -34,6 +35,11 @@ _HEADERS = {
 def json_response(body: object, status: int = HTTPStatus.OK) -> web.Response:
     content = msgspec.json.encode(body)
     return web.Response(body=content, status=status, content_type="application/json")
+
+
+async def add_safety_headers(_: web.Request, response: web.StreamResponse) -> None:
+    """As a response begins: a stream's are sent before its handler returns."""
+    response.headers.update(_HEADERS)
 
 
 def guard(
@@ -65,7 +71,6 @@ def guard(
             log.exception("%s %r failed", request.method, request.path)
             failure = Failure("the node failed: see its log")
             response = json_response(failure, HTTPStatus.INTERNAL_SERVER_ERROR)
-        response.headers.update(_HEADERS)
         return response
 
     return middleware

@@ -7,6 +7,7 @@ from msgspec.json import schema_components
 
 from lightbin.node.http import group, scoring
 from lightbin.node.http.endpoints import Endpoint
+from lightbin.node.http.event_types import EVENTS_PATH, NAMES
 from lightbin.node.http.messages import Failure
 
 Json = dict[str, Any]
@@ -17,14 +18,16 @@ ENDPOINTS: list[Endpoint[Any, Any]] = [
 
 
 def document() -> Json:
-    types = [Failure, *(kind for each in ENDPOINTS for kind in (each.request, each.reply))]
+    types = [Failure, *NAMES, *(kind for each in ENDPOINTS for kind in (each.request, each.reply))]
     references, schemas = schema_components(types, ref_template="#/components/schemas/{name}")
     reference_to = dict(zip(types, references, strict=True))
 
     def content(kind: type) -> Json:
         return {"content": {"application/json": {"schema": reference_to[kind]}}}
 
-    paths: dict[str, Json] = {}
+    refusal = {"description": "Refused", **content(Failure)}
+    events = [{"title": name, "allOf": [reference_to[kind]]} for kind, name in NAMES.items()]
+    paths: dict[str, Json] = {EVENTS_PATH: {"get": _event_stream(events, refusal)}}
     for each in ENDPOINTS:
         takes: Json = (
             {"parameters": _parameters(schemas[each.request.__name__])}
@@ -37,7 +40,7 @@ def document() -> Json:
             **takes,
             "responses": {
                 "200": {"description": "Done", **content(each.reply)},
-                "default": {"description": "Refused", **content(Failure)},
+                "default": refusal,
             },
         }
     return {
@@ -49,6 +52,19 @@ def document() -> Json:
             "schemas": schemas,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
+    }
+
+
+def _event_stream(events: list[Json], refusal: Json) -> Json:
+    stream = {
+        "description": "Each event's name is one of the titles, and its data is JSON of that type",
+        "content": {"text/event-stream": {"schema": {"anyOf": events}}},
+    }
+    return {
+        "operationId": "events",
+        "summary": "Server-sent events: what is sealed, and what is to be read again.",
+        "parameters": [{"name": "Last-Event-ID", "in": "header", "schema": {"type": "string"}}],
+        "responses": {"200": stream, "default": refusal},
     }
 
 

@@ -19,7 +19,9 @@ from lightbin.node.home.files import write_private
 from lightbin.node.http import group, openapi
 from lightbin.node.http.access import PID_FILE, URL_FILE, proof_of, token_of
 from lightbin.node.http.endpoints import Endpoint, Service
-from lightbin.node.http.guard import guard, json_response
+from lightbin.node.http.event_stream import EventStream
+from lightbin.node.http.event_types import EVENTS_PATH
+from lightbin.node.http.guard import add_safety_headers, guard, json_response
 from lightbin.node.http.messages import Request
 from lightbin.node.http.metrics import NodeMetrics
 from lightbin.node.http.questions import Questions
@@ -67,7 +69,10 @@ async def serve(
             wanted.host, token if needs_token else None, _PUBLIC_PATHS, strangers.note_let_in
         )
         app = web.Application(middlewares=[checks], client_max_size=MAX_BODY_BYTES)
-        app.add_routes(_routes(Service(node, questions), token, port))
+        app.on_response_prepare.append(add_safety_headers)
+        events = EventStream(service := Service(node, questions))
+        app.add_routes(_routes(service, token, port))
+        app.router.add_get(EVENTS_PATH, events.respond, allow_head=False)
         runner = web.AppRunner(
             app,
             access_log=None,
@@ -78,6 +83,7 @@ async def serve(
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
+        await stack.enter_async_context(events.running())
         assert runner.server is not None
         await stack.enter_async_context(strangers.accepting(socket, runner.server))
         url = f"http://{Address(_LOOPBACK_FOR.get(host, host), port)}"

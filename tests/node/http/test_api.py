@@ -52,6 +52,7 @@ def test_every_endpoint_needs_the_token(api, ann):
     assert (ann.home / "api-token").stat().st_mode & 0o077 == 0
     for path, body in [
         ("/metrics", None),
+        ("/v1/events", None),
         *((e.path, {} if e.method == "POST" else None) for e in ENDPOINTS),
     ]:
         assert fetch(api.url, f"{path}?token={api.token}", body).status == 401
