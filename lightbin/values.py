@@ -74,6 +74,15 @@ class Motion:
     needed: int
 
 
+@dataclass(frozen=True, slots=True)
+class Observer:
+    """It reads the board for as long as its `invite` is open."""
+
+    name: str
+    key: str
+    invite: str
+
+
 @dataclass(frozen=True)
 class Status:
     epoch: int

@@ -7,12 +7,12 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 import pytest
+from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
 from trust_graphs import tangle
 
 from lightbin import InputError, TrustNetwork, reputation
 from lightbin.opinion_table import planted
 from lightbin.protocol.reputation.mechanisms import NAMES
-from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.scenario.scenario import Scenario

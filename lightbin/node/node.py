@@ -13,6 +13,7 @@ from typing import Any, Self
 from lightbin.bridges import UsableFromTrio, is_in_trio
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.admission import Admission, AdmissionRule
+from lightbin.node.driver.archivist import Archivist
 from lightbin.node.driver.driver import Driver
 from lightbin.node.driver.events import Events, EventSource, Posted
 from lightbin.node.driver.hooks import Hooks
@@ -102,6 +103,9 @@ class Node(UsableFromTrio):
             stack.push_async_callback(scorer.close)
             stack.callback(self._calls.note_all_received)
             self._keep_up(stack, keep_trying(driver, "taking part in scoring", scorer.run))
+            self._archivist = archivist = Archivist(driver, self._event_source)
+            self._keep_up(stack, keep_trying(driver, "keeping older history", archivist.run))
+            self._keep_up(stack, keep_trying(driver, "reading older reports", scorer.read_skipped))
             await scorer.until_level()
             if self._rule:
                 self._keep_up(stack, admission.judge_applicants())
@@ -351,6 +355,8 @@ class Node(UsableFromTrio):
         """The application's posts, in the order that they were sealed, from a number on."""
         check_count("most", most, 2**53)
         check_count("after", after, 2**53, least=0)
+        if after < self._open_driver().extent.recent.app_posts:
+            await self._archivist.until_whole()
         rows = await asyncio.to_thread(self._open_driver().store.app_posts, topic, after, most)
         return [Posted(*row) for row in rows]
 

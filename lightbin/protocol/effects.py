@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.charter.acts import Admit, QueuedAct, Redeem
 from lightbin.protocol.charter.charter import Charter, SealedAct
+from lightbin.protocol.charter.schedule import EpochStart
+from lightbin.protocol.checkpoints.records import CheckpointRecord, Pin
 from lightbin.protocol.history import EpochRecord, SealedBlock
 from lightbin.protocol.link.archive import Lookup
 from lightbin.protocol.link.frames import Finalizations, JoinRequest, Mend, SignedAddress
@@ -28,6 +30,7 @@ class StartConfig:
     """Not on a brief visit, which is no sign that it could serve as a sealer."""
     join_request: JoinRequest | None = None
     """An observer's, for every link."""
+    pin: Pin | None = None
 
 
 @dataclass
@@ -45,6 +48,7 @@ class SavedState:
     orphaned: Sequence[OrphanedAct] = ()
     latest: Finalizations | None = None
     """The last finalization, in whichever epoch."""
+    checkpoints: CheckpointRecord = field(default_factory=CheckpointRecord)
 
 
 @dataclass
@@ -65,8 +69,15 @@ class Writes:
     """If this turn ends the epoch."""
     record: EpochRecord | None = None
     """Of that epoch."""
-    checkpoint: bytes | None = None
-    """The charter of the next epoch, when it is worth storing."""
+    jump: EpochStart | None = None
+    """If this turn skips to a later epoch instead."""
+    charter: bytes | None = None
+    """Of the epoch that begins, when it is worth storing."""
+    cuts: Sequence[EpochStart] = ()
+    """With a checkpoint: where history is cut now, and where it will be."""
+    checkpoints: CheckpointRecord | None = None
+    blobs: list[bytes] = field(default_factory=list)
+    """Those that are new in it."""
     addresses: list[SignedAddress] = field(default_factory=list)
     forgotten: list[bytes] = field(default_factory=list)
     """Keys whose addresses are to go."""

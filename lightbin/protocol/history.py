@@ -90,11 +90,8 @@ class FoldedEpoch(NamedTuple):
     acts: list[tuple[int, SealedAct]]
 
 
-def fold_epochs(
-    founding: Group, load: Load, charter: Charter | None = None
-) -> Iterator[FoldedEpoch]:
-    """From the genesis or a checkpoint, through the epoch that is under way."""
-    charter = charter or Charter.found(founding)
+def fold_epochs(founding: Group, load: Load, charter: Charter) -> Iterator[FoldedEpoch]:
+    """From where the charter stands, through the epoch that is under way."""
     group = charter.group_like(founding)
     while True:
         ledger = rebuild_ledger(group, load(group))
@@ -107,7 +104,7 @@ def fold_epochs(
 
 
 def skip_to(epoch: int, founding: Group, load: Load, charter: Charter) -> None:
-    """Bring a checkpoint to the start of a later epoch."""
+    """Bring a charter to the start of a later epoch."""
     if charter.epoch < epoch:
         for folded in fold_epochs(founding, load, charter):
             if folded.group.epoch + 1 == epoch and charter.last_block:

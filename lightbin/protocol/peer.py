@@ -6,7 +6,7 @@ Links are known by the key at their far end. The driver reports what happened to
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from msgspec import structs
 
@@ -14,23 +14,29 @@ from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Flood
 from lightbin.protocol.board.posts import Entry, Post
-from lightbin.protocol.board.replica import Replica, ReplicaConfig
+from lightbin.protocol.board.replica import Ready, Replica, ReplicaConfig
 from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.charter.acts import Approve, ClaimKey, Handover, QueuedAct, Remove
 from lightbin.protocol.charter.charter import Charter, SealedAct
 from lightbin.protocol.charter.outbox import Outbox, pack_note
+from lightbin.protocol.charter.schedule import EPOCH_BYTES
+from lightbin.protocol.checkpoints.catch_up import CatchUp, Jump
+from lightbin.protocol.checkpoints.endorser import Endorser
+from lightbin.protocol.checkpoints.records import Checkpoint, sealer_keys
+from lightbin.protocol.checkpoints.sync import StateSync
 from lightbin.protocol.effects import Effects, Progress, SavedState, StartConfig, Writes
 from lightbin.protocol.group import Group, Member
 from lightbin.protocol.health.handover import PendingHandover
 from lightbin.protocol.health.heartbeats import Condition, HeartbeatTable
 from lightbin.protocol.health.monitor import Monitor
 from lightbin.protocol.history import Fold, FoldedEpoch
-from lightbin.protocol.link.archive import Held, Lookup, LookupResult
+from lightbin.protocol.link.archive import Lookup, LookupResult
 from lightbin.protocol.link.directory import Directory
 from lightbin.protocol.link.frames import MAX_HOPS, Finalizations, Mend, RollCall
 from lightbin.protocol.link.router import Router
 from lightbin.protocol.link.table import LinkTable
-from lightbin.protocol.recovery.forks import ForkRecord, ForkWatch, is_finalized_by
+from lightbin.protocol.recovery.comparison import compare_chains
+from lightbin.protocol.recovery.forks import ForkRecord, ForkWatch
 from lightbin.protocol.recovery.guard import VoteGuard
 from lightbin.protocol.recovery.incarnation import Incarnation
 from lightbin.protocol.recovery.orphans import Orphans, gather
@@ -39,8 +45,6 @@ NewReplica = Callable[[Group, Identity, Sequence[Stored], ReplicaConfig], Replic
 
 _KEY_TRIAL_DELAYS = 8
 _FEEDS = 2**32
-# Folding an epoch again costs about as much as reading this much of a checkpoint.
-_EPOCH_BYTES = 65_536
 
 
 class Peer:
@@ -68,11 +72,17 @@ class Peer:
         self.monitor = Monitor(self.heartbeats)
         self.forks = ForkWatch(saved.forks)
         self.guard = VoteGuard(saved.incarnation, start, link_table, self.forks)
+        self.sync = StateSync(
+            Endorser(founding.id, saved.checkpoints, link_table),
+            CatchUp(founding.id, start.pin, self.charter, link_table, self.forks),
+            link_table,
+        )
         self.router = Router(
             link_table,
             self.directory,
             self.heartbeats,
             self.forks,
+            self.sync,
             saved.latest,
             start.join_request,
         )
@@ -80,9 +90,9 @@ class Peer:
         self._start = start
         self._feed = start.nonce % _FEEDS
         self._new_replica = new_replica
-        self._saved = (saved.incarnation, saved.forks)
+        self._saved = (saved.incarnation, saved.forks, saved.checkpoints)
         self._keep_key_until = -math.inf
-        self._bytes_until_checkpoint = 0
+        self._bytes_until_saved = 0
         self._disowned_by: Mend | None = None
         self._begin_epoch(self.charter.group_like(founding), saved.stored)
         self._fold.advance()
@@ -181,7 +191,7 @@ class Peer:
         self.router.rest(key, until=now + answer.rest_s)
         self.link_table.frames += ((key, frame) for frame in answer.frames)
         if isinstance(question, Finalizations):
-            self._compare_chains(key, question, answer.held)
+            compare_chains(self, key, question, answer.held)
         elif isinstance(question, Mend) and answer.held[0]:
             self._disowned_by = question
         elif isinstance(question, Mend):
@@ -197,7 +207,9 @@ class Peer:
         self._send_heartbeats()
         self._speak(writes)
         wake_at = replica.clock.wake_at
-        ready = replica.poll(now)
+        # Short of its pin, a peer neither believes the log nor adds to it.
+        is_held_back = self.sync.catch_up.unreached_pin
+        ready = Ready([], [], [], frozenset(), math.inf) if is_held_back else replica.poll(now)
         writes.stored = ready.store
         for peer, frame in ready.frames:
             router.send_frame(peer, frame)
@@ -205,6 +217,9 @@ class Peer:
         self.monitor.run(replica, votes=self.guard.hindrance is None)
         link_table.turn_away_the_overdue(replica.clock)
         self._try_other_key(now)
+        # Only the log shows where a sole sealer forked, or which orphans are sealed after all.
+        needs_the_log = bool(self.orphans.waiting or (self.is_sole_sealer and router.latest))
+        self.sync.run(replica.clock, router.latest, prefers_the_log=needs_the_log)
         writes.addresses, writes.forgotten = self.directory.take_news()
         lookups = router.tend(writes.addresses)
         links = self.guard.links.union(router.keys[peer] for peer in ready.links)
@@ -212,7 +227,10 @@ class Peer:
         self._blocks_told += len(blocks)
         has_more_to_do = writes.sealed or self.heartbeats.is_calling
         wake_at = now if has_more_to_do else min(wake_at, replica.clock.wake_at)
-        if self.charter.last_block:
+        if jump := self.sync.catch_up.jump:
+            self._jump(jump, writes)
+            wake_at = now
+        elif self.charter.last_block:
             self._end_epoch(writes)
             wake_at = now
         self._note_own_state(writes)
@@ -241,6 +259,8 @@ class Peer:
         members = (*self.group.members, *self.charter.roster.members.values())
         me = next((member.serial for member in members if member.key in keys), None)
         fork, old = (mend.epoch, mend.slot), self.guard.incarnation
+        # Where the group deletes history, the other branch could not show what the two share.
+        since = fork if self.charter.schedule.kept.epoch else (0, 0)
         # The home that mends may be the older of two, and has changes to save before it stops.
         made_at_ms = max(old.made_at_ms, self._start.time_ms * self.is_sealer)
         return SavedState(
@@ -248,7 +268,7 @@ class Peer:
             incarnation=Incarnation(self.guard.new_number(), made_at_ms, floor=fork),
             forks=ForkRecord(None, (*self.forks.record.mends, mend)),
             orphaned=[
-                *gather(epochs, me, queued, is_sealer=self.is_sealer),
+                *gather(epochs, me, queued, since, is_sealer=self.is_sealer),
                 *self.orphans.waiting.values(),
             ],
         )
@@ -275,19 +295,47 @@ class Peer:
         return self.charter.homes.get(self.me.serial) if self.me else None
 
     def _end_epoch(self, writes: Writes) -> None:
-        self._bytes_until_checkpoint -= self._fold.size + _EPOCH_BYTES
+        charter = self.charter
+
+        def begin_checkpoint(raw: bytes) -> None:
+            writes.charter, writes.cuts = raw, charter.schedule.places
+            draft = Checkpoint(
+                charter.start_of(raw), charter.schedule.kept.epoch, sealer_keys(charter)
+            )
+            self.sync.endorser.begin(draft, raw)
+
+        self.sync.catch_up.is_stranded = False
+        self._bytes_until_saved -= self._fold.size + EPOCH_BYTES
         writes.record, members = self._fold.record(), self.group.members
         suspects = {members[member].key for member in self.replica.suspects & {*self.group.sealers}}
-        self._begin_epoch(self.charter.open_next_epoch(self.group), ())
+        self._begin_epoch(charter.open_next_epoch(self.group, begin_checkpoint), ())
         self.replica.suspects.update(
             i for k, i in self.group.member_with_key.items() if k in suspects
         )
         self._apply_roster()
         writes.next_anchor = self.group.anchor
         # Whoever can end epochs cheaply must not make everyone write a large charter each time.
-        if self._bytes_until_checkpoint <= 0:
-            writes.checkpoint = self.charter.checkpoint()
-            self._bytes_until_checkpoint = len(writes.checkpoint)
+        if writes.charter or self._bytes_until_saved <= 0:
+            writes.charter = writes.charter or charter.to_bytes()
+            self._bytes_until_saved = len(writes.charter)
+
+    def _jump(self, jump: Jump, writes: Writes) -> None:
+        charter, catch_up = self.charter, self.sync.catch_up
+        claim, was_claimed = self._latest_claim(), self.guard.is_claimed
+        catch_up.jump, catch_up.is_stranded = None, False
+        charter.become(Charter.from_bytes(jump.charter))
+        writes.jump, writes.charter = charter.start_of(jump.charter), jump.charter
+        writes.cuts = charter.schedule.places
+        self.sync.endorser.adopt(jump.checkpoint, filter(None, (jump.charter, jump.scoring)))
+        self._begin_epoch(charter.group_like(self.group), ())
+        self._apply_roster()
+        if not (me := self.me):
+            return
+        latest = self._latest_claim()
+        if latest and latest != claim and charter.claimed_keys[me.serial] == me.key:
+            self.guard.note_skipped_claim(latest, was_claimed=was_claimed)
+        sealed = self.outbox.take_through(charter.last_acts.get(me.serial))
+        writes.own_sealed += (queued.nonce for queued in sealed)
 
     def _absorb_blocks(self, writes: Writes) -> None:
         """Fold the newly sealed blocks into the charter."""
@@ -363,35 +411,6 @@ class Peer:
             return None
         return pack_note((queued for queued in acts if self.charter.counts(me, queued.act)), room)
 
-    def _compare_chains(self, key: bytes, shown: Finalizations, held: Held) -> None:
-        group, forks, link = self.group, self.forks, self.link_table.links.get(key)
-        is_forgotten = is_void = False
-        for certificate, is_held in islice(zip(shown.certificates, held, strict=True), 1):
-            is_void = certificate.block in forks.void
-            is_forgotten = not (is_held or is_void) and is_finalized_by(
-                self.identity.public_key, group, shown.epoch, certificate
-            )
-            if is_forgotten and (place := (shown.epoch, certificate.slot)) > self.guard.place:
-                self.guard.note_board_reaches(place)
-        if link and link.is_stranger and is_forgotten:
-            link.is_vouched_for = True
-            self.router.introduce(key)
-        elif link and is_void:
-            self.router.send_mends(key)
-        if not link or link.is_stranger:
-            if link and not link.join_request:
-                self.link_table.refuse(key, "not a member")
-            return
-        rival = forks.record.rival
-        if inquiry := forks.judge(group, shown, held):
-            link.is_under_inquiry = True
-            self.link_table.send(key, inquiry)
-        elif False in held and not is_void:
-            # It proves nothing here, but may at the other end.
-            self.router.inquire(key)
-        if forks.record.rival and forks.record.rival != rival:
-            self.link_table.tell_all(forks.record.rival.as_frame())
-
     def _try_other_key(self, now: float) -> None:
         """The group may have taken up this member's next key while it was away."""
         was_refused, self.router.was_refused = self.router.was_refused, False
@@ -401,7 +420,8 @@ class Peer:
             self.link_identity = next(others, self.link_identity)
 
     def _note_own_state(self, writes: Writes) -> None:
-        incarnation, forks = self.guard.incarnation, self.forks.record
-        writes.incarnation = None if incarnation == self._saved[0] else incarnation
-        writes.forks = None if forks is self._saved[1] else forks
-        self._saved = (incarnation, forks)
+        now = self.guard.incarnation, self.forks.record, self.sync.endorser.record
+        writes.incarnation = None if now[0] == self._saved[0] else now[0]
+        writes.forks = None if now[1] is self._saved[1] else now[1]
+        writes.checkpoints = None if now[2] is self._saved[2] else now[2]
+        writes.blobs, self._saved = self.sync.endorser.take_unstored(), now

@@ -214,7 +214,7 @@ def test_a_member_that_ends_epochs_cheaply_causes_few_checkpoints_of_a_large_cha
         sealer.says(
             2, Approve(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
         )
-        key, checkpoints = new, checkpoints + bool(sealer.turn.writes.checkpoint)
+        key, checkpoints = new, checkpoints + bool(sealer.turn.writes.charter)
     assert (sealer.peer.group.epoch, checkpoints) == (limits.MAX_EARLY_ENDS_PER_MEMBER, 1)
 
 

@@ -76,7 +76,9 @@ def verify(folder: _BoardFolder, /) -> None:
     # A testnet's board is complete, but a living group's may stand anywhere.
     if not (verified.is_finished or home.key_file.exists()):
         raise LightbinError(f"{path} is sound as far as it goes, but ends after {progress}")
-    rows = [("Group", group.id.hex()), ("Epochs", f"{verified.epochs} ended")]
+    since = f", checked from the checkpoint of epoch {verified.first_epoch}"
+    epochs = f"{verified.epochs} ended{since if verified.first_epoch else ''}"
+    rows = [("Group", group.id.hex()), ("Epochs", epochs)]
     if verified.is_finished and (seeds := randomness.beacon.seeds):
         if (summary := folder / "summary.json").exists():
             _check_summary(summary, verified.board_hash, seeds[0].hex())

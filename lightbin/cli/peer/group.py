@@ -204,6 +204,20 @@ def invites(*, read: ReadOptions = ReadOptions()) -> None:
     read.echo_records(reply, reply.invites, *m.OpenInvite.__struct_fields__)
 
 
+def observers(*, read: ReadOptions = ReadOptions()) -> None:
+    reply = read.fetch(api.observers, m.Request())
+    read.echo_records(reply, reply.observers, "name", "invite", "key")
+
+
+def keep_history(
+    epochs: Annotated[Count | Literal["all"], option("how many to keep, or `all`")],
+    /,
+    *,
+    change: ChangeOptions = ChangeOptions(),
+) -> None:
+    change.submit(api.keep_history, None if epochs == "all" else epochs)
+
+
 def approve(
     motion: str,
     /,

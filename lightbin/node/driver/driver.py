@@ -19,9 +19,9 @@ from lightbin.node.home.boot import new_nonce, recover
 from lightbin.node.home.home import Home
 from lightbin.node.net.transports import Listen, load_transport
 from lightbin.node.store.database import StoreError
+from lightbin.node.store.history import Extent
 from lightbin.protocol.charter.acts import Act, QueuedAct
 from lightbin.protocol.effects import Effects
-from lightbin.protocol.history import fold_epochs
 from lightbin.protocol.link.archive import Lookup, look_up
 from lightbin.protocol.link.frames import Mend
 
@@ -49,11 +49,15 @@ class Driver:
         """Each is told the first epoch of a void branch, before that is dropped."""
         self.troubles: dict[str, str] = {}
         """What is wrong outside the protocol, by the part of the node that it is wrong with."""
+        self.extent = Extent()
+        """Of the log in the store."""
+        self.epochs_filled = 0
         self.is_closed = self.is_starting_over = False
         self._key = home.public_key
         self._hooks = hooks
         self._wake = asyncio.Event()
         self._changed = asyncio.Event()
+        self._reading_extent = asyncio.Lock()
         self._turns_begun = 0
         self._turns_done = 0
         self._stays = stays
@@ -62,6 +66,16 @@ class Driver:
         self._clock_gap_s = time.time() - time.monotonic()
         self._stopped: BaseException | None = None
         hooks.attach(self)
+
+    @property
+    def sync_steps(self) -> int:
+        """It rises while a checkpoint or older history is coming in."""
+        return self.epochs_filled + self.peer.sync.catch_up.pieces_taken
+
+    async def read_extent(self) -> None:
+        async with self._reading_extent:
+            self.extent = await asyncio.to_thread(self.store.history.extent)
+        self.notify()
 
     def problems(self) -> list[str]:
         if self._stopped and not self.is_closed:
@@ -163,6 +177,7 @@ class Driver:
         )
         if peer.guard.incarnation.is_fenced:
             raise LightbinError(FENCED)
+        await self.read_extent()
         self.peer, self.epoch = peer, Epoch(peer.group)
         self.connections.serve(peer, self.home.network())
 
@@ -178,8 +193,10 @@ class Driver:
 
         def clear_the_store() -> None:
             self.home.keep_old_board(self.store, mend.void[0])
-            self.home.configure(contacts=self.home.network().contacts | self.store.contacts())
-            epochs = fold_epochs(self.founding, self.store.load)
+            network = self.home.network()
+            pin = network.pin if network.pin and network.pin.epoch <= mend.epoch else None
+            self.home.configure(contacts=network.contacts | self.store.contacts(), pin=pin)
+            epochs = self.store.epochs(self.founding)
             self.store.start_over(peer.start_over(mend, epochs, queued))
 
         await asyncio.to_thread(clear_the_store)
@@ -215,6 +232,8 @@ class Driver:
             effects = self.peer.poll(self.clock.now())
             if effects.writes:
                 await asyncio.to_thread(self.store.save, effects.writes)
+            if effects.writes.cuts:
+                await self.read_extent()
             self._carry_out(effects)
             self._turns_done += 1
             self._changed.set()
@@ -249,7 +268,8 @@ class Driver:
         for lookup in effects.lookups:
             self._tasks.create_task(self._look_up(lookup))
         self.epoch.blocks += effects.blocks
-        if effects.writes.next_anchor:
+        if effects.writes.next_anchor or effects.writes.jump:
+            self.epoch.is_skipped = bool(effects.writes.jump)
             self.epoch = Epoch(self.peer.group)
             self._adopt_next_key()
         if self._stays and not (self._stopped or (self.peer.has_resigned and self.peer.has_left)):

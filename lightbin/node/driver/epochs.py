@@ -16,10 +16,25 @@ class Epoch:
 
     group: Group
     blocks: list[SealedBlock] = field(default_factory=list)
+    is_skipped: bool = False
+    """Whether the node has left it for a checkpoint, and will hear no more of it."""
 
     @property
     def number(self) -> int:
         return self.group.epoch
+
+
+class NotHeldError(LookupError):
+    """The store has skipped or deleted the epoch."""
+
+
+def next_to_score(store: BoardStore, founding: Group, first: int, end: int) -> Epoch | None:
+    """The first in that range that concerns scoring."""
+    with store.snapshot():
+        if first < store.history.extent().recent.epoch:
+            raise NotHeldError
+        numbers = store.recorded_epochs(first - 1, end, most=1)
+    return load_epoch(store, founding, numbers[0]) if numbers else None
 
 
 def load_epoch(store: BoardStore, founding: Group, number: int) -> Epoch:

@@ -1,5 +1,6 @@
 """What happens in a group, as a stream for the application. All of it is sealed."""
 
+import asyncio
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,8 @@ from lightbin.protocol.limits import MIB
 
 MAX_UNREAD_EVENTS = 65_536
 MAX_UNREAD_BYTES = 256 * MIB
+
+_POSTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +122,10 @@ class EventSource:
         self._group = driver.epoch.group
         driver.before_starting_over.append(self._start_over)
         self._posts = posts_so_far
+        extent = driver.extent
+        skipped = range(extent.gap.app_posts + 1, extent.recent.app_posts + 1)
+        self._skipped = [] if extent.awaits_pin else [skipped]
+        """The numbers of the posts that it has yet to tell of."""
         self._streams: WeakSet[Events] = WeakSet()
         self._beginnings: deque[EpochBegan] = deque(maxlen=MAX_UNREAD_EVENTS)
         driver.watchers.append(lambda effects: self._tell(self._events_of(effects)))
@@ -137,6 +144,17 @@ class EventSource:
         while self._beginnings and self._beginnings[0].epoch <= epoch:
             self._tell([self._beginnings.popleft()])
 
+    async def note_gap_closed(self) -> None:
+        """Older posts come now, after newer ones."""
+        skipped, self._skipped, store = self._skipped, [], self._driver.store
+        for numbers in skipped:
+            after = numbers.start - 1
+            while self._streams and after + 1 in numbers:
+                rows = await asyncio.to_thread(store.app_posts, None, after, _POSTS_AT_ONCE)
+                after = rows[-1][0] if rows else numbers.stop
+                self._tell(Posted(*row) for row in rows if row[0] in numbers)
+                self._driver.notify()
+
     def _tell(self, events: Iterable[Event]) -> None:
         for event in events:
             for stream in self._streams:
@@ -146,6 +164,7 @@ class EventSource:
         """The whole board comes again, and the streams with it."""
         self._group, self._posts = self._driver.founding, 0
         self._beginnings.clear()
+        self._skipped.clear()
         self._tell([StartedOver()])
 
     def _events_of(self, effects: Effects) -> Iterator[Event]:
@@ -162,7 +181,10 @@ class EventSource:
                     yield ObjectsRetired(author.name, objects)
                 case Approve(yes=True):
                     yield MotionBacked(author.name)
-        if effects.writes.next_anchor:
+        if effects.writes.jump:
+            self._skipped.append(range(self._posts + 1, effects.writes.jump.app_posts + 1))
+            self._posts = effects.writes.jump.app_posts
+        if effects.writes.next_anchor or effects.writes.jump:
             groups = self._group, self._driver.epoch.group
             before, after = ({m.serial: m.name for m in group.members} for group in groups)
             joined = tuple(name for serial, name in after.items() if serial not in before)

@@ -17,6 +17,15 @@ FENCED = (
     "To use this one after all, back it up and restore the backup"
 )
 
+_SHORT_OF_PIN = (
+    "this peer has yet to fetch the checkpoint that its invite names, and until then knows nothing "
+    "of the group. Bring a member online"
+)
+_STRANDED = (
+    "the group has deleted the history that this peer needs, and has other sealers than it knows. "
+    "Ask a member for `lightbin group card`, and give that to `lightbin group join`"
+)
+
 _MOST_NAMES = 8
 _RECOVER = "`lightbin group recover`"
 
@@ -26,6 +35,8 @@ def problems_of(peer: Peer) -> list[str]:
     own = list(_own_problems(peer))
     if peer.guard.hindrance in (Hindrance.FENCED, Hindrance.FORK) or peer.has_left:
         return own
+    if (catch_up := peer.sync.catch_up).is_stranded or catch_up.unreached_pin:
+        return [*_link_problems(peer), _STRANDED if catch_up.is_stranded else _SHORT_OF_PIN]
     return [*own, *_link_problems(peer), *_stall_problems(peer), *_seat_problems(peer)]
 
 

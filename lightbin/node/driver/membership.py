@@ -15,8 +15,8 @@ from lightbin.node.net.invites import Invite
 from lightbin.node.net.transports import Address
 from lightbin.protocol.charter import acts
 from lightbin.protocol.charter.roster import Roster, own_rekey
+from lightbin.protocol.checkpoints.records import Pin
 from lightbin.protocol.group import Member, Role
-from lightbin.protocol.history import fold_epochs
 from lightbin.protocol.limits import (
     MAX_EARLY_ENDS_PER_MEMBER,
     MAX_GENESIS_BYTES,
@@ -28,7 +28,7 @@ from lightbin.protocol.names import check_names
 from lightbin.protocol.peer import Peer
 from lightbin.protocol.recovery.forks import Rival, sign_mend
 from lightbin.protocol.wire import encode
-from lightbin.values import Motion
+from lightbin.values import Motion, Observer
 
 RoleName = Literal["sealer", "member", "guest", "observer"]
 
@@ -94,6 +94,18 @@ class Membership:
         tickets = self._roster.tickets.values()
         return [OpenInvite(t.key.hex()[:_ID_CHARS], t.role, t.uses) for t in tickets]
 
+    def observers(self) -> list[Observer]:
+        """All who may read the board without being members, by the names that they gave."""
+        return [
+            Observer(each.name, key.hex(), each.ticket.hex()[:_ID_CHARS])
+            for key, each in self._roster.observers.items()
+        ]
+
+    @property
+    def epochs_kept(self) -> int | None:
+        """How long the group keeps reports and posts, unless it does for good."""
+        return self._roster.keep_epochs or None
+
     def calling_card(self) -> str:
         """An invite that admits nobody by itself: for the application's rule, or a known key."""
         return str(self._invite(None))
@@ -136,6 +148,15 @@ class Membership:
     async def replace_key(self, name: str, key: bytes) -> Motion:
         """For a member that lost its key. It keeps its name and the trust that it earned."""
         return await self._move(acts.Rekey(await self._serial_of(name), _key(key)))
+
+    async def keep_history(self, epochs: int | None) -> Motion:
+        """Have every node delete reports and posts of this age. With `None`, nothing is deleted."""
+        if epochs is not None and not (isinstance(epochs, int) and 1 <= epochs < 2**32):
+            raise InputError(f"history is kept for a whole number of epochs, not {epochs!r:.40}")
+        if self._driver.founding.paper:
+            raise InputError("a group with the paper's strategy keeps its one run")
+        await catch_up(self._driver)
+        return await self._move(acts.KeepHistory(epochs or 0))
 
     async def approve(self, motion_id: str, *, yes: bool = True) -> Motion:
         """With `yes=False`, withdraw this member's backing."""
@@ -189,7 +210,7 @@ class Membership:
             raise InputError("only a group's sole sealer can mend a fork")
 
         def void_blocks() -> list[bytes]:
-            epochs = fold_epochs(driver.founding, driver.store.load)
+            epochs = driver.store.epochs(driver.founding)
             blocks = ((epoch.group.epoch, s) for epoch in epochs for s in epoch.ledger.chain)
             return [s.hash for epoch, s in blocks if (epoch, s.block.slot) >= rival.place]
 
@@ -277,6 +298,10 @@ class Membership:
                 text = f"open invite {key.hex()[:_ID_CHARS]}, for {uses} to join as {role}"
             case acts.Revoke(ticket):
                 text = f"revoke invite {ticket.hex()[:_ID_CHARS]}"
+            case acts.KeepHistory(0):
+                text = "keep all history from now on"
+            case acts.KeepHistory(epochs):
+                text = f"delete reports and posts once they are {epochs:,} epochs old"
             case acts.Remove(serial):
                 text = f"remove {members[serial].name}"
             case acts.Appoint(serial, role):
@@ -300,7 +325,8 @@ class Membership:
         if not contacts:
             raise InputError("no member has an address at which a newcomer could reach the group")
         transport = driver.home.network().transport
-        return Invite(driver.founding.id, transport, tuple(contacts[:_MOST_CONTACTS]), ticket)
+        pin = self._peer.sync.catch_up.unreached_pin or Pin.of(self._peer.charter)
+        return Invite(driver.founding.id, transport, tuple(contacts[:_MOST_CONTACTS]), ticket, pin)
 
 
 def _id_of(motion: acts.RosterChange) -> str:

@@ -62,11 +62,11 @@ async def catch_up(driver: Driver) -> None:
             return peer.guard.is_caught_up
         return any(levels()) and all(levels())
 
-    def progress() -> tuple[int, int]:
+    def progress() -> tuple[int, ...]:
         epoch, height = peer.position
-        return epoch, -1 if any(levels()) else height
+        return epoch, -1 if any(levels()) else height, 0 if any(levels()) else driver.sync_steps
 
-    def has_moved_from(before: tuple[int, int]) -> bool:
+    def has_moved_from(before: tuple[int, ...]) -> bool:
         return is_level() or progress() != before
 
     peer.router.ask_how_far()

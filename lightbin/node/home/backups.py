@@ -14,6 +14,7 @@ from lightbin.node.home.boot import latest_snapshot, prepare_store
 from lightbin.node.home.files import explaining, write_private
 from lightbin.node.home.home import Home
 from lightbin.node.store.board import BoardStore
+from lightbin.protocol.checkpoints.records import Pin
 from lightbin.protocol.wire import encode
 
 # They differ only in the versions of the files that they hold.
@@ -68,9 +69,12 @@ def _what_the_board_knows(home: Home) -> dict[Path, bytes]:
     with closing(BoardStore(home.board_file, read_only=True)) as store:
         snapshot, network = latest_snapshot(home, store), home.network()
         contacts = network.contacts | store.contacts()
+        charter = store.recall(home.group()).charter
+    # Where history is deleted, no log will lead from the first sealers to the present ones.
+    pin = (charter.roster.keep_epochs and Pin.of(charter)) or network.pin
     return {
         home.snapshot_file: encode(snapshot),
-        home.network_file: structs.replace(network, contacts=contacts).as_json(),
+        home.network_file: structs.replace(network, contacts=contacts, pin=pin).as_json(),
     }
 
 

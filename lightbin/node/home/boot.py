@@ -29,8 +29,12 @@ def recover(
     founding, network = home.group(), home.network()
     prepare_store(home, store)
     reachable, join_request = network.listen_address() is not None, network.observer_request()
-    start = StartConfig(new_nonce(), time.time_ns() // 10**6, reachable, stays, join_request)
+    now_ms, pin = time.time_ns() // 10**6, network.pin
+    start = StartConfig(new_nonce(), now_ms, reachable, stays, join_request, pin)
     saved = store.recall(founding)
+    if pin and saved.charter.epoch < pin.epoch:
+        store.history.await_pin(pin)
+        saved = store.recall(founding)
     try:
         return Peer(founding, home.identities(), saved, start, new_replica)
     except Violation as violation:

@@ -11,6 +11,7 @@ from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
 from lightbin.node.net.transports import Address, AddressLike, TransportName
 from lightbin.protocol.charter.acts import Name, Voucher
+from lightbin.protocol.checkpoints.records import Pin
 from lightbin.protocol.group import Member
 from lightbin.protocol.link.frames import JoinRequest
 from lightbin.protocol.names import canonical, check_names
@@ -34,6 +35,8 @@ class HomeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     contacts: dict[_HexKey, str] = {}
     """Of the members named in an invite, by key."""
     observer_pass: Voucher | None = None
+    pin: Pin | None = None
+    """From the invite, or from when the backup was made."""
 
     @classmethod
     def from_json(cls, encoded: bytes, origin: Path | str) -> Self:

@@ -119,7 +119,11 @@ class Home(Folder):
         listen = host.listen if host else load_transport(parsed.transport)
         genesis, voucher = await ask_to_join(parsed, self.identity(), name, credentials, listen)
         contacts = {key.hex(): address for key, address in parsed.contacts}
-        self.configure(transport=parsed.transport, contacts=contacts, observer_pass=voucher)
+        pins = filter(None, (self.network().pin, parsed.pin))
+        pin = max(pins, key=lambda pin: pin.epoch, default=None)
+        self.configure(
+            transport=parsed.transport, contacts=contacts, observer_pass=voucher, pin=pin
+        )
         self.write(self.genesis_file, Group(genesis).genesis)
 
     def accept_blocking(self, invite: str, *, credentials: bytes = b"") -> None:

@@ -63,8 +63,9 @@ class Snapshot(Record, frozen=True):
 
 def current_epoch(founding: Group, store: BoardStore) -> FoldedEpoch:
     with store.snapshot():
-        charter = store.recall(founding).charter
-        return deque(fold_epochs(founding, store.load, charter), maxlen=1)[0]
+        saved = store.recall(founding)
+        load = store.load if saved.stored else lambda _: ()
+        return deque(fold_epochs(founding, load, saved.charter), maxlen=1)[0]
 
 
 def _objects(

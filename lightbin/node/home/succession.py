@@ -1,7 +1,7 @@
 """Moving to a successor, when a group's quorum is lost for good."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 
 from msgspec import structs
@@ -21,11 +21,13 @@ from lightbin.protocol.charter.acts import (
     Appoint,
     AppPost,
     Approve,
+    KeepHistory,
     Publish,
     QueuedAct,
     Remove,
     Retire,
 )
+from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.charter.outbox import additions_of
 from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group, Member, Role
@@ -76,6 +78,8 @@ def move_to_successor(home: Home, genesis: bytes) -> None:
     if home.public_key not in group.member_with_key:
         raise InputError(f"the key in {home.path} is not a member of the successor")
     with home.locked():
+        if old.id != group.id:
+            home.configure(pin=None)
         home.write(home.genesis_file, genesis)
         if not home.has(home.board_file):
             return
@@ -84,25 +88,30 @@ def move_to_successor(home: Home, genesis: bytes) -> None:
                 return
             left = Group(stored or b"")
             saved, contacts = store.recall(left), store.contacts()
-            objects = current_epoch(left, store).charter.objects
+            charter = current_epoch(left, store).charter
             home.keep_old_board(store, left.id)
         home.configure(contacts=home.network().contacts | contacts)
         waiting = (*(orphaned.queued for orphaned in saved.orphaned), *saved.outbox)
         queued = [each for each in waiting if _outlives_its_group(each.act)]
         if group.is_sealer(group.member_with_key[home.public_key]):
-            # A genesis has room for names only.
-            names = (*group.terms.inherited, *group.terms.objects)
-            described = {name: details for name in names if (details := objects.details(name))}
-            queued[:0] = [QueuedAct(secrets.randbits(53), act) for act in additions_of(described)]
+            queued[:0] = [QueuedAct(secrets.randbits(53), a) for a in _beyond(group, charter)]
         # If this key has signed in the successor before, the home finds that out as any copy does.
         incarnation = Incarnation(made_at_ms=saved.incarnation.made_at_ms)
         _replace_board(home, Writes(0, done=queued, incarnation=incarnation))
 
 
+def _beyond(successor: Group, old: Charter) -> Iterator[Act]:
+    """What carries over that a genesis has no room for."""
+    names = (*successor.terms.inherited, *successor.terms.objects)
+    yield from additions_of({name: its for name in names if (its := old.objects.details(name))})
+    if old.roster.keep_epochs:
+        yield Approve(KeepHistory(old.roster.keep_epochs))
+
+
 def _outlives_its_group(act: Act) -> bool:
     """Invites and changes of key are signed for one group."""
     if isinstance(act, Approve):
-        return isinstance(act.motion, Admit | Remove | Appoint)
+        return isinstance(act.motion, Admit | Remove | Appoint | KeepHistory)
     return isinstance(act, Add | Retire | AddTrust | AppPost | Publish)
 
 

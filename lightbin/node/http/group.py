@@ -153,3 +153,15 @@ async def leave(service: Service, request: m.Change) -> m.Receipt:
 async def mend(service: Service, request: m.Change) -> m.Receipt:
     """After a fork, as the only sealer: go on from the other branch, and lose no change."""
     return await receipt_for(service.node.group.mend(), request)
+
+
+@endpoint("GET", "/group/observers")
+async def observers(service: Service, _: m.Request) -> m.Observers:
+    """All who may read the board without being members."""
+    return m.Observers(service.node.group.observers())
+
+
+@endpoint("POST", "/group/keep-history")
+async def keep_history(service: Service, request: m.HistoryLimit) -> m.Receipt:
+    """Move to have every node delete reports and posts once they are so many epochs old."""
+    return await receipt_for(service.node.group.keep_history(request.epochs), request)

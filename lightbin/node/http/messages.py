@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lightbin.protocol.limits import MAX_NAME_CHARS, MAX_OBJECTS
-from lightbin.values import ConsensusOrder, Motion, Reason, Score, SharedVerdict, Standpoint, Status
+from lightbin.values import (
+    ConsensusOrder,
+    Motion,
+    Observer,
+    Reason,
+    Score,
+    SharedVerdict,
+    Standpoint,
+    Status,
+)
 
 DEFAULT_WAIT_S = 10.0
 _LONGEST_WAIT_S = 7 * 24 * 3600
@@ -131,6 +140,12 @@ class Admission(Change, frozen=True):
     name: Name
     key: Key
     role: RoleName = "member"
+
+
+class HistoryLimit(Change, frozen=True):
+    """With null, nothing is deleted."""
+
+    epochs: int | None
 
 
 class Removal(Change, frozen=True):
@@ -282,6 +297,10 @@ class OpenInvite(Reply, frozen=True):
 class Motions(Reply, frozen=True):
     motions: list[Motion]
     invites: list[OpenInvite]
+
+
+class Observers(Reply, frozen=True):
+    observers: list[Observer]
 
 
 class Card(Reply, frozen=True):

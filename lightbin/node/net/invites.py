@@ -14,6 +14,7 @@ from lightbin.node.net.links import Link
 from lightbin.node.net.transports import Address, Listen, Stream, TransportName
 from lightbin.protocol.charter.acts import Voucher
 from lightbin.protocol.charter.roster import make_voucher
+from lightbin.protocol.checkpoints.records import Pin
 from lightbin.protocol.limits import MAX_CREDENTIAL_BYTES, MAX_ENVELOPE_BYTES
 from lightbin.protocol.link.frames import Hello, JoinRequest, Refusal, Welcome, read_link_frame
 from lightbin.protocol.link.table import other_version
@@ -33,6 +34,7 @@ class Invite(Record, frozen=True):
     """Keys and addresses of members to try."""
     ticket: Key | None
     """A private key. Without one, the application's own rule decides."""
+    pin: Pin | None = None
 
     def __str__(self) -> str:
         payload = encode(self)

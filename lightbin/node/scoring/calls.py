@@ -82,7 +82,7 @@ class Calls:
                             break
                         state.cursor = sequence
                     state.cursor = max(state.cursor, latest * (not news))
-                elif next_old is not None and scorer.prober.is_idle:
+                elif next_old is not None and self._may_decide_old():
                     next_old = await scorer.on_its_thread(partial(session.decide_old, next_old))
                 else:
                     await driver.until(partial(self._has_news, probing, next_old is not None))
@@ -169,7 +169,10 @@ class Calls:
         if probing.error or self._driver.is_closed:
             return True
         state = scorer.session.state
-        return state.sequence > state.cursor or (has_old and scorer.prober.is_idle)
+        return state.sequence > state.cursor or (has_old and self._may_decide_old())
+
+    def _may_decide_old(self) -> bool:
+        return self._scorer.prober.is_idle and not self._scorer.session.replay.skipped_to
 
     def _warn_if_overdue(self) -> None:
         if (status := self.status()).phase != "idle":

@@ -10,11 +10,13 @@ from functools import partial
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.driver.driver import Driver
-from lightbin.node.driver.epochs import Epoch, load_epoch
+from lightbin.node.driver.epochs import Epoch, NotHeldError, next_to_score
 from lightbin.node.driver.events import EventSource
 from lightbin.node.driver.hooks import Hooks
 from lightbin.node.scoring.prober import Prober, Probing
+from lightbin.node.scoring.replay import Replay
 from lightbin.node.scoring.session import Moment, Session, Settings
+from lightbin.node.store.database import StoreError
 from lightbin.node.store.journal import Journal
 from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.charter.acts import Notice
@@ -105,6 +107,25 @@ class Scorer:
             self._fail(error)
             raise
 
+    async def read_skipped(self) -> None:
+        """Once the log is whole again, find the reports on old objects in what was skipped."""
+        driver = self._driver
+
+        def is_due() -> bool:
+            return (
+                bool(self._session and self._session.replay.skipped_to)
+                and not driver.extent.has_gap
+            )
+
+        while await driver.until(is_due):
+            session, replay = self.session, self.session.replay
+            epochs = replay.skipped_epochs()
+            while (skipped := await asyncio.to_thread(next, epochs, None)) and self._is_on(replay):
+                await self.on_its_thread(partial(session.take_skipped, *skipped))
+            if self._is_on(replay):
+                await self.on_its_thread(replay.note_nothing_is_skipped)
+                driver.notify()
+
     def wake(self) -> None:
         self._wake.set()
 
@@ -132,6 +153,9 @@ class Scorer:
             self._thread.submit(self._session.save)
         self._is_closed = True
         await asyncio.to_thread(self._thread.shutdown)
+
+    def _is_on(self, replay: Replay) -> bool:
+        return bool(self._session and self._session.replay is replay)
 
     async def _take_a_turn(self) -> None:
         driver, turn_number = self._driver, self._turns_begun + 1
@@ -178,11 +202,16 @@ class Scorer:
 
     async def _catch_up(self, session: Session) -> None:
         """With the epoch under way, as far as it is on disk."""
-        driver, public = self._driver, session.public
+        driver = self._driver
         while True:
-            is_new = not self._epoch or public.agenda.is_over
+            if self._epoch and self._epoch.is_skipped:
+                await self._resume(session)
+            is_new = not self._epoch or session.public.agenda.is_over
             self._epoch = epoch = await self._next_epoch(session) if is_new else self._epoch
             assert epoch
+            public = session.public
+            if is_new:
+                await self._complete_checkpoint(session, epoch.number)
             if not ((blocks := epoch.blocks[0 if is_new else public.height :]) or is_new):
                 return
             self._events.note_epoch(epoch.number)
@@ -192,15 +221,42 @@ class Scorer:
                 return
 
     async def _next_epoch(self, session: Session) -> Epoch:
-        driver, first = self._driver, session.replay.next_epoch
-        while first < (current := driver.epoch).number:
-            find = partial(driver.store.recorded_epochs, first - 1, current.number, most=1)
-            for number in await self.on_its_thread(find):
-                return await self.on_its_thread(
-                    partial(load_epoch, driver.store, driver.founding, number)
-                )
-            first = current.number
-        return current
+        driver = self._driver
+        while True:
+            current, first = driver.epoch, session.replay.next_epoch
+            if first >= current.number:
+                return current
+            find = partial(next_to_score, driver.store, driver.founding, first, current.number)
+            try:
+                epoch = await self.on_its_thread(find)
+            except NotHeldError:
+                await self._resume(session)
+                if session.replay.next_epoch <= first:
+                    await self._until_the_store_has_more(first)
+                continue
+            if epoch or current is driver.epoch:
+                return epoch or current
+
+    async def _until_the_store_has_more(self, epoch: int) -> None:
+        driver, before = self._driver, self._driver.extent
+        if not before.has_gap and before.oldest.epoch > epoch:
+            raise StoreError(
+                f"{driver.store.path} has lost its checkpoint: delete it to fetch anew"
+            )
+        await driver.until(lambda: driver.extent != before, driver.delay_s)
+
+    async def _resume(self, session: Session) -> None:
+        self._epoch = None
+        await self.on_its_thread(partial(session.resume, self._driver.epoch.number))
+
+    async def _complete_checkpoint(self, session: Session, next_scored: int) -> None:
+        """Epochs that do not concern scoring leave its state as it was."""
+        peer = self._driver.peer
+        draft = peer.sync.endorser.record.draft
+        if draft and session.replay.next_epoch <= draft.epoch <= next_scored:
+            scoring = await self.on_its_thread(session.public.checkpoint)
+            peer.sync.endorser.complete(draft.epoch, scoring, peer.identities)
+            self._driver.wake()
 
     def _moment(self, is_heard: bool) -> Moment:
         driver, prober, scoring, following = self._driver, self.prober, self.scoring, self.following
@@ -261,7 +317,13 @@ class Scorer:
         progress = driver.peer.progress if self.phase is Phase.JOIN else None
         is_asked = progress and progress.may_post and len(progress.posted) != self._seen_posted
         self._seen_posted = len(progress.posted) if progress else 0
-        if effects.blocks or is_asked or not self._session or driver.clock.now() >= self._wake_at:
+        if (
+            effects.blocks
+            or effects.writes.jump
+            or is_asked
+            or not self._session
+            or driver.clock.now() >= self._wake_at
+        ):
             self._wake.set()
 
     def _has_no_notices(self) -> bool:

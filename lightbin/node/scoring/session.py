@@ -1,6 +1,6 @@
 """All of a node's scoring that computes or reads the disk. It runs on one thread."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -12,12 +12,13 @@ from lightbin.node.scoring.replay import Replay
 from lightbin.node.scoring.verdicts import PAGE, Verdicts
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.journal import Journal
-from lightbin.node.store.journal_format import Leaning, Standing
+from lightbin.node.store.journal_format import Leaning, Standing, place_of
 from lightbin.protocol.charter.objects import ObjectSet
 from lightbin.protocol.effects import Progress
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import SealedBlock
 from lightbin.protocol.reputation.mechanisms import Mechanism
+from lightbin.protocol.scoring.adaptive.survey import Changes
 from lightbin.protocol.scoring.own_view import OwnView
 from lightbin.protocol.scoring.participant import Participant
 from lightbin.protocol.scoring.rate import Rate
@@ -64,15 +65,26 @@ class Session:
         settings: Settings,
     ) -> None:
         """`objects` may be ahead of the public state, but no number ever changes its name."""
-        self.state = state = journal.state()
-        self.replay = replay = Replay(founding, store, journal, epoch)
+        self.state = journal.state()
+        self.standing = journal.standing()
+        self._founding = founding
+        self._store = store
+        self._journal = journal
+        self._objects = objects
+        self._settings = settings
+        self._most_spent = 0
+        self._repeats: set[str] = set()
+        self._decided_since_standing = 0
+        self.resume(epoch)
+
+    def resume(self, epoch: int) -> None:
+        """From what is stored, as after a jump to a checkpoint. Calls under way go on."""
+        journal, objects, settings, state = self._journal, self._objects, self._settings, self.state
+        self.replay = replay = Replay(self._founding, self._store, journal, epoch)
         self.public = public = replay.public
         self.opinions = opinions = Opinions(journal, objects, public.survey.state)
         self.view = view = OwnView(public, None, opinions.grades, settings.mechanism)
         self.verdicts = Verdicts(journal, state, replay, view, opinions, objects)
-        self.standing = journal.standing()
-        self._journal = journal
-        self._objects = objects
         secret_of = lru_cache(1)(partial(journal.secret, make=settings.new_secret))
         self._participant = Participant(
             view, secret_of, stands_in=settings.stands_in, may_score=settings.may_score
@@ -80,11 +92,17 @@ class Session:
         self._conclusion = self._participant.conclusion
         self._epoch: Epoch | None = None
         self._is_following = False
-        self._most_spent = 0
-        self._repeats: set[str] = set()
-        self._decided_since_standing = 0
         self._consensus = -1, Consensus({})
         self._take_leanings()
+        if replay.has_skipped:
+            self.verdicts.outdate(public.survey.state.objects.number.tolist())
+
+    def take_skipped(self, changes: Iterable[Changes], names: dict[int, str]) -> None:
+        self.replay.learn_names(names)
+        for each in changes:
+            self.replay.archive.take(each)
+            self.verdicts.outdate(each.objects)
+        self._consensus = -1, Consensus({})
 
     def absorb(self, epoch: Epoch, blocks: Sequence[SealedBlock]) -> list[RoundSealed]:
         public, replay = self.public, self.replay
@@ -286,8 +304,16 @@ class Session:
                 state.seen_round = max(state.seen_round, last)
             elif public.group.epoch == begun and state.call:
                 state.call.through_round = last
-        if self.replay.is_checkpoint_due:
+        if forgetting := public.forgetting:
+            numbers = (
+                *forgetting.objects,
+                *self.replay.archive.forget_before(forgetting.before_round),
+            )
+            self.verdicts.make_final(numbers, place_of(forgetting.before_epoch, 0))
+        if self.replay.is_save_due:
             self.verdicts.outdate_the_changed()
             with self._journal.transaction(synced=False):
                 self.replay.save(last_block)
                 self._journal.keep_state(state)
+        if forgetting:
+            self._journal.give_back_space()

@@ -71,8 +71,19 @@ class Verdicts:
             n for name, n in names.items() if name not in held or self._has_changed(n, held[name])
         ]
 
+    def outdate(self, numbers: Iterable[int]) -> None:
+        for names in _pages(filter(None, map(self._objects.live_name, numbers))):
+            self._journal.outdate(names)
+            self.forget(names)
+
+    def make_final(self, numbers: Iterable[int], before_place: int) -> None:
+        """The reports behind these verdicts and all older ones are being deleted."""
+        names = filter(None, map(self._objects.live_name, numbers))
+        self._journal.forget_reasons(names, before_place)
+        self._known.clear()
+
     def outdate_the_changed(self) -> None:
-        """Before a checkpoint, after which the changes are not seen again."""
+        """Before a save, after which the changes are not seen again."""
         for names in _pages(filter(None, map(self._objects.live_name, self._replay.changed))):
             held, live = self._journal.verdicts(names), self._objects.live
             old = [n for n, verdict in held.items() if self._has_changed(live.get(n, -1), verdict)]
@@ -90,6 +101,8 @@ class Verdicts:
         window = set(self._view.public.survey.state.objects.number.tolist())
         count = self._view.public.survey.state.object_count
         unscored = {name for name, number in live.items() if number in unsettled or number >= count}
+        if self._replay.skipped_to:
+            unscored.update(n for n, at in live.items() if at not in window and n not in known)
         stale = [
             name
             for name, number in live.items()

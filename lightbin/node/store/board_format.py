@@ -32,12 +32,17 @@ RECORDS = CheckedTable("records", "epoch INTEGER PRIMARY KEY, raw BLOB")
 APP_POSTS = CheckedTable(
     "sayings", "number INTEGER PRIMARY KEY, author TEXT, topic TEXT, data BLOB"
 )
-CHECKPOINT = CheckedTable("checkpoint", "piece BLOB")
+CHARTER = CheckedTable("charter", "piece BLOB")
+
+BLOBS = CheckedTable("blobs", "digest BLOB, number INTEGER, piece BLOB", index="digest, number")
+UNCHECKED = CheckedTable("unchecked", "epoch INTEGER")
+"""Epochs that were fetched for a gap which has yet to close."""
 
 LOG = (POSTS, BLOCKS, FINALIZATIONS, PENDING)
-DERIVED = (EPOCHS, SCORED, RECORDS, APP_POSTS, CHECKPOINT)
+DERIVED = (EPOCHS, SCORED, RECORDS, APP_POSTS, CHARTER)
 """These follow from the log."""
 
+EXTENT, CHECKPOINTS = "extent", "checkpoints"
 INCARNATION, FORKS, APP_POST_COUNT, IS_DERIVED = "incarnation", "forks", "sayings", "derived"
 """Rows of `STATE`. Unless the last is true, the derived tables have to be made anew."""
 
@@ -71,4 +76,6 @@ def _hashed_rows(sql: Transaction, table: CheckedTable, labels: str) -> Iterator
         yield tuple(row)
 
 
-FORMAT = Format(2, (ORIGIN, STATE, OUTBOX, ORPHANED, ADDRESSES, *LOG, *DERIVED), _migrate)
+FORMAT = Format(
+    2, (ORIGIN, STATE, OUTBOX, ORPHANED, ADDRESSES, BLOBS, UNCHECKED, *LOG, *DERIVED), _migrate
+)

@@ -84,6 +84,13 @@ class Database:
         with self._turn, self._explaining():
             self._connection.execute("VACUUM INTO ?", (str(destination),))
 
+    def give_back_space(self) -> None:
+        """Leave no trace of deleted rows: not in free pages, and not in the write-ahead log."""
+        with self._turn, self._explaining():
+            self._connection.executescript(
+                "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);"
+            )
+
     def contents(self) -> bytes:
         """As a file would hold them."""
         with self._turn, self._explaining():
@@ -104,6 +111,7 @@ class Database:
             self._connection.executescript(
                 # An epoch is in memory anyway, and the system caches the file. On macOS, a plain
                 # fsync leaves the data in the drive's cache.
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA secure_delete = ON; "
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                 "PRAGMA cache_size = -256; PRAGMA fullfsync = ON;"
             )
@@ -113,6 +121,9 @@ class Database:
                 original.backup(self._connection)
         if found < format_.version:
             self._create(format_, migrating=found > 0)
+            if found and not read_only:
+                # Only this turns `auto_vacuum` on in a file that was made without it.
+                self._connection.execute("VACUUM")
         schema = self._connection.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL")
         if not {statement for (statement,) in schema}.issuperset(format_.statements()):
             raise StoreError(f"{self.path} is damaged: its tables are not lightbin's")

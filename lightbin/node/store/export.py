@@ -9,11 +9,12 @@ import msgspec
 
 from lightbin.errors import InputError
 from lightbin.node.store.board import BoardStore
-from lightbin.node.store.verify import BoardFault
+from lightbin.node.store.verify import BoardFault, with_scoring
 from lightbin.post_json import PostJson
 from lightbin.protocol.charter.acts import read_acts
-from lightbin.protocol.history import FoldedEpoch, fold_epochs
+from lightbin.protocol.history import FoldedEpoch
 from lightbin.protocol.moves import read_move
+from lightbin.protocol.scoring.phases import Phase
 from lightbin.protocol.scoring.public import PublicState
 from lightbin.protocol.wire import Violation
 from lightbin.wording import suggestion
@@ -27,12 +28,8 @@ def sealed_posts(path: Path, player: str | None = None) -> Iterator[JsonPost]:
     names: dict[str, None] = {}
     try:
         with closing(BoardStore(path, read_only=True)) as store:
-            public = PublicState(store.founding())
-            for epoch in fold_epochs(store.founding(), store.load):
+            for epoch, public in with_scoring(store, store.epochs(store.founding())):
                 names |= dict.fromkeys(member.name for member in epoch.group.members)
-                public.begin_epoch(epoch.group)
-                for block in epoch.blocks:
-                    public.absorb(block)
                 yield from (p for p in _posts_of(epoch, public) if player in (None, p["player"]))
     except Violation as violation:
         raise BoardFault(f"{path}: {violation}") from None
@@ -40,17 +37,19 @@ def sealed_posts(path: Path, player: str | None = None) -> Iterator[JsonPost]:
         raise InputError(f"there is no peer {player!r}; {suggestion(player, names)}")
 
 
-def _posts_of(epoch: FoldedEpoch, public: PublicState) -> Iterator[JsonPost]:
-    group, agenda, names = epoch.group, public.agenda, epoch.charter.objects.names
-    if public.version_1:
-        numbering = public.version_1.numbering(agenda.randomness.beacon.seeds)
+def _posts_of(epoch: FoldedEpoch, public: PublicState | None) -> Iterator[JsonPost]:
+    group, names = epoch.group, epoch.charter.objects.names
+    if public and public.version_1:
+        numbering = public.version_1.numbering(public.agenda.randomness.beacon.seeds)
         names = {old: names[number] for old, number in numbering.items() if number in names}
-    json, phases = PostJson(group, names), [*agenda.phases, agenda.phase]
+    # Without scoring's state, only the moves themselves tell what a round was for.
+    phases = [*public.agenda.phases, public.agenda.phase] if public else [Phase.WORK]
+    json = PostJson(group, names)
     for signed in epoch.ledger.chain:
         block = signed.block
         where = {"epoch": group.epoch, "sealed_in": block.round}
         for entry in (epoch.ledger.posts[name].entry for name in block.posts):
-            phase, move = phases[min(entry.round, agenda.round)], read_move(entry.body)
+            phase, move = phases[min(entry.round, len(phases) - 1)], read_move(entry.body)
             yield json.write(entry.author, entry.round, phase, move) | where
         for note in block.notes:
             head = {"player": group.name(note.author), "round": block.round, "phase": "note"}

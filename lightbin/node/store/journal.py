@@ -163,14 +163,48 @@ class Journal:
         with self.transaction() as sql:
             return dict(_select_keys(sql, f.REPORTS, "number", numbers))
 
+    def all_reports(self) -> list[Row]:
+        with self.transaction() as sql:
+            return sql.select_all(f.REPORTS)
+
+    def keep_reports(self, reports: Mapping[int, bytes]) -> None:
+        """An object with no bytes has none left."""
+        with self.transaction(synced=False) as sql:
+            for where, batch in _in_batches("number", list(reports)):
+                sql.delete(f.REPORTS, where, *batch)
+            sql.insert(f.REPORTS, [row for row in reports.items() if row[1]])
+
+    def forget_reasons(self, objects: Iterable[str], before_place: int) -> None:
+        """Of these objects, and of older verdicts. They can never be made as well again."""
+        with self.transaction(synced=False) as sql:
+            old = sql.select(f.VERDICTS, "place >= 0 AND place < ?", before_place)
+            held = {row[0]: Verdict(*row[1:]) for row in old} | self.verdicts(objects)
+            self.keep_verdicts(
+                {
+                    n: v._replace(place=f.INHERITED, generation=0, reasons=b"")
+                    for n, v in held.items()
+                }
+            )
+            self.outdate(name for name, opinion in self.opinions(held).items() if opinion.grade)
+
+    def give_back_space(self) -> None:
+        self._database.give_back_space()
+
     def checkpoint(self) -> bytes:
         with self.transaction() as sql:
             return sql.read_pieces(f.CHECKPOINT)
 
-    def keep_checkpoint(self, raw: bytes, reports: Mapping[int, bytes]) -> None:
+    def keep_checkpoint(self, raw: bytes) -> None:
         with self.transaction(synced=False) as sql:
             sql.write_pieces(f.CHECKPOINT, raw)
-            _put(sql, f.REPORTS, "number", list(reports.items()))
+
+    def skipped(self) -> bytes:
+        with self.transaction() as sql:
+            return sql.read_pieces(f.SKIPPED)
+
+    def keep_skipped(self, raw: bytes) -> None:
+        with self.transaction(synced=False) as sql:
+            sql.write_pieces(f.SKIPPED, raw)
 
     def drop_checkpoint(self) -> None:
         with self.transaction(synced=False) as sql:

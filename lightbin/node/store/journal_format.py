@@ -32,17 +32,19 @@ VERDICTS = CheckedTable(
 STANDING = CheckedTable("standing", "raw BLOB")
 REPORTS = CheckedTable("reports", "number INTEGER PRIMARY KEY, raw BLOB")
 CHECKPOINT = CheckedTable("checkpoint", "piece BLOB")
+SKIPPED = CheckedTable("skipped", "piece BLOB")
+"""The public state from before a jump, until the epochs in between have been folded."""
 
 PRIMARY = (ORIGIN, STATE, SECRETS, OPINIONS, LEANINGS)
 PREDICTED = (MEMBERS, VERDICTS, STANDING)
 """These can be made again, unless they come from a predecessor's board."""
-PUBLIC = (REPORTS, CHECKPOINT)
+PUBLIC = (REPORTS, CHECKPOINT, SKIPPED)
 
 Leaning = Literal["pinned", "muted"]
 
 REASON = np.dtype([("member", "<i8"), ("grade", "i1"), ("log_odds", "<f4"), ("shift", "<f4")])
 INHERITED, OUTDATED = -1, -1
-"""The place of what a predecessor decided, and the generation of a verdict that is out of date."""
+"""The place of a verdict whose reports are gone, and the generation of one that is out of date."""
 _HEIGHTS = 2**32
 
 

@@ -109,6 +109,14 @@ class Transaction:
         self.changes = Counter({p: n for p, n in self.changes.items() if p[0] != table.name})
         self.changes[table.name, _WHOLE_TABLE] = 0
 
+    def clear_epochs(self, table: CheckedTable, first: int, end: int) -> None:
+        """Of a table that is by epoch."""
+        where, execute = "epoch >= ? AND epoch < ?", self.connection.execute
+        execute(f"DELETE FROM {table.name} WHERE {where}", (first, end))
+        execute(f"DELETE FROM totals WHERE name = ? AND {where}", (table.name, first, end))
+        for part in [p for p in self.changes if p[0] == table.name and first <= p[1] < end]:
+            del self.changes[part]
+
     def total(self, name: str, epoch: int = _WHOLE_TABLE) -> int:
         query = "SELECT CAST(total AS INTEGER) FROM totals WHERE name = ? AND epoch = ?"
         row = self.connection.execute(query, (name, epoch)).fetchone()

@@ -54,14 +54,19 @@ class Ticket(Record, frozen=True, tag="ticket"):
     key: Key
     role: Role
     uses: Count
-    """Observers are not counted, since the board never hears of them."""
+    """Observers do not use it up."""
 
 
 class Revoke(Record, frozen=True, tag="revoke"):
     ticket: Key
 
 
-RosterChange = Admit | Remove | Appoint | Rekey | Ticket | Revoke
+class KeepHistory(Record, frozen=True, tag="keep"):
+    epochs: Count
+    """With 0, nothing is deleted."""
+
+
+RosterChange = Admit | Remove | Appoint | Rekey | Ticket | Revoke | KeepHistory
 
 
 class Approve(Record, frozen=True, tag="back"):
@@ -184,5 +189,9 @@ def read_acts(body: bytes, version: Version) -> list[QueuedAct]:
         acts = (decode_whole if RULES[version].needs_whole_records else decode)(_ACTS, body, "note")
     except Violation:
         return []
-    is_known = version > 1 or all(type(each.act) in get_args(_ActV1) for each in acts)
-    return acts if is_known else []
+    return acts if version > 1 or all(_is_of_version_1(each.act) for each in acts) else []
+
+
+def _is_of_version_1(act: Act) -> bool:
+    is_a_later_motion = isinstance(act, Approve) and isinstance(act.motion, KeepHistory)
+    return type(act) in get_args(_ActV1) and not is_a_later_motion

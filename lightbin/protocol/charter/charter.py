@@ -1,15 +1,16 @@
-"""The fold of all notes, and the rule that ends an epoch. At an edge, it is the checkpoint.
+"""The fold of all notes, and the rule that ends an epoch. It is half of a checkpoint.
 
 An epoch ends with the block that closes its last round. It ends sooner when new sealers have shown
 that they are ready, or when round 0 has not begun and the next epoch would differ. Any block after
 that only carries the last one to finalization, and means nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.msgpack import Decoder
 
 from lightbin.protocol.board.blocks import Block, SignedBlock
 from lightbin.protocol.board.chain_state import has_begun
@@ -21,6 +22,7 @@ from lightbin.protocol.charter.acts import (
     AddTrust,
     Admit,
     Appoint,
+    AppPost,
     Approve,
     ClaimKey,
     Expire,
@@ -49,16 +51,18 @@ from lightbin.protocol.charter.inputs import (
 )
 from lightbin.protocol.charter.objects import ObjectSet
 from lightbin.protocol.charter.roster import Roster, is_own_affair
+from lightbin.protocol.charter.schedule import Blob, EpochStart, Schedule
 from lightbin.protocol.charter.seats import Seats, keep_seats
 from lightbin.protocol.group import Group, Member, Role
 from lightbin.protocol.limits import MAX_EDGES_PER_MEMBER, MAX_NOTE_BYTES_PER_EPOCH
 from lightbin.protocol.scoring.phases import fixed_phases
 from lightbin.protocol.versions import LATEST_RULES, RULES, Rules, Version
-from lightbin.protocol.wire import encode
+from lightbin.protocol.wire import decode, encode
 
 # An epoch is held in memory, and quotas are by the epoch. So a busy one ends even if none scores.
 _MOST_IDLE_LOAD = MAX_NOTE_BYTES_PER_EPOCH // 4
 _LEAST_LOAD_OF_A_BLOCK = _MOST_IDLE_LOAD // 1024
+_POST_BYTES = 1024
 _ALL_GUESTS = -1
 # Ratings that cancel leave no crumb, which would count as trust or distrust.
 _ROUNDING = 1e-12
@@ -93,6 +97,12 @@ class Charter(Struct, array_like=True, dict=True):
     departed: set[int] = set()
     """The ids of those that scoring has been told will post no more in this epoch."""
     last_block: bytes | None = None
+    claimed_keys: dict[int, bytes] = {}
+    """The keys that made the claims in `homes`."""
+    app_posts: int = 0
+    last_acts: dict[int, int] = {}
+    """By serial: the nonce of the last act from each member's outbox."""
+    schedule: Schedule = field(default_factory=Schedule)
 
     @classmethod
     def found(cls, group: Group) -> Self:
@@ -102,9 +112,27 @@ class Charter(Struct, array_like=True, dict=True):
         objects = ObjectSet(live, dict.fromkeys(terms.objects), len(live))
         return cls(0, group.id, terms.format, group.members, roster, objects)
 
-    def checkpoint(self) -> bytes:
+    @classmethod
+    def from_bytes(cls, raw: bytes) -> Self:
+        charter = decode(Decoder(cls), raw, "charter")
+        if charter.schedule.is_due:
+            charter.schedule.note_checkpoint(charter.start_of(raw))
+        return charter
+
+    def to_bytes(self) -> bytes:
+        """Only as an epoch begins. The same log gives the same bytes."""
         self.roster.motions = list(self.roster.pending.values())
         return encode(self)
+
+    def start_of(self, raw: bytes) -> EpochStart:
+        return EpochStart(self.epoch, self.anchor, self.app_posts, Blob.of(raw))
+
+    def become(self, other: Charter) -> None:
+        """In place, since others hold this charter and its objects."""
+        self.objects.become(other.objects)
+        for name in {*self.__struct_fields__} - {"objects"}:
+            setattr(self, name, getattr(other, name))
+        vars(self).pop("seats", None)
 
     @cached_property
     def seats(self) -> Seats:
@@ -131,6 +159,9 @@ class Charter(Struct, array_like=True, dict=True):
                     self._apply(group, author, queued.act, rules)
                     inputs += self._apply_to_objects(group, author, queued.act, rules)
                     counted.append(SealedAct(author, queued))
+                    if not isinstance(queued.act, ClaimKey | Handover):
+                        self.last_acts[author.serial] = queued.nonce
+        self.schedule.work += len(signed.proposal.payload) + _POST_BYTES * len(block.posts)
         if size := sum(note.size for note in block.notes if note.author not in group.guests):
             self.load += max(size, _LEAST_LOAD_OF_A_BLOCK)
 
@@ -145,9 +176,11 @@ class Charter(Struct, array_like=True, dict=True):
         if self._ends_with(group, block, outcome):
             self.roster.expel(group.members[member].serial for member in sorted(outcome.exposed))
             self.last_block = signed.hash
+            inputs += self._plan_a_checkpoint(group)
         return counted, inputs
 
-    def open_next_epoch(self, group: Group) -> Group:
+    def open_next_epoch(self, group: Group, keep: Callable[[bytes], None] | None = None) -> Group:
+        """If it begins with a checkpoint, `keep` is given the charter's bytes."""
         assert self.last_block is not None
         rules, members = RULES[self.version], tuple(self.roster.members.values())
         if rules.confirms_seats and self.next_seats and self.confirmed != self.next_seats.digest:
@@ -157,9 +190,15 @@ class Charter(Struct, array_like=True, dict=True):
         self.last_block, self.departed = None, set()
         self.objects.forget_the_retired()
         if self.members != members:
-            self.members = members
-            vars(self).pop("seats", None)
+            old_seats, self.members = self.seats, members
+            vars(self).pop("seats")
             self._forget_the_departed(rules)
+            if self.seats.digest != old_seats.digest:
+                self.schedule.seated = self.epoch, self.anchor
+        if self.schedule.is_due:
+            self.schedule.note_checkpoint(self.start_of(raw := self.to_bytes()))
+            if keep:
+                keep(raw)
         return self.group_like(group)
 
     def group_like(self, group: Group) -> Group:
@@ -203,6 +242,13 @@ class Charter(Struct, array_like=True, dict=True):
         is_fixed = block.version == 1 and block.closes
         return is_fixed and (not self.run or block.round == len(fixed_phases(group)) - 1)
 
+    def _plan_a_checkpoint(self, group: Group) -> Iterator[Input]:
+        # The paper's strategy has no state that could be handed on.
+        if self.version > 1 and not group.paper:
+            epochs = self.epoch + 1, self.roster.keep_epochs
+            if aged := self.schedule.plan(*epochs, has_new_seats=bool(self.confirmed)):
+                yield aged
+
     def _news_of_the_next_epoch(self, group: Group) -> Iterator[Input]:
         for member in sorted((self.leavers() | self.revoked()) - self.departed):
             self.departed.add(member)
@@ -227,13 +273,15 @@ class Charter(Struct, array_like=True, dict=True):
             case Redeem() if admit := self.roster.redeem(group.id, act, rules):
                 self._carry_out(admit, rules)
             case ClaimKey():
-                self.homes[author.serial] = act
+                self.homes[author.serial], self.claimed_keys[author.serial] = act, author.key
                 self.is_due |= author.role is Role.SEALER and self._end_early(author.serial, rules)
             case Handover() if author.role is Role.SEALER:
                 if (seats := self.next_seats) and seats.are_confirmed_by(group, act):
                     self.confirmed = seats.digest
             case AddTrust(serial=serial) if serial in self.roster.members:
                 self._rate(author, act, rules)
+            case AppPost():
+                self.app_posts += 1
 
     def _apply_to_objects(
         self, group: Group, author: Member, act: Act, rules: Rules
@@ -315,6 +363,8 @@ class Charter(Struct, array_like=True, dict=True):
         staying = {*self.roster.members, *self.seats.sealers}
         self.roster.drop_moot_motions(rules)
         self.homes = {serial: home for serial, home in self.homes.items() if serial in staying}
+        self.claimed_keys = {serial: self.claimed_keys[serial] for serial in self.homes}
+        self.last_acts = {s: nonce for s, nonce in self.last_acts.items() if s in staying}
         self.early_ends = {
             s: count for s, count in self.early_ends.items() if s in staying or s == _ALL_GUESTS
         }

@@ -41,8 +41,15 @@ class EndWanted(_Input, frozen=True):
     """The next epoch would differ, or this one has grown too large."""
 
 
+class Aged(_Input, frozen=True):
+    """History will be cut where `epoch` begins, and is cut now where `kept_from` began."""
+
+    epoch: int
+    kept_from: int
+
+
 class RunOfVersion1(_Input, frozen=True):
     objects: list[int]
 
 
-Input = Added | Retired | Published | Noticed | Departed | EndWanted | RunOfVersion1
+Input = Added | Retired | Published | Noticed | Departed | EndWanted | Aged | RunOfVersion1

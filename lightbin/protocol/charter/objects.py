@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from msgspec.msgpack import decode
 
 from lightbin.errors import InputError
@@ -35,6 +35,10 @@ class ObjectSet(Struct, array_like=True, dict=True):
         self._spellings: dict[str, list[str]] = {}
         for name in self.live:
             self._index(name)
+
+    def become(self, other: ObjectSet) -> None:
+        self.live, self.unscored, self.count, self.packed_details = structs.astuple(other)
+        vars(self).update(vars(other))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self.spelling(name) is not None

@@ -55,6 +55,15 @@ class Outbox:
         self.waiting.update((queued.nonce, queued) for queued in acts)
         self._unstored += acts
 
+    def take_through(self, nonce: int | None) -> list[QueuedAct]:
+        """Acts are sealed in order. So if this one is, all before it are too."""
+        nonces = list(self.waiting)
+        return (
+            [self.waiting.pop(n) for n in nonces[: nonces.index(nonce) + 1]]
+            if nonce in nonces
+            else []
+        )
+
     def take_unstored(self) -> list[QueuedAct]:
         unstored, self._unstored = self._unstored, []
         return unstored

@@ -15,6 +15,7 @@ from lightbin.protocol.charter.acts import (
     Admit,
     Appoint,
     Approve,
+    KeepHistory,
     Redeem,
     Rekey,
     Remove,
@@ -25,7 +26,12 @@ from lightbin.protocol.charter.acts import (
 )
 from lightbin.protocol.charter.seats import Seats
 from lightbin.protocol.group import Group, Member, Role, statement
-from lightbin.protocol.limits import MAX_APPROVALS_PER_MEMBER, MAX_MEMBERS, MAX_TICKETS
+from lightbin.protocol.limits import (
+    LEAST_EPOCHS_KEPT,
+    MAX_APPROVALS_PER_MEMBER,
+    MAX_MEMBERS,
+    MAX_TICKETS,
+)
 from lightbin.protocol.names import canonical
 from lightbin.protocol.versions import LATEST_RULES, Rules
 
@@ -38,6 +44,11 @@ class PendingMotion(Struct, array_like=True):
     """Serials. Any member may move a motion, but only sealers count."""
 
 
+class Reader(Struct, frozen=True, array_like=True):
+    name: str
+    ticket: bytes
+
+
 class Roster(Struct, array_like=True, dict=True):
     members: dict[int, Member]
     """By serial, in order of admission."""
@@ -47,6 +58,10 @@ class Roster(Struct, array_like=True, dict=True):
     """The keys that have used each open ticket. A pass is public, so it must work only once."""
     motions: list[PendingMotion] = []
     """Only as stored. See `pending`."""
+    next_motion: int = 0
+    observers: dict[bytes, Reader] = {}
+    """By key."""
+    keep_epochs: int = 0
 
     def __post_init__(self) -> None:
         """Indexes, so that no act takes longer in a large group or among many motions."""
@@ -59,7 +74,6 @@ class Roster(Struct, array_like=True, dict=True):
         for pending in self.motions:
             for serial in pending.backers:
                 self._backed[serial][pending.number] = pending
-        self._next_number = self.motions[-1].number + 1 if self.motions else 0
 
     @cached_property
     def seats(self) -> Seats:
@@ -91,6 +105,10 @@ class Roster(Struct, array_like=True, dict=True):
                 return None if uses and key not in self.tickets else "the invite is not new"
             case Revoke(ticket):
                 return None if ticket in self.tickets else "there is no such invite"
+            case KeepHistory(epochs):
+                if 0 < epochs < LEAST_EPOCHS_KEPT:
+                    return f"a group keeps at least {LEAST_EPOCHS_KEPT} epochs"
+                return "the group keeps that much already" if epochs == self.keep_epochs else None
         if not (member := self.members.get(motion.serial)):
             return "there is no such member"
         if isinstance(motion, Rekey):
@@ -104,8 +122,8 @@ class Roster(Struct, array_like=True, dict=True):
     def back(self, serial: int, back: Approve) -> Iterable[int]:
         """Note a member's say on a motion, and return all who back it."""
         if not (pending := self.pending.get(back.motion)):
-            pending = PendingMotion(back.motion, self._next_number, {})
-            self._next_number += 1
+            pending = PendingMotion(back.motion, self.next_motion, {})
+            self.next_motion += 1
         backed = self._backed[serial]
         pending.backers.pop(serial, None)
         backed.pop(pending.number, None)
@@ -131,6 +149,8 @@ class Roster(Struct, array_like=True, dict=True):
     def redeem(self, group_id: bytes, enter: Redeem, rules: Rules) -> Admit | None:
         """Use the pass up, if it is good, for the admission that it is worth."""
         ticket = self.ticket_behind(group_id, enter)
+        if ticket and ticket.role is Role.OBSERVER and len(self.observers) < MAX_MEMBERS:
+            self.observers.setdefault(enter.key, Reader(enter.name, ticket.key))
         if not ticket or self.objection(admit := Admit(enter.name, enter.key, ticket.role), rules):
             return None
         self.tickets[ticket.key] = structs.replace(ticket, uses=ticket.uses - 1)
@@ -160,6 +180,9 @@ class Roster(Struct, array_like=True, dict=True):
             case Revoke(ticket):
                 del self.tickets[ticket]
                 self.entered.pop(ticket, None)
+                self.observers = {k: o for k, o in self.observers.items() if o.ticket != ticket}
+            case KeepHistory(epochs):
+                self.keep_epochs = epochs
         if motion in self.pending:
             self._drop(self.pending[motion])
 

@@ -8,6 +8,7 @@ from msgspec.msgpack import Decoder
 
 from lightbin.protocol.board.votes import Certificate
 from lightbin.protocol.charter.acts import Credentials, Name, Voucher
+from lightbin.protocol.checkpoints.records import Checkpoint, Signatures
 from lightbin.protocol.limits import (
     MAX_FRAME_BYTES,
     MAX_GENESIS_BYTES,
@@ -127,6 +128,35 @@ class Mend(Record, frozen=True, tag="mend"):
     signature: Signature
 
 
+class Endorsements(Record, frozen=True, tag="endorsements"):
+    """The sealers' signatures that the sender has on its latest checkpoint."""
+
+    checkpoint: Hash
+    signatures: Signatures
+
+
+class CheckpointRequest(Record, frozen=True, tag="checkpoint request"):
+    latest: Finalizations | None
+    """The sender's last. A peer on another branch must not help it to skip the fork."""
+
+
+class CheckpointOffer(Record, frozen=True, tag="checkpoint offer"):
+    checkpoint: Checkpoint
+
+
+class PieceRequest(Record, frozen=True, tag="piece request"):
+    blob: Hash
+    index: Count
+
+
+class Piece(Record, frozen=True, tag="piece"):
+    """With no data if the sender lacks it."""
+
+    blob: Hash
+    index: Count
+    data: bytes
+
+
 LinkFrame = (
     Hello
     | Envelope
@@ -141,6 +171,11 @@ LinkFrame = (
     | Inquiry
     | Finalizations
     | Mend
+    | Endorsements
+    | CheckpointRequest
+    | CheckpointOffer
+    | PieceRequest
+    | Piece
 )
 
 _LINK_FRAME: Decoder[LinkFrame] = Decoder(LinkFrame)

@@ -6,18 +6,24 @@ from collections import Counter
 from lightbin.protocol.board.messages import SyncStatus, read_frame, write_frames
 from lightbin.protocol.board.replica import Replica
 from lightbin.protocol.charter.acts import Admit, Redeem
+from lightbin.protocol.checkpoints.sync import StateSync
 from lightbin.protocol.health.heartbeats import HeartbeatTable
 from lightbin.protocol.limits import MAX_ENVELOPE_BYTES, MAX_STRANGER_FRAME_BYTES
 from lightbin.protocol.link.archive import Lookup, OldStatus
 from lightbin.protocol.link.directory import Directory
 from lightbin.protocol.link.frames import (
     Addresses,
+    CheckpointOffer,
+    CheckpointRequest,
+    Endorsements,
     Envelope,
     Finalizations,
     Heartbeats,
     Inquiry,
     JoinRequest,
     Mend,
+    Piece,
+    PieceRequest,
     Ping,
     Pong,
     Refusal,
@@ -40,6 +46,7 @@ class Router:
         directory: Directory,
         heartbeats: HeartbeatTable,
         forks: ForkWatch,
+        sync: StateSync,
         latest: Finalizations | None,
         join_request: JoinRequest | None,
     ) -> None:
@@ -55,6 +62,7 @@ class Router:
         self._directory = directory
         self._heartbeats = heartbeats
         self._forks = forks
+        self._sync = sync
         self._join_request = join_request
         self._look_up_at: dict[bytes, float] = {}
         self._past_refusals: Counter[tuple[bytes, str]] = Counter()
@@ -175,6 +183,10 @@ class Router:
                 self.inquire(key)
             case Mend() if self._forks.accepts(self.replica.group, frame):
                 self.take_mend(frame)
+            case CheckpointRequest() | PieceRequest() if link.admitted:
+                link.questions.append(frame)
+            case Endorsements() | CheckpointOffer() | Piece():
+                self._sync.take(key, frame, now)
 
     def take_mend(self, mend: Mend) -> None:
         self._forks.void.update(mend.void)
@@ -239,6 +251,9 @@ class Router:
         epoch, peer, replica = envelope.epoch, self._links.numbers[key], self.replica
         self.refusal = None
         was_behind, link.epoch = 0 <= link.epoch < epoch, max(link.epoch, epoch)
+        self._sync.take(key, envelope, now)
+        if self._sync.catch_up.unreached_pin:
+            return
         if epoch > replica.group.epoch:
             replica.repair.saw_later_epoch(peer)
         elif epoch < replica.group.epoch:

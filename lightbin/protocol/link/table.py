@@ -6,6 +6,7 @@ peer dialled is listened to, since it may be a member of a later epoch, but is t
 is a stranger that shows a block which this peer has sealed and forgotten.
 """
 
+import math
 from collections import deque
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.charter.acts import Admit, Redeem
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.group import Role
-from lightbin.protocol.limits import MAX_OBSERVERS, MAX_STRANGERS
+from lightbin.protocol.limits import MAX_MEMBERS, MAX_OBSERVERS, MAX_STRANGERS
 from lightbin.protocol.link.archive import OldStatus, Query
 from lightbin.protocol.link.frames import Hello, JoinRequest, LinkFrame, Pong, Refusal, welcomes
 from lightbin.protocol.versions import VERSION
@@ -35,8 +36,7 @@ class LinkState:
     is_greeted: bool = False
     has_greeted: bool = False
     join_request: JoinRequest | None = None
-    ticket: bytes | None = None
-    """An observer's."""
+    is_observer: bool = False
     epoch: int = -1
     """The latest that it has spoken of."""
     reach: Pong | None = None
@@ -48,6 +48,10 @@ class LinkState:
     has_addresses: bool = False
     has_heartbeats: bool = False
     is_owed_a_pong: bool = False
+    endorsed: tuple[int, int] | None = None
+    """The epoch of a checkpoint, and how many signatures on it the far end is known to have."""
+    owes_an_offer: bool = False
+    ask_again_at: float = -math.inf
 
     @property
     def is_stranger(self) -> bool:
@@ -89,6 +93,9 @@ class LinkTable:
     def readers(self) -> list[bytes]:
         return [key for key, link in self.links.items() if link.admitted]
 
+    def ahead_of(self, epoch: int) -> list[bytes]:
+        return [key for key, c in self.links.items() if c.epoch > epoch and not c.is_stranger]
+
     def tell_all(self, frame: LinkFrame, but: Container[bytes | None] = ()) -> None:
         encoded = encode(frame)
         self.frames += ((key, encoded) for key in self.readers() if key not in but)
@@ -128,8 +135,7 @@ class LinkTable:
                 self.refuse(key, "the invite is used up, revoked or not yet approved")
                 return None
             if ticket.role is Role.OBSERVER:
-                self._admit_observer(key, link, ticket.key)
-                return None
+                return self._take_observer(key, link, request)
         if objection := roster.objection(Admit(join_request.name, key, Role.GUEST)):
             self.refuse(key, objection)
             return None
@@ -145,7 +151,9 @@ class LinkTable:
         self.member_keys -= revoked
         let_in = []
         for key, link in list(self.links.items()):
-            may_read = key in self.member_keys or link.ticket in charter.roster.tickets
+            may_read = key in self.member_keys or (
+                link.is_observer and key in charter.roster.observers
+            )
             if may_read and not link.admitted:
                 self._welcome(key, link)
                 let_in.append(key)
@@ -164,12 +172,20 @@ class LinkTable:
             if clock.reached(self.links[key].since + wait_s):
                 self.refuse(key, "the sealers have not let this peer in, so far")
 
-    def _admit_observer(self, key: bytes, link: LinkState, ticket: bytes) -> None:
-        if sum(other.ticket is not None for other in self.links.values()) >= MAX_OBSERVERS:
+    def _take_observer(self, key: bytes, link: LinkState, request: Redeem) -> Redeem | None:
+        """It reads nothing until the board names it, so that the members can see who does."""
+        observers = self._charter.roster.observers
+        if sum(other.is_observer for other in self.links.values()) >= MAX_OBSERVERS:
             self.refuse(key, "this peer has too many observers")
-        else:
-            link.ticket = ticket
+        elif key in observers:
+            link.is_observer = True
             self._welcome(key, link)
+        elif len(observers) >= MAX_MEMBERS:
+            self.refuse(key, "the group has too many observers")
+        else:
+            link.is_observer = True
+            return request
+        return None
 
     def _greet(self, key: bytes, link: LinkState) -> None:
         if link.is_greeted:
@@ -184,7 +200,7 @@ class LinkTable:
         self._greet(key, link)
         link.admitted = True
         if link.join_request and link.join_request.wants_genesis:
-            pieces = welcomes(self._genesis, as_observer=link.ticket is not None)
+            pieces = welcomes(self._genesis, as_observer=link.is_observer)
             self.frames += ((key, piece) for piece in pieces)
 
     def _strangers(self) -> list[bytes]:

@@ -95,6 +95,12 @@ class VoteGuard:
         elif self._is_claimed or own.yields_to(claim, place):
             self._change(is_fenced=True)
 
+    def note_skipped_claim(self, claim: ClaimKey, *, was_claimed: bool) -> None:
+        """The last by this peer's key in the epochs that it has just skipped."""
+        own = self.incarnation
+        if not own.is_named_by(claim) and (was_claimed or claim.made_at_ms > own.made_at_ms):
+            self._change(is_fenced=True)
+
     def note_board_reaches(self, place: Place) -> None:
         """As a block shows that this key has finalized."""
         self._change(floor=max(self.incarnation.floor, place))

@@ -28,6 +28,7 @@ from lightbin.protocol.charter.roster import Roster, is_own_affair
 from lightbin.protocol.group import Group, Role
 from lightbin.protocol.history import FoldedEpoch
 from lightbin.protocol.limits import MAX_NOTE_ACTS
+from lightbin.protocol.recovery.incarnation import Place
 
 
 class OrphanedAct(Struct, frozen=True, array_like=True):
@@ -37,11 +38,16 @@ class OrphanedAct(Struct, frozen=True, array_like=True):
 
 
 def gather(
-    epochs: Iterable[FoldedEpoch], me: int | None, unsealed: Iterable[QueuedAct], *, is_sealer: bool
+    epochs: Iterable[FoldedEpoch],
+    me: int | None,
+    unsealed: Iterable[QueuedAct],
+    since: Place,
+    *,
+    is_sealer: bool,
 ) -> list[OrphanedAct]:
     """What the member with this serial may have to say again, and then what it had yet to say.
 
-    It is taken from the whole log, so that nothing depends on where the fork is thought to be.
+    Best taken from the whole log, so that nothing depends on where the fork is thought to be.
     """
     names: dict[int, str] = {}
     acts: dict[int, QueuedAct] = {}
@@ -50,10 +56,10 @@ def gather(
         names |= {
             m.serial: m.name for m in (*group.members, *epoch.charter.roster.members.values())
         }
-        for _, sealed in epoch.acts:
+        for slot, sealed in epoch.acts:
             is_mine = is_sealer if _is_for_the_sealer(group, sealed) else sealed.author.serial == me
             is_lasting = not isinstance(sealed.queued.act, ClaimKey | Handover | Notice)
-            if is_mine and is_lasting:
+            if is_mine and is_lasting and (group.epoch, slot) >= since:
                 acts.setdefault(sealed.queued.nonce, sealed.queued)
     return [
         OrphanedAct(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import deepcopy
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder
@@ -32,6 +33,15 @@ class _Checkpoint(Struct, array_like=True):
     arrivals: int
     board_hash: bytes | None
     seed: bytes | None
+    names: dict[int, str] = {}
+    cuts: dict[int, int] = {}
+
+
+class Forgetting(NamedTuple):
+    before_epoch: int
+    before_round: int
+    objects: list[int]
+    """Those of the window that have lost reports."""
 
 
 class PublicState:
@@ -50,7 +60,13 @@ class PublicState:
         """How many objects have been opened so far."""
         self.board_hash, self.seed = saved.board_hash, saved.seed
         """Of the latest run: the block that closed its last round so far, and its first seed."""
+        self.names = saved.names
+        """By serial, of the members that the survey knows."""
+        self.forgetting: Forgetting | None = None
+        """What the last block had deleted."""
         self.paper: PaperRun | None = None
+        self._cuts = saved.cuts
+        """The survey's round at each epoch where history will be cut."""
         self._outlooks: dict[frozenset[int], Outlook] = {}
         self.begin_epoch(founding)
         if not checkpoint:
@@ -61,7 +77,7 @@ class PublicState:
     def checkpoint(self) -> bytes:
         """Only when an epoch has ended. Equal states give equal bytes."""
         parts = self.survey.to_bytes(), bytes(self.backlog), self.offers.in_order(), self.arrivals
-        return encode(_Checkpoint(*parts, self.board_hash, self.seed))
+        return encode(_Checkpoint(*parts, self.board_hash, self.seed, self.names, self._cuts))
 
     def begin_epoch(self, group: Group) -> None:
         """Epochs in which nothing concerns scoring may be left out."""
@@ -115,7 +131,7 @@ class PublicState:
         return Outlook(survey, muted)
 
     def absorb(self, block: SealedBlock) -> Changes | None:
-        agenda, self.height = self.agenda, block.height
+        agenda, self.height, self.forgetting = self.agenda, block.height, None
         vars(self).pop("plan", None)
         if not (self._has_members or block.inputs or block.entries):
             agenda.is_over = block.ends
@@ -151,6 +167,8 @@ class PublicState:
         survey.join(group.id_of.keys() - guests)
         survey.join(guests, as_guests=True)
         self._has_members = True
+        names = self.names | {member.serial: member.name for member in group.members}
+        self.names = {serial: names[serial] for serial in survey.state.members.serial.tolist()}
 
     def _close_round(self, block: SealedBlock) -> bool:
         """Returns whether it was the last."""
@@ -247,6 +265,11 @@ class PublicState:
                 self.offers.withdraw(survey, member)
             case inputs.EndWanted():
                 agenda.is_end_wanted = True
+            case inputs.Aged(epoch, kept_from):
+                self._cuts[epoch] = survey.state.round + 1
+                if round_ := self._cuts.get(kept_from):
+                    self.forgetting = Forgetting(kept_from, round_, survey.forget_before(round_))
+                self._cuts = {e: r for e, r in self._cuts.items() if e > kept_from}
             case inputs.RunOfVersion1(objects):
                 self.version_1 = Version1Run(self.group, objects)
 

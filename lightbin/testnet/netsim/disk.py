@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
 
-from msgspec.msgpack import decode
-
 from lightbin.protocol.board.blocks import SignedBlock
 from lightbin.protocol.board.ledger import Stored
 from lightbin.protocol.board.messages import Message
@@ -13,6 +11,7 @@ from lightbin.protocol.board.posts import Post
 from lightbin.protocol.board.votes import Certificate, VoteKind
 from lightbin.protocol.charter.acts import QueuedAct
 from lightbin.protocol.charter.charter import Charter
+from lightbin.protocol.checkpoints.records import CheckpointRecord
 from lightbin.protocol.effects import SavedState, Writes
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import skip_to
@@ -51,18 +50,24 @@ class Disk:
             self._outbox.pop(nonce, None)
         if writes.next_anchor:
             self._anchors[writes.epoch + 1] = writes.next_anchor
-        self._checkpoint = writes.checkpoint or self._checkpoint
+        self._checkpoint = writes.charter or self._checkpoint
         self._incarnation = writes.incarnation or self._incarnation
 
     def recall(self, founding: Group) -> SavedState:
         self._anchors[0], raw = founding.id, self._checkpoint
-        charter = decode(raw, type=Charter) if raw else Charter.found(founding)
+        charter = Charter.from_bytes(raw) if raw else Charter.found(founding)
         skip_to(max(self._anchors), founding, lambda g: self.stored[g.epoch], charter)
         stored, outbox = self.stored[charter.epoch], list(self._outbox.values())
         return SavedState(charter, stored, outbox, (), self._incarnation, latest=self._latest)
 
-    def anchor(self, epoch: int) -> bytes:
-        return self._anchors[epoch]
+    def anchor(self, epoch: int) -> bytes | None:
+        return self._anchors.get(epoch)
+
+    def checkpoints(self) -> CheckpointRecord:
+        return CheckpointRecord()
+
+    def piece(self, blob: bytes, index: int) -> bytes:
+        return b""
 
     def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
         final = _finalizations_among(self.stored[epoch])

@@ -7,6 +7,7 @@ from lightbin.protocol.charter.acts import (
     Admit,
     Approve,
     Handover,
+    KeepHistory,
     Rekey,
     Remove,
     Revoke,
@@ -30,7 +31,9 @@ class MotionChecker:
         author, act = sealed.author, sealed.queued.act
         if isinstance(act, Handover):
             self._ready[group.epoch].update(serial for serial, _ in act.signatures)
-        if not isinstance(act, Approve) or isinstance(motion := act.motion, Ticket | Revoke):
+        if not isinstance(act, Approve) or isinstance(
+            motion := act.motion, Ticket | Revoke | KeepHistory
+        ):
             return
         self._backers[motion].add(author.serial)
         against = sum(group.members[s].serial not in self._backers[motion] for s in group.sealers)

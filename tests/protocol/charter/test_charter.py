@@ -71,7 +71,7 @@ class Log:
         )
         if self.charter.last_block:
             self.group = self.charter.open_next_epoch(self.group)
-            self.charter = decode(self.charter.checkpoint(), type=Charter)
+            self.charter = Charter.from_bytes(self.charter.to_bytes())
         return [queued.act for _, queued in sealed]
 
     def say(self, author, *acts):

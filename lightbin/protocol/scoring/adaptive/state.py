@@ -126,14 +126,19 @@ class State:
         if len(settled) < WINDOW + WINDOW // 16:
             return []
         oldest = settled[np.argsort(self.objects.added_round[settled], kind="stable")[:-WINDOW]]
-        gone = self.reports.where(np.isin(self.reports.object, oldest) & ~self.reports.is_replaced)
+        return [self.evict(oldest)]
+
+    def evict(self, rows: Ints) -> Eviction:
+        """These objects have settled."""
+        gone = self.reports.where(np.isin(self.reports.object, rows) & ~self.reports.is_replaced)
         columns = self.members.serial[gone.member], self.objects.number[gone.object]
         entries = np.column_stack([*columns, gone.grade, gone.kind, gone.round])
-        eviction = Eviction(np.sort(self.objects.number[oldest]), entries)
-        self.keep_objects(np.delete(np.arange(len(self.objects)), oldest))
+        eviction = Eviction(np.sort(self.objects.number[rows]), entries)
+        settled = int((~self.objects.is_open).sum())
+        self.keep_objects(np.delete(np.arange(len(self.objects)), rows))
         for counts in (self.members.lapsed, self.members.changes):
-            counts[:] = snap(counts * WINDOW / len(settled))
-        return [eviction]
+            counts[:] = snap(counts * (settled - len(rows)) / settled)
+        return eviction
 
     def forget_leavers(self) -> None:
         """Those whose reports have all left the window."""

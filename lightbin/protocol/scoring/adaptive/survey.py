@@ -88,6 +88,17 @@ class Survey:
         self.state.members.is_present[self.state.member_rows([member])] = False
         self.state.trust.pop(member, None)
 
+    def forget_before(self, round_: int) -> list[int]:
+        """Reports of earlier rounds. Returns the objects that they were on."""
+        state = self.state
+        is_old = state.reports.round < round_
+        touched = np.unique(state.objects.number[state.reports.object[is_old]])
+        state.reports = state.reports.where(~is_old)
+        old = np.flatnonzero((state.objects.added_round < round_) & ~state.objects.is_open)
+        if len(old := old[~state.is_pending()[old]]):
+            self._evicted.append(state.evict(old))
+        return list(touched.tolist())
+
     def number(self, count: int) -> range:
         """Give out the next numbers. The objects do not wait for probes until they are opened."""
         self.state.object_count += count
