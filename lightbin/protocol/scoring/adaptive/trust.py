@@ -70,7 +70,7 @@ def view(outlook: Outlook, seat: Ints, own: Edges, mechanism: Mechanism) -> Floa
         [own_edges, [sources, places[targets[others]].ravel(), weights[others].ravel()]]
     )
     graph = TrustGraph(len(others) + 1, table.T[table[1] >= 0].astype(np.float64))
-    return np.append(mechanism(graph, 0), 0)[places[:-1]]
+    return np.take(np.append(mechanism(graph, 0), 0), places[:-1])
 
 
 def voices(guests: Reports, view: Floats) -> Floats:
