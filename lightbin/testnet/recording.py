@@ -1,7 +1,8 @@
 """The public state, with a record of how it came about: for adversaries and for the checker."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,15 @@ from lightbin.protocol.charter.inputs import Published
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import SealedBlock
 from lightbin.protocol.moves import Move, Report, read_move
+from lightbin.protocol.scoring.adaptive.outlook import Scene
 from lightbin.protocol.scoring.adaptive.survey import Changes
-from lightbin.protocol.scoring.arrays import Flags, Grades
+from lightbin.protocol.scoring.adaptive.tables import find
+from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 from lightbin.protocol.scoring.phases import Phase
 from lightbin.protocol.scoring.public import PublicState
 from lightbin.protocol.wire import encode
+
+_RECALLED_AT_ONCE = 2048
 
 
 class SealedPost(NamedTuple):
@@ -49,6 +54,10 @@ class Recording(PublicState):
         self.is_reported: Flags = np.zeros((len(founding.members), objects), bool)
         self.grades: Grades = np.zeros(self.is_reported.shape, np.int8)
         """By player and object: its latest word."""
+        self.shown: set[tuple[bytes | None, bytes | None]] = set()
+        """Each board hash that it has had, with the seed."""
+        self._stored: dict[int, list[Ints]] = {}
+        """By object that has left the window: rows of reports on it."""
         super().__init__(founding)
         self.first_agenda = self.agenda
 
@@ -72,7 +81,27 @@ class Recording(PublicState):
                 ClosedRound(phase, block.hash, missed, group.serials(block.excluded))
             )
             self._punctual = set()
-        return super().absorb(block)
+        if changes := super().absorb(block):
+            self._store(changes)
+        self.shown.add((self.board_hash, self.seed))
+        return changes
+
+    def scenes(self, objects: Sequence[int]) -> Iterator[tuple[Ints, Scene | None]]:
+        """These objects in parts, each with the scene that it needs if it has left the window."""
+        numbers, outlook = np.array(objects, np.int64), self.outlook()
+        is_old = find(outlook.window.numbers, numbers) < 0
+        if not is_old.all():
+            yield numbers[~is_old], None
+        for page in batched(numbers[is_old].tolist(), _RECALLED_AT_ONCE, strict=False):
+            rows = (row for n in page for part in self._stored.get(n, ()) for row in part.tolist())
+            yield np.array(page), outlook.recall(page, map(tuple, rows))
+
+    def _store(self, changes: Changes) -> None:
+        for numbers, entries in changes.evicted:
+            parts = np.split(entries, entries[:, 1].searchsorted(numbers[1:]))
+            self._stored |= {n: [part] for n, part in zip(numbers.tolist(), parts, strict=True)}
+        for entry in changes.late:
+            self._stored.setdefault(entry[1], []).append(np.array([entry]))
 
     def _posts_in(self, block: SealedBlock) -> Iterator[SealedPost]:
         agenda, number = self.agenda, len(self.rounds)
@@ -88,6 +117,6 @@ class Recording(PublicState):
     def _note(self, player: int, report: Report) -> None:
         objects, grades = np.array(report.objects, np.int64), np.array(report.grades, np.int8)
         if len(objects) == len(grades):
-            exists = objects < self.survey.state.object_count
+            exists = objects < min(self.survey.state.object_count, self.grades.shape[1])
             self.is_reported[player, objects[exists]] = True
             self.grades[player, objects[exists]] = grades[exists]

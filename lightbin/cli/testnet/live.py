@@ -28,7 +28,7 @@ def watching() -> Iterator[Observer]:
 
 class _LineView:
     def __init__(self) -> None:
-        self._sealed = self._faults = 0
+        self._sealed = self._periods = self._faults = 0
 
     def observe(self, run: Run) -> None:
         for fault in run.applied_faults[self._faults :]:
@@ -38,6 +38,13 @@ class _LineView:
         self._echo_rounds(run, run.sealed)
 
     def _echo_rounds(self, run: Run, sealed: int) -> None:
+        if stream := run.stream:
+            for lots in stream.periods()[self._periods :]:
+                self._periods += 1
+                echo(
+                    f"{lots[-1].objects.stop} of {len(run.scenario.table.objects)} objects have verdicts"
+                )
+            return
         phases = run.scenario.phases
         for number in range(self._sealed, sealed):
             echo(f"round {number} ({phases[number]}) is sealed: {number + 1} of {len(phases)}")
@@ -65,10 +72,14 @@ def _render(run: Run, elapsed_s: float) -> Group:
     doing = (
         f"round {run.sealed}: {phases[run.sealed]}" if run.sealed < len(phases) else "predicting"
     )
+    steps = len(phases), run.sealed
+    if stream := run.stream:
+        steps = stream.total, len(stream.lots)
+        doing = f"lot {len(stream.lots)} of {stream.total}, round {run.sealed}"
     headline = f"{doing if run.opened_at_s else 'linking up'}, {elapsed_s:.0f} s"
     if run.pace < 1:
         headline += f"; the machine is busy, so deadlines are {1 / run.pace:g} times as long"
-    parts = Text(headline), ProgressBar(len(phases), run.sealed, width=48)
+    parts = Text(headline), ProgressBar(*steps, width=48)
     if run.driver == SIM:
         return Group(*parts)
     strip = Text("\n", overflow="fold")

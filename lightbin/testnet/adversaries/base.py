@@ -52,7 +52,7 @@ class Conduct:
 
 
 class Adversary:
-    """Runs an honest node. Override `row` or `rewrite` to make it lie."""
+    """Runs an honest node. Override `row`, `rewrite` or `volunteer` to make it lie."""
 
     speaks: ClassVar[bool] = True
     seed_choices: ClassVar[int] = 1
@@ -84,6 +84,10 @@ class Adversary:
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         """What to post in place of the honest move. `None` is silence."""
         return move
+
+    def volunteer(self, situation: Situation) -> Report | None:
+        """What to publish unasked. It is asked once a round, and again when objects arrive."""
+        return None
 
     def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
         """Whether its attack ran, to any effect or none. `posts` are its own."""

@@ -3,8 +3,9 @@
 import runpy
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -185,13 +186,23 @@ class _ClassAdversary(_TimedAdversary):
         super().stop()
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
+        return self._guarded(partial(super().rewrite, move, phase), situation)
+
+    def volunteer(self, situation: Situation) -> Report | None:
+        return (
+            move
+            if isinstance(move := self._guarded(super().volunteer, situation), Report)
+            else None
+        )
+
+    def _guarded(self, hook: Callable[[Situation], object], situation: Situation) -> Move | None:
         if self.conduct.broken:
             return None
         try:
             with self._timing(situation.round):
-                answer: object = super().rewrite(move, phase, situation)
+                answer = hook(situation)
             if not isinstance(answer, Move | None):
-                raise TypeError(f"rewrite returned a {type(answer).__name__}, not a move or None")
+                raise TypeError(f"it returned a {type(answer).__name__}, not a move or None")
             encode(answer)
         except Exception as error:
             self.conduct.broken = f"raised {error!r} in round {situation.round}"

@@ -145,7 +145,7 @@ class Flooder(Push):
             return Join(move.ballot_anchor, move.seed_anchor, MAX_OBJECTS)
         if isinstance(move, Report) and phase is Phase.WORK:
             claims = np.where(self.lies(situation), -self.row, self.row)
-            return report_of(np.arange(min(situation.arrived, MAX_REPORT_OBJECTS)), claims)
+            return report_of(np.arange(situation.arrived)[-MAX_REPORT_OBJECTS:], claims)
         return super().rewrite(move, phase, situation)
 
 

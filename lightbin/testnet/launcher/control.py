@@ -1,15 +1,17 @@
 """All that passes between the launcher and a peer. None of it is protocol data."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from lightbin.protocol.scoring.arrays import Grades
+from lightbin.protocol.scoring.arrays import Floats, Grades
+from lightbin.protocol.scoring.rate import Rate
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.knowledge import Plot
 from lightbin.testnet.results.run import Outcome
+from lightbin.testnet.results.stream import FirstVerdicts
 from lightbin.testnet.scenario.roles import Part
 from lightbin.values import Status
 
@@ -48,7 +50,10 @@ class PeerConfig:
     player: int
     home: Path
     row: Grades
+    objects: Sequence[str]
     budget: int
+    rate: Rate | None
+    """In a stream."""
     mechanism: str
     seed: int
     secret: bytes
@@ -63,6 +68,19 @@ class Connect:
     by_name: dict[str, str]
     awaited: frozenset[str]
     """The peer is `LINKED` once it hears all of these."""
+
+
+@dataclass(frozen=True)
+class AddObjects:
+    names: Sequence[str]
+    is_first: bool
+
+
+@dataclass(frozen=True)
+class SendStanding:
+    lots: int
+    rounds: int | None
+    """If given, the peer answers once so many are sealed and the board rests."""
 
 
 class Instruction(Enum):
@@ -98,10 +116,20 @@ class Counters:
 
 
 @dataclass(frozen=True)
+class Standing:
+    request: SendStanding
+    rounds: int
+    view: Floats
+    distrusted: Sequence[int]
+    board_hash: str | None
+    seed: str | None
+
+
+@dataclass(frozen=True)
 class Finished:
     outcome: Outcome
-    board_hash: str
-    seed: str
+    board_hash: str | None
+    seed: str | None
 
 
 @dataclass(frozen=True)
@@ -110,6 +138,16 @@ class Failed:
     is_bad_input: bool
 
 
-ToPeer = PeerConfig | Connect | Conditions | Instruction | None
+ToPeer = PeerConfig | Connect | Conditions | AddObjects | SendStanding | Instruction | None
 """`None` tells it to stop."""
-FromPeer = Milestone | ExecPeerHeard | Progress | Counters | Status | Finished | Failed
+FromPeer = (
+    Milestone
+    | ExecPeerHeard
+    | Progress
+    | Counters
+    | Status
+    | FirstVerdicts
+    | Standing
+    | Finished
+    | Failed
+)

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.command import describe_exit
 from lightbin.testnet.launcher import control
+from lightbin.testnet.launcher.arrivals import Arrivals
 from lightbin.testnet.launcher.control import LOG_FILE, FromPeer
 from lightbin.testnet.launcher.homes import PeerHome
 from lightbin.testnet.launcher.pace import LoadAwareClock
 from lightbin.testnet.launcher.processes import Exited, PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
 from lightbin.testnet.results.run import AppliedFault, Observer, Run, State
+from lightbin.testnet.results.stream import FirstVerdicts, Moment
 from lightbin.testnet.scenario import faults
 from lightbin.values import Status
 from lightbin.wording import listing
@@ -37,6 +39,7 @@ class RunController:
         self._began_at = began_at
         self._clock = LoadAwareClock(adapts=run.scenario.deadlines.adapt)
         self._schedule = FaultSchedule(run.scenario.faults, run.scenario.table)
+        self._arrivals = run.stream and Arrivals(run, run.stream, processes, self._schedule)
         self._has_started = False
         self._listening: set[PeerHome] = set()
         self._linked: set[PeerHome] = set()
@@ -49,7 +52,8 @@ class RunController:
         try:
             self._start_peers()
             self._run_rounds()
-            self._wait(lambda: not self._unfinished(self._reliable_adversaries()), _GRACE_S)
+            if not self._arrivals:
+                self._wait(lambda: not self._unfinished(self._reliable_adversaries()), _GRACE_S)
         except _RunFailed as failure:
             self._run.failure = str(failure)
         self._run.left_out = self._schedule.pending
@@ -77,8 +81,8 @@ class RunController:
         return self._ready.issuperset(running) and self._processes.exec_peers.are_ready
 
     def _run_rounds(self) -> None:
-        run, schedule = self._run, self._schedule
-        while self._unfinished(self._scenario.honest):
+        run, schedule, arrivals = self._run, self._schedule, self._arrivals
+        while self._unfinished(self._scenario.honest) and not (arrivals and arrivals.is_over):
             due = schedule.take_due(run.opened_at_s, self._elapsed_s())
             if due or schedule.barriers_up_to(run.sealed):
                 self._apply_faults(due)
@@ -86,6 +90,8 @@ class RunController:
                 self._progressed_at = self._clock.now()
             elif self._clock.now() > self._progressed_at + (timeout_s := self._stall_timeout_s()):
                 raise _RunFailed(self._explain_stall(timeout_s))
+            if arrivals:
+                arrivals.advance(self._moment())
             self._poll()
 
     def _apply_faults(self, due: list[faults.Fault]) -> None:
@@ -147,10 +153,10 @@ class RunController:
         """What follows the last round is a prediction, which no deadline governs."""
         scenario, timing = self._scenario, self._scenario.group.timing
         delay_s, last = timing.gossip_delay_ms / 1000, len(scenario.phases) - 1
-        has_probes = scenario.phases[min(self._run.sealed, last)].has_probes
+        has_probes = scenario.is_stream or scenario.phases[min(self._run.sealed, last)].has_probes
         timeout_s = (timing.work_round_ms if has_probes else timing.short_round_ms) / 1000
-        if self._run.sealed >= last:
-            cells = scenario.peers * scenario.table.cells.size
+        if scenario.is_stream or self._run.sealed >= last:
+            cells = scenario.peers**2 * scenario.lot_size
             timeout_s += _GRACE_S + cells * _PREDICTION_S_PER_CELL
         return max(timeout_s + _STALL_DELAYS * delay_s, _GRACE_S)
 
@@ -164,7 +170,7 @@ class RunController:
         run, scenario, group = self._run, self._scenario, self._scenario.group
         statuses = self._ask_statuses(behind := self._unfinished(scenario.honest))
         causes = ["the network is partitioned"] * self._schedule.is_partitioned
-        if run.sealed == len(scenario.phases):
+        if run.sealed == len(scenario.phases) and not run.stream:
             return "; ".join([f"{listing(scenario.names(behind))} did not finish", *causes])
 
         down = [sealer for sealer in group.sealers if run.peers[sealer].state is not State.RUNNING]
@@ -230,6 +236,11 @@ class RunController:
                 record.outcome, record.seed = message.outcome, message.seed
                 record.board_hash = message.board_hash
                 self._processes.measure_memory(home)
+            case FirstVerdicts() if self._run.stream:
+                self._run.stream.note(player, message, self._moment())
+                self._progressed_at = self._clock.now()
+            case control.Standing() if self._arrivals:
+                self._arrivals.note(player, message)
             case Status():
                 self._statuses[player] = message
             case control.Failed(is_bad_input=True) if player not in self._scenario.roles:
@@ -245,7 +256,7 @@ class RunController:
         run, self._progressed_at = self._run, self._clock.now()
         if progress.closing_block:
             run.claimed_blocks.setdefault((progress.rounds - 1, progress.closing_block), player)
-        if run.sealed < len(self._scenario.phases) - 1 <= progress.rounds:
+        if not run.stream and run.sealed < len(self._scenario.phases) - 1 <= progress.rounds:
             self._processes.exec_peers.note_last_round()
         run.opened_at_s += [self._elapsed_s()] * (progress.rounds + 1 - len(run.opened_at_s))
 
@@ -262,6 +273,9 @@ class RunController:
     def _conditions(self, player: int) -> control.Conditions:
         schedule = self._schedule
         return control.Conditions(schedule.link_faults(player), self._run.pace, schedule.barriers)
+
+    def _moment(self) -> Moment:
+        return Moment(self._run.sealed, self._elapsed_s())
 
     def _elapsed_s(self) -> float:
         return time.monotonic() - self._began_at

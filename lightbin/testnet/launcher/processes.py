@@ -233,7 +233,9 @@ class PeerProcesses:
             player,
             home.files.path,
             scenario.row(player),
+            scenario.table.objects,
             scenario.budget(player),
+            scenario.rate(player),
             scenario.mechanism,
             scenario.seed,
             # The two nodes of a twin make different choices.

@@ -16,6 +16,7 @@ from lightbin.testnet.results.checker import Verdict, opinion_groups
 from lightbin.testnet.results.findings import findings, refused
 from lightbin.testnet.results.history import races
 from lightbin.testnet.results.run import SIM, Run
+from lightbin.testnet.results.trends import periods_of
 from lightbin.wording import counted, in_bytes, listing
 
 _MOST_PEERS_DRAWN = 64
@@ -54,7 +55,8 @@ def render_report(run: Run, verdict: Verdict) -> str:
         rows=_peer_rows(run, verdict, groups),
         groups=groups,
         races=races(run) if len(run.public.rounds) > 1 else [],
-        curves=_error_curves(run, verdict),
+        curves={} if run.stream else _error_curves(run, verdict),
+        periods=[period._asdict() for period in periods_of(run)],
         refused={player: refused(run, verdict, player) for player in run.scenario.roles},
     )
 

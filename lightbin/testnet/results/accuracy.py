@@ -31,6 +31,8 @@ class Accuracy:
     """The same reports and the peer's own probes, with a vote for each of its true cluster."""
     alone: Errors
     """As many probes at random, and the peer's more frequent answer guessed for the rest."""
+    worst_off: int
+    """The honest player with the highest rate of errors."""
     rating_error: float | None
     """Where there is a scale: the mean absolute error, in its units."""
 
@@ -45,10 +47,12 @@ def accuracy_of(run: Run) -> Accuracy:
         probed = np.zeros(len(row), bool)
         probed[stream.permutation(len(row))[: run.peers[player].probes]] = True
         alone.append(np.where(probed, row > 0, np.sign(row[probed]).sum() >= 0))
+    errors = errors_of(truth, [outcome.likes for outcome in outcomes])
     return Accuracy(
-        errors_of(truth, [outcome.likes for outcome in outcomes]),
+        errors,
         None if scenario.paper else errors_of(truth, _plain_majorities(run, stream)),
         errors_of(truth, alone),
+        players[np.argmax(errors.wrong / np.maximum(errors.known, 1))],
         _rating_error(truth, scenario.table.scale, outcomes) if scenario.table.scale else None,
     )
 

@@ -1,14 +1,15 @@
 """The verdict on a run: which invariants and expectations held, and who lost trust."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from lightbin.protocol.scoring.adaptive.consensus import consensus
 from lightbin.testnet.results.accuracy import Accuracy, accuracy_of
 from lightbin.testnet.results.history import Attendance, attendance
 from lightbin.testnet.results.run import SIM, Run, State
-from lightbin.testnet.scenario.faults import Heal, PeerStop, Resume
+from lightbin.testnet.scenario.faults import Fault, Heal, PeerStart, PeerStop, Resume
 from lightbin.wording import counted, listing
 
 
@@ -70,6 +71,8 @@ def _invariants(run: Run, verdict: Verdict) -> Iterator[Check]:
         yield _adversaries_ran(run, verdict)
     if run.driver != SIM and run.opened_at_s:
         yield from _invariants_of_real_runs(run, verdict)
+    if scenario.faults and run.opened_at_s and not run.failure:
+        yield _faults_struck(run)
 
 
 def _finished(run: Run) -> Check:
@@ -92,8 +95,13 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
     """A simulator has one board for all, so it could not break these."""
     scenario = run.scenario
     if finishers := [run.peers[player] for player in run.outcomes]:
-        yield _agreement("board hash", {record.board_hash for record in finishers}, run.board_hash)
-        yield _agreement("seed", {record.seed for record in finishers}, run.seed)
+        # Liars can make a stream go on after the honest have finished.
+        shown = run.public.shown if run.stream else {(run.public.board_hash, run.public.seed)}
+        hashes, seeds = (
+            {each.hex() for each in column if each} for column in zip(*shown, strict=True)
+        )
+        yield _agreement("board hash", {record.board_hash for record in finishers}, hashes)
+        yield _agreement("seed", {record.seed for record in finishers}, seeds)
 
     sound = "every signature, link and certificate of the stored board holds"
     yield Check("signatures", not run.board_error, run.board_error or sound)
@@ -113,13 +121,13 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
     pids = [record.pid for record in run.peers if record.pid]
     yield Check("processes", len(set(pids)) == len(pids), f"{len(set(pids))} distinct process ids")
 
-    if scenario.faults and not run.failure:
-        missed = [
-            f.describe(scenario.table) for f in run.left_out if not isinstance(f, Heal | Resume)
-        ]
-        detail = f"the run ended before it could {listing(missed)}"
-        applied = f"{counted(len(run.applied_faults), 'fault')} struck"
-        yield Check("faults", not missed, detail if missed else applied)
+
+def _faults_struck(run: Run) -> Check:
+    possible = PeerStop | PeerStart if run.driver == SIM else Fault
+    left = (f for f in run.left_out if isinstance(f, possible) and not isinstance(f, Heal | Resume))
+    if missed := [fault.describe(run.scenario.table) for fault in left]:
+        return Check("faults", False, f"the run ended before it could {listing(missed)}")
+    return Check("faults", True, f"{counted(len(run.applied_faults), 'fault')} struck")
 
 
 def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
@@ -151,12 +159,12 @@ def _adversaries_ran(run: Run, verdict: Verdict) -> Check:
     return Check("adversaries", False, f"{listing(broken)}; {advice}")
 
 
-def _agreement(name: str, reported: set[str | None], recomputed: str | None) -> Check:
+def _agreement(name: str, reported: set[str | None], recomputed: set[str]) -> Check:
     if len(reported) > 1:
         return Check(name, False, f"honest peers report {len(reported)} different values")
-    if recomputed is None or reported != {recomputed}:
+    if (value := reported.pop()) is None or value not in recomputed:
         return Check(name, False, "what the peers report is not what the board gives")
-    return Check(name, True, f"every honest peer has {recomputed[:16]}")
+    return Check(name, True, f"every honest peer has {value[:16]}")
 
 
 def _expectations(run: Run, verdict: Verdict) -> Iterator[Check]:
@@ -196,19 +204,9 @@ def opinion_groups(run: Run) -> list[list[int]]:
 def _distrusted_and_isolated(run: Run) -> tuple[list[int], list[int]]:
     if run.scenario.paper:
         return [], []
-    outcomes, clusters = run.outcomes, run.scenario.clusters.tolist()
-    honest_in = Counter(clusters[player] for player in outcomes)
-    mates = [honest_in[label] - (m in outcomes) for m, label in enumerate(clusters)]
-    # One who is like nobody is judged by all.
-    distrusted_by = Counter(
-        member
-        for player, outcome in outcomes.items()
-        for member in outcome.distrusted
-        if clusters[member] == clusters[player] or not mates[member]
-    )
-    isolated = set(range(len(clusters)))
+    votes, judges = run.scenario.count_distrust({p: o.distrusted for p, o in run.outcomes.items()})
+    isolated = set(range(len(run.peers)))
     for group in opinion_groups(run):
         honest = [member for member in group if member not in run.scenario.roles]
         isolated -= {member for member in group if honest not in ([], [member])}
-    lost = [m for m, count in enumerate(mates) if 2 * distrusted_by[m] > (count or len(outcomes))]
-    return lost, sorted(isolated)
+    return np.flatnonzero(2 * votes > judges).tolist(), sorted(isolated)

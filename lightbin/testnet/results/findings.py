@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from lightbin.testnet.results.accuracy import Accuracy, Errors
 from lightbin.testnet.results.checker import Verdict, late_honest_posts
 from lightbin.testnet.results.run import SIM, Run
+from lightbin.testnet.results.stream import wait_quantile
 from lightbin.wording import counted, in_bytes, listing
 
 Finding = tuple[str, str]
@@ -35,7 +36,8 @@ def findings(run: Run, verdict: Verdict) -> Iterator[Finding]:
         names = scenario.names(p for p in scenario.honest if verdict.attendance[p].late_rounds)
         yield "Late", f"{counted(late, 'honest post')}, by {listing(names)}"
     if run.left_out:
-        why = "an ideal board has no network" if run.driver == SIM else "the run ended first"
+        is_in_time = run.driver == SIM and run.left_out[-1].round <= run.sealed
+        why = "an ideal board has no network" if is_in_time else "the run ended first"
         yield "Left out", f"{'; '.join(f.describe(scenario.table) for f in run.left_out)} ({why})"
     if run.driver != SIM:
         cpu_s, memory, sent = costs(run).values()
@@ -74,6 +76,14 @@ def _on_accuracy(run: Run, accuracy: Accuracy) -> Iterator[Finding]:
     if accuracy.plain_majority:
         yield "", f"{_errors(accuracy.plain_majority)} with the cluster's plain majority"
     yield "", f"{_errors(accuracy.alone)} probing alone"
+    worst = scenario.group.name(accuracy.worst_off)
+    yield "Worst off", f"{worst}, with {accuracy.lightbin.rates.max():.1%} wrong"
+    if stream := run.stream:
+        median, longest = (
+            f"{wait.round} rounds" if run.driver == SIM else f"{wait.seconds:.2f} s"
+            for wait in (wait_quantile(stream.lots, 0.5), wait_quantile(stream.lots, 1))
+        )
+        yield "Waits", f"a median of {median} for a lot's verdicts, and at most {longest}"
     if accuracy.rating_error is not None:
         yield "Ratings", f"off by {accuracy.rating_error:.3g} on average"
     if names := guessing(run):

@@ -9,6 +9,7 @@ from pathlib import Path
 from lightbin.errors import InputError
 
 PREDICTIONS_FILE = "predictions.csv"
+CONSENSUS_FILE = "consensus.csv"
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
 BOARD_FILE = "board.db"
@@ -16,7 +17,7 @@ REPUTATION_FILE = "reputation.csv"
 PEERS_FOLDER = "peers"
 PLOT_FOLDER = f"{PEERS_FOLDER}/plot"
 
-_FILES = (PREDICTIONS_FILE, REPUTATION_FILE, SUMMARY_FILE, REPORT_FILE, BOARD_FILE)
+_FILES = (PREDICTIONS_FILE, CONSENSUS_FILE, REPUTATION_FILE, SUMMARY_FILE, REPORT_FILE, BOARD_FILE)
 _OUTPUTS = (*_FILES, PEERS_FOLDER)
 
 

@@ -7,23 +7,30 @@ from typing import Any
 
 import numpy as np
 
+from lightbin.protocol.scoring.adaptive.consensus import consensus
+from lightbin.protocol.scoring.adaptive.outlook import Outlook
+from lightbin.protocol.scoring.adaptive.survey import Survey
 from lightbin.spreadsheet import csv_cell, write_csv
 from lightbin.testnet.report import render_report
 from lightbin.testnet.results.checker import Verdict, late_honest_posts
 from lightbin.testnet.results.findings import costs, guessing, refused
 from lightbin.testnet.results.folder import (
+    CONSENSUS_FILE,
     PREDICTIONS_FILE,
     REPORT_FILE,
     REPUTATION_FILE,
     SUMMARY_FILE,
 )
 from lightbin.testnet.results.run import SIM, Run
+from lightbin.testnet.results.stream import wait_quantile
+from lightbin.testnet.results.trends import periods_of
 
 SUMMARY_FORMAT = 1
 
 
 def write_results(run: Run, verdict: Verdict, folder: Path) -> None:
     write_predictions(run, folder / PREDICTIONS_FILE)
+    write_consensus(run, folder / CONSENSUS_FILE)
     write_reputation(run, folder / REPUTATION_FILE)
     summary = json.dumps(summarize(run, verdict), indent=2)
     (folder / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
@@ -42,6 +49,33 @@ def write_predictions(run: Run, path: Path) -> None:
                 row, columns = row + ",%.5g", [*columns, table.scale.ratings(outcome.grades)]
             rows = zip(objects, *(column.tolist() for column in columns), strict=True)
             file.write("\n".join(map(row.__mod__, rows)) + "\n")
+
+
+def write_consensus(run: Run, path: Path) -> None:
+    """As the board stands in the end, for the objects that have arrived."""
+    public, table = run.public, run.scenario.table
+    outlook = _outlook_on_paper(run) if run.scenario.paper else public.outlook()
+    count = min(public.survey.state.object_count, len(table.objects))
+    rows: dict[int, tuple[float, ...]] = {}
+    for numbers, scene in public.scenes(range(count)):
+        tally = consensus(outlook, numbers, scene)
+        columns = [tally.share, tally.low, tally.high, tally.reported]
+        columns += [table.scale.ratings(tally.grade)] if table.scale else []
+        cells = zip(*(column.round(6).tolist() for column in columns), strict=True)
+        rows |= dict(zip(numbers.tolist(), cells, strict=True))
+    header = ["object", "share", "low", "high", "reported", *["rating"] * bool(table.scale)]
+    write_csv(path, header, ((table.objects[n], *rows[n]) for n in sorted(rows)))
+
+
+def _outlook_on_paper(run: Run) -> Outlook:
+    """The paper's strategy has no model, so one is fitted to its reports."""
+    survey = Survey(graded=False)
+    survey.join(range(run.scenario.peers))
+    survey.open(survey.number(len(run.scenario.table.objects)))
+    for player, grades in enumerate(run.public.grades):
+        survey.inherit(player, np.flatnonzero(grades).tolist(), grades[grades != 0].tolist())
+    survey.close_round()
+    return Outlook(survey)
 
 
 def write_reputation(run: Run, path: Path) -> None:
@@ -68,6 +102,7 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         "rounds": len(public.rounds),
         "mean_error": accuracy and accuracy.lightbin.rates.mean(),
         "max_error": accuracy and accuracy.lightbin.rates.max(),
+        "worst_off": accuracy and name(accuracy.worst_off),
         "mean_error_plain_majority": accuracy
         and accuracy.plain_majority
         and accuracy.plain_majority.rates.mean(),
@@ -80,6 +115,7 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         "exposed": [name(member) for member in verdict.exposed],
         "late_honest_posts": late_honest_posts(run, verdict),
         **({} if run.driver == SIM else {**costs(run), "slowest_pace": run.slowest_pace}),
+        **_of_stream(run),
         "faults": [
             {"what": fault.describe(scenario.table), "round": number, "at_s": round(at_s, 2)}
             for fault, number, at_s in run.applied_faults
@@ -87,6 +123,18 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         "faults_left_out": [fault.describe(scenario.table) for fault in run.left_out],
         "checks": [asdict(check) for check in verdict.checks],
         "peers": [_of_peer(run, verdict, player) for player in range(scenario.peers)],
+    }
+
+
+def _of_stream(run: Run) -> dict[str, Any]:
+    if not run.stream:
+        return {}
+    wait = wait_quantile(run.stream.lots, 0.5)
+    return {
+        "arrive": run.scenario.lot_size,
+        "median_wait_rounds": wait.round,
+        "median_wait_s": round(wait.seconds, 3),
+        "over_time": [period._asdict() for period in periods_of(run)],
     }
 
 

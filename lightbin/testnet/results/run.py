@@ -12,6 +12,7 @@ from lightbin.protocol.scoring.adaptive.predictor import GUESSING_ERROR
 from lightbin.protocol.scoring.arrays import Flags, Floats
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.recording import Recording
+from lightbin.testnet.results.stream import Stream
 from lightbin.testnet.scenario.faults import Fault
 from lightbin.testnet.scenario.scenario import Scenario
 
@@ -84,7 +85,7 @@ class Run:
     """When each round opened, which is when the one before it was sealed."""
     applied_faults: list[AppliedFault] = field(default_factory=list)
     left_out: list[Fault] = field(default_factory=list)
-    """Faults that an ideal board cannot have, or that a real run ended before."""
+    """Faults that an ideal board cannot have, or that the run ended before."""
     claimed_blocks: dict[tuple[int, bytes], int] = field(default_factory=dict)
     """For each round and the block said to close it: the first honest peer that said so."""
     pace: float = 1.0
@@ -95,6 +96,17 @@ class Run:
     """The scenario is at fault, as with more Byzantine sealers than the group tolerates."""
     board_error: str | None = None
     """Why the stored board does not verify."""
+
+    def __post_init__(self) -> None:
+        self.stream = Stream(self.scenario) if self.scenario.is_stream else None
+
+    def outcome_in_stream(self, player: int, view: Floats, distrusted: Sequence[int]) -> Outcome:
+        stream = self.stream
+        assert stream
+        grades = stream.grades[player] if self.scenario.table.scale else None
+        return Outcome(
+            stream.probabilities[player], stream.probed[player], view, distrusted, grades
+        )
 
     @property
     def sealed(self) -> int:

@@ -1,6 +1,6 @@
 """All that a run is made from. The same scenario gives the same keys, secrets and group."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,10 @@ from lightbin.protocol.group import Group, Member, Timing
 from lightbin.protocol.limits import MAX_OBJECTS, MAX_RUN_CELLS, MAX_RUN_OBJECTS
 from lightbin.protocol.paper_constants import PaperConstants
 from lightbin.protocol.reputation.mechanisms import DEFAULT_MECHANISM, mechanism_named
-from lightbin.protocol.scoring.arrays import Grades, Ints
+from lightbin.protocol.scoring.adaptive.allowance import BURST
+from lightbin.protocol.scoring.arrays import Flags, Grades, Ints
 from lightbin.protocol.scoring.phases import Phase, fixed_phases
+from lightbin.protocol.scoring.rate import Rate
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.catalogue import adversary_named
 from lightbin.testnet.adversaries.custom import CommandAdversary, write_plot
@@ -46,6 +48,8 @@ class Scenario:
     expect: Expectations = field(default_factory=Expectations)
     allow_broken_adversaries: bool = False
     title: str = ""
+    arrive: int | None = None
+    """Objects arrive this many at a time, and peers follow."""
 
     def __post_init__(self) -> None:
         """Whatever is wrong with it is found here, before any process starts."""
@@ -53,8 +57,10 @@ class Scenario:
         for budget in self.budgets:
             if not 1 <= budget <= MAX_OBJECTS:
                 raise InputError(f"the budget must be from 1 to {MAX_OBJECTS:,}, not {budget}")
-        if len(self.table.objects) > (most := min(MAX_RUN_OBJECTS, MAX_RUN_CELLS // self.peers)):
-            raise InputError(f"{self.peers:,} peers score at most {most:,} objects at a time")
+        if self.arrive and min(self.arrive, len(self.table.objects)) > self.lot_size:
+            raise InputError(f"{self.peers:,} peers take at most {self.lot_size:,} objects a lot")
+        if self.paper and self.is_stream:
+            raise InputError("the paper's strategy scores one batch, so objects cannot arrive")
         for part in self.parts:
             adversary_named(part.name, part.folder)
         # Making the adversaries runs users' classes, so it is part of the check.
@@ -64,7 +70,7 @@ class Scenario:
         rounds = len(self.phases)
         for fault in self.faults:
             fault.players(self.table)
-            if fault.round >= rounds:
+            if fault.round >= rounds and not self.is_stream:
                 raise InputError(
                     f"cannot {fault.verb} in round {fault.round}: the last round is {rounds - 1}"
                 )
@@ -74,6 +80,16 @@ class Scenario:
     @property
     def peers(self) -> int:
         return len(self.table.players)
+
+    @property
+    def lot_size(self) -> int:
+        objects = len(self.table.objects)
+        return min(self.arrive or objects, objects, MAX_RUN_OBJECTS, MAX_RUN_CELLS // self.peers)
+
+    @property
+    def is_stream(self) -> bool:
+        """So is a table that is too large for one batch."""
+        return bool(self.arrive) or self.lot_size < len(self.table.objects)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -123,12 +139,13 @@ class Scenario:
         nonce = digest("testnet group", self.seed)
         in_need = {player for player, one in self.adversaries.items() if one.needs_seat}
         sealers = seat_sealers(self.placement, self.peers, self.tolerate, first=in_need)
-        objects, scale = self.table.objects, self.table.scale
+        objects, scale = () if self.is_stream else self.table.objects, self.table.scale
         timing, rings = self._timing(), self.topology.rings
         return Group.found(nonce, members, sealers, objects, timing, scale, self.paper, rings)
 
     @cached_property
     def phases(self) -> Sequence[Phase]:
+        """Of a batch. A stream begins with the same election."""
         return fixed_phases(self.group)
 
     @property
@@ -146,6 +163,31 @@ class Scenario:
 
     def budget(self, player: int) -> int:
         return self.budgets[player % len(self.budgets)]
+
+    def rate(self, player: int) -> Rate | None:
+        """In a stream. About half of the advance is still saved up when the last lot comes."""
+        budget, objects = self.budget(player), len(self.table.objects)
+        advance = min(max(budget // 4, 1), BURST)
+        share = 1 if budget >= objects else (budget - advance / 2) / objects
+        return Rate(share, total=budget, advance=advance) if self.is_stream else None
+
+    def count_distrust(self, distrusted: Mapping[int, Sequence[int]]) -> tuple[Ints, Ints]:
+        """For each player: how many of these honest ones distrust it, and how many had a say.
+
+        Its cluster mates have, or all of them if it has no honest mate.
+        """
+        votes, judges = np.zeros((2, self.peers), np.int64)
+        for player, members in distrusted.items():
+            has_say = (self.clusters == self.clusters[player]) | self._is_alone
+            has_say[player] = False
+            judges += has_say
+            votes[list(members)] += has_say[list(members)]
+        return votes, judges
+
+    @cached_property
+    def _is_alone(self) -> Flags:
+        is_honest = np.isin(np.arange(self.peers), self.honest)
+        return np.asarray(np.bincount(self.clusters, is_honest)[self.clusters] == is_honest)
 
     def row(self, player: int) -> Grades:
         """What the player's probes return."""

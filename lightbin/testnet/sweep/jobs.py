@@ -23,6 +23,8 @@ METRICS = (
     "mean_error_plain_majority",
     "mean_error_alone",
     "mean_absolute_error",
+    "median_wait_rounds",
+    "median_wait_s",
     "late_honest_posts",
     "seconds",
     "cpu_s",

@@ -69,7 +69,12 @@ def siege(result, lightbin):
     assert liars["withholder"]["sealer"]
     assert liars["garbage"]["accepted"] == 0
     assert liars["garbage"]["refused"]
-    assert liars["spammer"]["accepted"] <= 28 < sum(liars["spammer"]["refused"].values())
+    posts = lightbin("board", result.folder, f"--player={liars['spammer']['player']}").output
+    assert (
+        sum(" note " not in line for line in posts.splitlines())
+        <= 28
+        < sum(liars["spammer"]["refused"].values())
+    )
 
 
 @case("rigged-election", *PATIENT, "--objects=400")

@@ -65,6 +65,9 @@ class ScenarioOptions:
     budget: Annotated[
         _Budgets, option("most probes a peer (default: objects / 4); K1/K2/... are taken in turn")
     ] = None
+    arrive: Annotated[
+        Count | None, option("objects arrive N at a time, as a stream (default: one batch)")
+    ] = None
     byzantine: Annotated[
         _Adversaries, option("the last COUNT players play one of `lightbin adversaries`")
     ] = ()

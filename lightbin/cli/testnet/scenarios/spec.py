@@ -56,6 +56,7 @@ class Spec(Section, frozen=True):
     seed: Natural | None = None
     peers: Positive | None = None
     budget: Positive | Annotated[tuple[Positive, ...], Meta(min_length=1)] | None = None
+    arrive: Positive | None = None
     tolerate: Natural | None = None
     transport: TransportName | None = None
     strategy: Literal["adaptive", "paper"] = "adaptive"
@@ -88,6 +89,7 @@ def build(spec: Spec, seed: int) -> Scenario:
         spec.expect,
         spec.allow_broken_adversaries,
         spec.title,
+        spec.arrive,
     )
 
 

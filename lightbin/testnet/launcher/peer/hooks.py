@@ -15,10 +15,11 @@ from lightbin.protocol.charter.acts import Notice
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import SealedBlock
 from lightbin.protocol.moves import Move, Report, read_move
+from lightbin.protocol.scoring.phases import Phase
 from lightbin.protocol.scoring.public import PublicState
-from lightbin.testnet.adversaries import notes
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.knowledge import Situation, epoch_secret
+from lightbin.testnet.adversaries.notes import NoteRewriter
 from lightbin.testnet.launcher.control import PeerConfig, Progress
 from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 from lightbin.testnet.recording import Recording
@@ -31,6 +32,9 @@ class TestnetHooks(Hooks):
     def __init__(self, config: PeerConfig, injector: FaultInjector, barrier: Barrier) -> None:
         self.has_started = asyncio.Event()
         self.progress = Progress(0, None)
+        self.has_followers = False
+        self.at_rest: tuple[int, str | None, str | None] | None = None
+        """While no round is wanted: how many are sealed, the board's hash, and the seed."""
         self._secret = config.secret
         self._injector = injector
         self._barrier = barrier
@@ -49,6 +53,12 @@ class TestnetHooks(Hooks):
     async def before_turn(self, public: PublicState) -> None:
         async for group, block in self._new_blocks(public):
             await self._take(group, block)
+        agenda, self.has_followers = public.agenda, bool(public.offers.shares)
+        board_hash, seed = (
+            each.hex() if each else None for each in (public.board_hash, public.seed)
+        )
+        is_resting = agenda.phase is Phase.IDLE or not (agenda.round or public.survey.wants_deal)
+        self.at_rest = (self.progress.rounds, board_hash, seed) if is_resting else None
         await self.has_started.wait()
         if self.progress.rounds:
             await self._barrier(self.progress)
@@ -57,6 +67,10 @@ class TestnetHooks(Hooks):
         """The first round's barrier is here, so that it opens when everybody's post is ready."""
         await self._barrier(self.progress)
         return move
+
+    async def rewrite_notice(self, notice: Notice, public: PublicState) -> Notice | None:
+        await self._barrier(self.progress)
+        return notice
 
     def refusals(self) -> Counter[tuple[int, str]]:
         counts: Counter[tuple[int, str]] = Counter()
@@ -99,6 +113,7 @@ class LyingHooks(TestnetHooks):
     ) -> None:
         super().__init__(config, injector, barrier)
         self._adversary, self.sends = adversary, adversary.speaks
+        self._notes = NoteRewriter(adversary)
         if kind := adversary.replica:
             random = Random(f"replica {config.seed} {config.player}")
             victim, record = int(adversary.plot.victims[0]), adversary.conduct.note_misbehaviour
@@ -115,12 +130,12 @@ class LyingHooks(TestnetHooks):
         return lie
 
     async def rewrite_notice(self, notice: Notice, public: PublicState) -> Notice | None:
-        situation = self._situation(public)
-        return await asyncio.to_thread(notes.rewrite_notice, self._adversary, notice, situation)
+        lie = await asyncio.to_thread(self._notes.notice, notice, self._situation(public))
+        await self._barrier(self.progress)
+        return lie
 
     async def publication(self, late: Report | None, public: PublicState) -> Report | None:
-        situation = self._situation(public)
-        return await asyncio.to_thread(notes.publication, self._adversary, late, situation)
+        return await asyncio.to_thread(self._notes.publication, late, self._situation(public))
 
     async def _take(self, group: Group, block: SealedBlock) -> None:
         await super()._take(group, block)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Set
+from collections.abc import Awaitable, Set
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from random import Random
@@ -15,12 +15,17 @@ from lightbin.errors import InputError
 from lightbin.node.home.home import Home
 from lightbin.node.node import Node
 from lightbin.node.scoring.prober import Answer
+from lightbin.node.scoring.scores import Scores
+from lightbin.protocol.scoring.arrays import Flags, Floats
+from lightbin.protocol.scoring.rate import Rate
 from lightbin.testnet.adversaries.catalogue import adversary_named
 from lightbin.testnet.launcher import control
 from lightbin.testnet.launcher.control import LOG_FILE, PROBES_FILE, FromPeer, PeerConfig, ToPeer
 from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 from lightbin.testnet.launcher.peer.hooks import LyingHooks, TestnetHooks
 from lightbin.testnet.results.run import Outcome
+from lightbin.testnet.results.stream import FirstVerdicts
+from lightbin.values import Score
 
 type _Launcher = "Connection[FromPeer, ToPeer]"
 
@@ -38,7 +43,7 @@ class _PeerRunner:
         self._answers: dict[str, Answer] = {
             name: answer if grade else None
             for name, answer, grade in zip(
-                group.terms.objects, answers.tolist(), config.row, strict=True
+                config.objects, answers.tolist(), config.row, strict=True
             )
         }
         self._conditions = config.conditions
@@ -69,16 +74,26 @@ class _PeerRunner:
 
     async def _handle_messages(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            jobs = []
+            jobs: list[asyncio.Task[None]] = []
+
+            def start(job: Awaitable[None]) -> asyncio.Task[None]:
+                return tasks.create_task(self._reporting_failure(job))
+
             while message := await asyncio.to_thread(self._launcher.recv):
                 match message:
                     case control.Connect():
                         self._node.add_addresses(message.by_name)
-                        jobs.append(tasks.create_task(self._await_links(message.awaited)))
+                        jobs.append(start(self._await_links(message.awaited)))
                     case control.Conditions():
                         self._set_conditions(message)
                     case control.Instruction.START:
-                        jobs.append(tasks.create_task(self._score()))
+                        self._hooks.has_started.set()
+                        rate = self._config.rate
+                        jobs.append(start(self._follow(rate) if rate else self._score()))
+                    case control.AddObjects():
+                        jobs.append(start(self._add(message)))
+                    case control.SendStanding():
+                        jobs.append(start(self._send_standing(message)))
                     case control.Instruction.SEND_STATUS:
                         self._launcher.send(self._node.status())
             for job in jobs:
@@ -110,30 +125,59 @@ class _PeerRunner:
 
     async def _probe(self, name: str) -> Answer:
         self._probes_file.write(b".")
-        return self._answers[name]
+        return self._answers.get(name)
 
-    async def _score(self) -> None:
-        self._hooks.has_started.set()
+    async def _reporting_failure(self, job: Awaitable[None]) -> None:
         try:
-            scores = await self._node.score(self._probe, self._config.budget)
+            await job
         except Exception as error:
             _report_failure(self._launcher, error)
-            return
-        # A member that was exposed has left the group by now, and the view with it.
-        view, names = self._node.reputation(), [member.name for member in self._group.members]
-        ratings = np.array([score.rating for score in scores.values()])
+
+    async def _score(self) -> None:
+        scores = await self._node.score(self._probe, self._config.budget)
+        chances, grades, probed = self._columns([scores[name] for name in self._answers])
         outcome = Outcome(
-            np.array([score.probability for score in scores.values()]),
-            np.array([score.probed for score in scores.values()]),
-            np.array([view.get(name, 0.0) for name in names]),
-            [member for member, name in enumerate(names) if name in scores.distrusted],
-            self._group.scale.exact_grades(ratings) if self._group.scale else None,
+            chances, probed, *self._trust(scores), grades if self._group.scale else None
         )
         log.info("finished; board %s", scores.board_hash)
-        assert scores.board_hash
-        assert scores.seed
         self._send_counters()
         self._launcher.send(control.Finished(outcome, scores.board_hash, scores.seed))
+
+    async def _follow(self, rate: Rate) -> None:
+        numbers = {name: number for number, name in enumerate(self._answers)}
+        async for name, score in self._node.follow(
+            self._probe, rate.share, budget=self._config.budget, advance=rate.advance
+        ):
+            if name in numbers and not self._adversary:
+                self._launcher.send(
+                    FirstVerdicts(np.array([numbers[name]]), *self._columns([score]))
+                )
+
+    async def _add(self, lot: control.AddObjects) -> None:
+        if lot.is_first:
+            # With nobody to probe them, they would get their verdicts at once.
+            await self._hooks.driver.until(lambda: self._hooks.has_followers)
+        await self._node.add_objects(lot.names)
+
+    async def _send_standing(self, request: control.SendStanding) -> None:
+        hooks, trust = self._hooks, self._trust(await self._node.scores())
+        if request.rounds is not None:
+            least = request.rounds
+            await hooks.driver.until(lambda: hooks.at_rest and hooks.at_rest[0] >= least)
+        rounds, board_hash, seed = hooks.at_rest or (0, None, None)
+        self._launcher.send(control.Standing(request, rounds, *trust, board_hash, seed))
+
+    def _columns(self, scores: list[Score]) -> tuple[Floats, Floats, Flags]:
+        scale, ratings = self._group.scale, np.array([score.rating or 0.0 for score in scores])
+        chances = np.array([score.probability for score in scores])
+        grades = scale.exact_grades(ratings) if scale else ratings
+        return chances, grades, np.array([score.probed for score in scores])
+
+    def _trust(self, scores: Scores) -> tuple[Floats, list[int]]:
+        # A member that was exposed has left the group by now, and the view with it.
+        view, names = self._node.reputation(), [member.name for member in self._group.members]
+        distrusted = [player for player, name in enumerate(names) if name in scores.distrusted]
+        return np.array([view.get(name, 0.0) for name in names]), distrusted
 
     def _send_counters(self) -> None:
         conduct = self._adversary.conduct if self._adversary else None

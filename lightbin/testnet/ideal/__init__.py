@@ -1,40 +1,35 @@
 """The ideal simulator: the real participants, on one public state and blocks that it makes up."""
 
+import math
 import os
 import time
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import numpy as np
 
 from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
 from lightbin.protocol.board.posts import NO_HASH, Entry
-from lightbin.protocol.charter.inputs import Input, Noticed, Published
+from lightbin.protocol.charter.inputs import Added, Input, Noticed, Published
 from lightbin.protocol.history import SealedBlock
 from lightbin.protocol.moves import Move
-from lightbin.protocol.reputation.mechanisms import mechanism_named
-from lightbin.protocol.scoring.own_view import OwnView
-from lightbin.protocol.scoring.participant import Participant
 from lightbin.protocol.scoring.phases import Phase
-from lightbin.protocol.scoring.turn import Call, Means, Turn
 from lightbin.protocol.wire import encode
-from lightbin.testnet.adversaries import notes
 from lightbin.testnet.adversaries.base import Conduct
 from lightbin.testnet.adversaries.election import capture_seeds
-from lightbin.testnet.adversaries.knowledge import Situation, epoch_secret
+from lightbin.testnet.adversaries.knowledge import Situation
+from lightbin.testnet.adversaries.notes import NoteRewriter
+from lightbin.testnet.ideal.player import SimulatedPlayer
 from lightbin.testnet.results.run import (
     SIM,
     AppliedFault,
     Observer,
-    Outcome,
     PeerRecord,
     Run,
     State,
 )
+from lightbin.testnet.results.stream import Moment, Stream
 from lightbin.testnet.scenario.faults import (
     Fault,
     Kill,
@@ -74,49 +69,6 @@ def _running_adversaries(scenario: Scenario) -> Iterator[None]:
         yield
 
 
-class _Player:
-    """What a node does around its participant, with probes that take no time."""
-
-    def __init__(self, run: Run, number: int) -> None:
-        scenario, self._record = run.scenario, run.peers[number]
-        self._row = scenario.row(number)
-        self._opinions: dict[int, int] = {}
-        self._view = OwnView(
-            run.public, number, self._opinions, mechanism_named(scenario.mechanism)
-        )
-        self._participant = Participant(self._view, partial(epoch_secret, scenario.secret(number)))
-        self._call = Call(scenario.budget(number), after_round=-1)
-
-    def turn(self, posted: Set[int]) -> Turn:
-        """All that it does until it needs another block."""
-        whole = Turn()
-        while True:
-            left, is_heard = self._call.budget - self._record.probes, not whole.notices
-            means = Means(
-                self._call, left, may_post=not whole.move, posted=posted, is_heard=is_heard
-            )
-            turn = self._participant.turn(0, means)
-            whole.move, whole.late = whole.move or turn.move, whole.late or turn.late
-            whole.notices += turn.notices
-            if not turn.probes:
-                return whole
-            self._opinions.update(zip(turn.probes, self._row[turn.probes].tolist(), strict=True))
-            self._record.probes += len(turn.probes)
-
-    def outcome(self) -> Outcome:
-        view, probed = self._view, np.zeros(len(self._row), bool)
-        probed[list(self._opinions)] = True
-        predictor = view.predictor()
-        chances, grades, _ = predictor.verdicts(range(len(probed)))
-        if view.paper and view.paper.probabilities is not None:
-            chances = view.paper.probabilities
-        scores = np.fromiter(predictor.view().values(), float)
-        is_graded = view.public.group.scale is not None
-        return Outcome(
-            chances, probed, scores, predictor.distrusted(), grades if is_graded else None
-        )
-
-
 class _Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self._began_at = time.monotonic()
@@ -128,38 +80,61 @@ class _Simulation:
             records[player].state = State.DOWN
         for player, adversary in scenario.adversaries.items():
             records[player].conduct = adversary.conduct
-        choices = max((one.seed_choices for one in scenario.adversaries.values()), default=1)
-        if choices > 1:
-            capture_seeds(run.public, scenario.plot, choices)
+        self._capture_seeds()
 
         # The honest go first, so that the adversaries can hear them all.
         speakers = [*scenario.honest, *(p for p, one in scenario.adversaries.items() if one.speaks)]
-        self._players = {player: _Player(run, player) for player in speakers}
+        self._players = {player: SimulatedPlayer(run, player) for player in speakers}
+        self._notes = {player: NoteRewriter(one) for player, one in scenario.adversaries.items()}
+        self._now, self._wake_at = 0.0, math.inf
+        """Time passes only while nothing else can happen."""
         self._head = NO_HASH
 
     def play(self, observe: Observer) -> Run:
         run, public = self._run, self._public
-        faults = sorted(self._scenario.faults, key=lambda fault: (fault.round, fault.seconds))
-        run.left_out = [fault for fault in faults if not isinstance(fault, PeerStop | PeerStart)]
+        run.left_out = sorted(self._scenario.faults, key=lambda fault: (fault.round, fault.seconds))
         run.opened_at_s.append(self._elapsed_s())
-        while not public.agenda.is_over:
-            for fault in faults:
-                if fault.round == run.sealed and isinstance(fault, PeerStop | PeerStart):
+        while run.stream or not public.agenda.is_over:
+            for fault in [fault for fault in run.left_out if fault.round == run.sealed]:
+                if isinstance(fault, PeerStop | PeerStart):
                     self._apply(fault)
-            self._seal(*self._take_turns())
-            run.opened_at_s.append(self._elapsed_s())
-            observe(run)
+            moves, inputs = self._take_turns()
+            inputs += self._arrivals(run.stream) if run.stream else ()
+            if moves or inputs or not run.stream or (public.agenda.round and public.plan):
+                self._seal(moves, inputs)
+                observe(run)
+            elif self._now < self._wake_at < math.inf:
+                self._now = self._wake_at
+            else:
+                break
 
         for number in filter(self._is_present, self._players):
             player, record = self._players[number], run.peers[number]
-            player.turn(frozenset())
-            record.outcome = None if number in self._scenario.roles else player.outcome()
+            player.turn(self._now)
+            if not (
+                number in self._scenario.roles or (run.stream and run.stream.lacks_verdicts(number))
+            ):
+                record.outcome = player.outcome()
             record.rounds, record.board_hash, record.seed = run.sealed, run.board_hash, run.seed
         run.seconds = self._elapsed_s()
         return run
 
+    def _arrivals(self, stream: Stream) -> list[Input]:
+        """The first lot comes once peers follow, and the next once the honest have verdicts."""
+        honest = list(filter(self._is_present, self._scenario.honest))
+        if any(map(stream.lacks_verdicts, honest)) or not honest:
+            return []
+        if not (stream.lots or self._public.offers.shares):
+            return []
+        if stream.lots and (last := stream.lots[-1]).is_polled and not last.distrusted:
+            for player in stream.polled.intersection(honest):
+                last.distrusted[player] = self._players[player].view.predictor().distrusted()
+        lot = stream.add_lot(self._moment())
+        return [Added(honest[0], len(lot.objects))] if lot else []
+
     def _apply(self, fault: Fault) -> None:
         """There is no time here, so a fault's seconds count for nothing."""
+        self._run.left_out.remove(fault)
         self._run.applied_faults.append(AppliedFault(fault, self._run.sealed, self._elapsed_s()))
         for player in fault.players(self._scenario.table):
             record = self._run.peers[player]
@@ -175,17 +150,24 @@ class _Simulation:
         public, phase = self._public, self._public.agenda.phase
         moves: dict[int, Move] = {}
         inputs: list[Input] = []
+        self._wake_at = math.inf
         situation = Situation(self._scenario.plot, public, lambda: moves)
         for player in filter(self._is_present, self._players):
             # While a seed is drawn, nobody but the leaders has anything to do.
-            if phase is Phase.SEED and public.plan and player not in public.plan.awaited:
+            is_idle = phase is Phase.SEED and public.plan and player not in public.plan.awaited
+            if is_idle and player not in self._notes:
                 continue
-            turn = self._players[player].turn(frozenset())
+            turn = self._players[player].turn(self._now)
+            self._wake_at = min(self._wake_at, turn.wake_at)
             move, late, notices = turn.move, turn.late, turn.notices
             if liar := self._scenario.adversaries.get(player):
                 move = move and liar.rewrite(move, phase, situation)
-                late = notes.publication(liar, late, situation)
-                notices = [n for o in notices if (n := notes.rewrite_notice(liar, o, situation))]
+                late = self._notes[player].publication(late, situation)
+                notices = [n for o in notices if (n := self._notes[player].notice(o, situation))]
+            elif stream := self._run.stream:
+                first = [number for number in turn.decided if not stream.is_decided[player, number]]
+                for verdicts in self._players[player].verdicts(first) if first else ():
+                    stream.note(player, verdicts, self._moment())
             if move:
                 moves[player] = move
             if late:
@@ -194,11 +176,31 @@ class _Simulation:
         return moves, inputs
 
     def _seal(self, moves: dict[int, Move], inputs: Sequence[Input]) -> None:
-        public, number = self._public, self._public.agenda.round
+        """A round closes with what is posted at once. Only a stream's first waits to begin."""
+        run, public, number = self._run, self._public, self._public.agenda.round
         entries = [Entry(0, p, 0, number, NO_HASH, number, encode(moves[p])) for p in sorted(moves)]
         self._head = digest("ideal block", self._head, encode(entries), encode(inputs))
-        ends = bool(public.plan and public.plan.is_last)
-        public.absorb(SealedBlock(self._head, public.height + 1, entries, inputs, True, ends))
+        closes = bool(public.plan and (number or moves or not run.stream))
+        ends = bool(closes and public.plan and public.plan.is_last)
+        block = SealedBlock(self._head, public.height + 1, entries, inputs, closes, ends)
+        if changes := public.absorb(block):
+            for player in self._players.values():
+                player.note_changes(changes.objects)
+        if closes:
+            run.opened_at_s.append(self._elapsed_s())
+        if ends and run.stream:
+            group = public.group
+            public.begin_epoch(group.in_epoch(group.epoch + 1, self._head, group.members))
+            self._capture_seeds()
+
+    def _capture_seeds(self) -> None:
+        scenario = self._scenario
+        choices = max((one.seed_choices for one in scenario.adversaries.values()), default=1)
+        if choices > 1:
+            capture_seeds(self._public, scenario.plot, choices)
+
+    def _moment(self) -> Moment:
+        return Moment(self._run.sealed, self._elapsed_s())
 
     def _is_present(self, player: int) -> bool:
         return self._run.peers[player].state is State.RUNNING
