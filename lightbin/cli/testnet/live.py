@@ -41,9 +41,8 @@ class _LineView:
         if stream := run.stream:
             for lots in stream.periods()[self._periods :]:
                 self._periods += 1
-                echo(
-                    f"{lots[-1].objects.stop} of {len(run.scenario.table.objects)} objects have verdicts"
-                )
+                done, total = lots[-1].objects.stop, len(run.scenario.table.objects)
+                echo(f"{done} of {total} objects have verdicts")
             return
         phases = run.scenario.phases
         for number in range(self._sealed, sealed):

@@ -71,17 +71,15 @@ def test_one_peer_can_fail_each_check(real_run, field, value, check):
     assert list(failures(real_run)) == [check]
 
 
-@pytest.mark.parametrize(
-    ("field", "check"), [("board_hash", "board hash"), ("board_error", "signatures")]
-)
-def test_the_stored_board_can_fail_a_run_on_which_the_peers_agree(real_run, field, check):
-    setattr(real_run, field, "something else")
-    assert list(failures(real_run)) == [check]
+def test_the_stored_board_can_fail_a_run_on_which_the_peers_agree(real_run):
+    real_run.public.board_hash, real_run.board_error = b"another", "a bad signature"
+    assert list(failures(real_run)) == ["board hash", "signatures"]
 
 
 def test_a_second_history_or_an_honest_peer_exposed_fails_a_real_run(real_run):
-    real_run.claimed_blocks = {(3, real_run.rounds[3].block_hash): 0, (3, b"other"): 1}
-    real_run.rounds[-1] = replace(real_run.rounds[-1], excluded=frozenset([2]))
+    rounds = real_run.public.rounds
+    real_run.claimed_blocks = {(3, rounds[3].block_hash): 0, (3, b"other"): 1}
+    rounds[-1] = replace(rounds[-1], exposed={2})
     assert list(failures(real_run)) == ["one history", "blame"]
     assert failures(real_run)["one history"].startswith("p0002 closed")
 

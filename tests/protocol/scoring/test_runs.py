@@ -68,8 +68,10 @@ def test_a_crowd_of_lying_guests_leaves_the_members_no_worse_off(attack):
             )
         return moves
 
-    alone, without = run(group_of(6), truth, 100)
-    crowded, beside = run(group_of(6, guests=50), truth, 100, lie=lie)
+    crowd = group_of(6, guests=50)
+    # Silent guests are the measure, since their number changes how a seed's draws fall.
+    alone, without = run(crowd, truth, 100, present=range(6))
+    crowded, beside = run(crowd, truth, 100, lie=lie)
     assert crowded.seed == alone.seed
     assert mean(without, range(6)) > 20
     assert mean(beside, range(6)) <= 1.05 * mean(without, range(6))

@@ -70,6 +70,14 @@ def test_chromium_draws_the_report_from_one_file(demo, lightbin, tmp_path, verdi
     assert drawn == {"clipped": 0, "overflows": False, "fetched": 0, "scripts": 0}
 
 
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+def test_a_streams_report_charts_errors_waits_and_trust(lightbin, tmp_path):
+    options = ["--peers=6", "--objects=30", "--arrive=5", "--byzantine=hijack:1", "--seed=1"]
+    drawn = as_drawn(lightbin("sim", *options).folder / "report.html", tmp_path)
+    assert drawn["headings"][1:] == ["Over time", *SECTIONS[2:]]
+    assert (len(drawn["pictures"]), drawn["clipped"]) == (4, 0)
+
+
 def test_the_report_refers_to_no_other_file(demo):
     assert not re.search(r"src=|href=|url\(|@import", (demo.folder / "report.html").read_text())
 

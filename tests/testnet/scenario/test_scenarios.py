@@ -4,7 +4,7 @@ import json
 
 import pytest
 from checkout import CHECKOUT
-from results import BRISK, PATIENT, SHORT
+from results import BRISK, PATIENT, SHORT, rows_of
 
 pytestmark = pytest.mark.usefixtures("shared_fork_server")
 
@@ -119,6 +119,15 @@ def partition(result, lightbin):
 def bad_network(result, lightbin):
     assert [fault["round"] for fault in result.summary["faults"]] == [8, 10, 14]
     assert len(result.predictions) == 6 * 200
+
+
+@case("stream", "--objects=80", "--budget=48", "--tolerate=1", "--set=expect.mean-error-below=0.2")
+def stream(result, lightbin):
+    assert [fault["round"] for fault in result.summary["faults"]] == [30, 50]
+    assert len(result.predictions) == 6 * 80
+    assert len(rows_of(result.folder / "consensus.csv")) == 80
+    assert result.summary["over_time"][-1]["objects"] == 80
+    assert result.peers["p0001"]["board_hash"] in lightbin("verify", result.folder).output
 
 
 def test_a_fault_that_was_never_applied_fails_the_run(lightbin):
