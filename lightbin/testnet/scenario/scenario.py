@@ -29,6 +29,8 @@ from lightbin.testnet.scenario.roles import Part, Placement, place_adversaries, 
 from lightbin.testnet.scenario.settings import Deadlines, Expectations, Topology
 
 _LEAST_PROGRAM_MS = 10_000
+# With less, a budget runs out before the last lots; with more, much of it goes unused.
+_REPAID = 0.75
 
 
 @dataclass(frozen=True)
@@ -165,10 +167,10 @@ class Scenario:
         return self.budgets[player % len(self.budgets)]
 
     def rate(self, player: int) -> Rate | None:
-        """In a stream. About half of the advance is still saved up when the last lot comes."""
+        """In a stream. Peers keep a part of the advance saved up, so not all of it is repaid."""
         budget, objects = self.budget(player), len(self.table.objects)
         advance = min(max(budget // 4, 1), BURST)
-        share = 1 if budget >= objects else (budget - advance / 2) / objects
+        share = 1 if budget >= objects else (budget - _REPAID * advance) / objects
         return Rate(share, total=budget, advance=advance) if self.is_stream else None
 
     def count_distrust(self, distrusted: Mapping[int, Sequence[int]]) -> tuple[Ints, Ints]:

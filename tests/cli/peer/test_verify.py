@@ -54,12 +54,12 @@ def test_the_board_alone_gives_the_hash_leaders_and_seed_that_peers_reported(dem
 
 
 def test_changing_any_byte_of_a_post_in_the_file_fails_and_says_where(board, lightbin, tmp_path):
-    (raw,) = board.execute("SELECT raw FROM posts WHERE author = 2 AND round = 5").fetchone()
+    (raw,) = board.execute("SELECT raw FROM posts WHERE author = 2 AND round = 6").fetchone()
     content = (tmp_path / "board.db").read_bytes()
     start = content.index(raw)
     for index in range(start, start + len(raw)):
         (tmp_path / "board.db").write_bytes(flipped(content, index))
-        assert "the post by p0003 in round 5" in complaint_of(lightbin)
+        assert "the post by p0003 in round 6" in complaint_of(lightbin)
 
 
 def test_a_changed_post_with_a_matching_hash_fails_by_its_signature(board, lightbin):
@@ -95,9 +95,9 @@ def test_a_certificate_short_of_a_quorum_fails(board, lightbin, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        ("DELETE FROM posts WHERE author = 2 AND round = 9", "(round 9): post"),
-        ("UPDATE posts SET author = 99 WHERE author = 2 AND round = 9", "by 99 in round 9"),
-        ("DELETE FROM finalizations WHERE rowid > 20", "of the run's 28 rounds"),
+        ("DELETE FROM posts WHERE author = 2 AND round = 10", "(round 10): post"),
+        ("UPDATE posts SET author = 99 WHERE author = 2 AND round = 10", "by 99 in round 10"),
+        ("DELETE FROM finalizations WHERE rowid > 20", "of epoch 0 is not in the log"),
     ],
 )
 def test_a_board_with_parts_missing_fails(board, lightbin, damage, complaint):
