@@ -39,7 +39,7 @@ async def visit(home: lightbin.Home) -> lightbin.Scores:
 
 
 async def main(folder: Path) -> None:
-    server_home = lightbin.Home.create(folder / "server")
+    server_home = lightbin.Home.create(folder / "server", transport="tls")
     server_home.found(list(MERIT), timing=TIMING)
     async with lightbin.Node(server_home, scores=False) as server:
         invite = await server.group.invite(uses=len(REVIEWERS))

@@ -21,11 +21,11 @@ FILES = {hashlib.sha256(content).hexdigest(): content for content in CONTENTS}
 
 async def share(folder: Path, name: str, port: int, invite: str | None) -> None:
     """All that the application has to do with lightbin."""
-    home = lightbin.Home.create(folder / name)
+    home = lightbin.Home.create(folder / name, transport="tls")
     if invite:
         await home.accept(invite)
     else:
-        home.found(list(FILES))
+        home.found(list(FILES), timing=lightbin.Timing(deals=4))
 
     async with lightbin.Node(home) as node:
         if not invite:

@@ -77,10 +77,11 @@ async def main(folder: Path) -> None:
         lightbin.Node(home, scores=False) as server,
         AsyncExitStack() as online,
     ):
+        invite = await server.group.invite(uses=9)
 
         async def welcome(name: str) -> Moderator:
             home = lightbin.Home.create(folder / name)
-            await home.accept(await server.group.invite())
+            await home.accept(invite)
             moderator = Moderator(await online.enter_async_context(lightbin.Node(home)))
             await moderator.node.sync()
             tasks.create_task(moderator.moderate())
@@ -88,12 +89,11 @@ async def main(folder: Path) -> None:
 
         moderators = [await welcome(f"{place}-{n}") for place in HIDDEN for n in range(1, 5)]
         await pass_a_day(1, server, moderators)
-        await pass_a_day(2, server, moderators)
 
         print("pub-4 leaves, and pub-5 joins")
         await moderators.pop().node.group.leave()
         moderators.append(await welcome("pub-5"))
-        await pass_a_day(3, server, moderators)
+        await pass_a_day(2, server, moderators)
 
         *_, reporter, reader = moderators
         spam = (post for post in reversed(kind_of) if kind_of[post] == "spam")

@@ -32,10 +32,10 @@ def test_file_sharing():
 def test_moderation():
     output = output_of("moderation")
     days = re.findall(r"8 moderators read (\d+)% .* and (\d+)% of their labels are right", output)
-    assert len(days) == 3
-    assert sum(int(read) for read, _ in days) / 3 <= 41
+    assert len(days) == 2
+    assert sum(int(read) for read, _ in days) / 2 <= 44  # A third, and 8 probes in advance.
     assert min(int(right) for _, right in days) >= 85
-    assert "pub-3 hides it" in output
+    assert re.search(r"pub-3 flags .*\n(.*\n)*  pub-. hides it", output)
 
 
 def test_committee():
