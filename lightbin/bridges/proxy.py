@@ -95,4 +95,5 @@ def _has_coroutines(kind: type) -> bool:
 
 @cache
 def _proxy_class(flavour: type, kind: type) -> type:
-    return type(kind.__name__, (flavour,), {"__doc__": kind.__doc__}, of=kind)
+    about = {"__doc__": kind.__doc__, "__module__": flavour.__module__}
+    return type(kind.__name__, (flavour,), about, of=kind)

@@ -18,6 +18,7 @@ import lightbin
 from lightbin.bridges import UsableFromTrio
 from lightbin.bridges.background import BackgroundCall
 from lightbin.bridges.blocking import BlockingProxy
+from lightbin.node.scoring.calls import Calls
 
 trio = pytest.importorskip("trio")
 
@@ -215,6 +216,23 @@ def test_blocking_code_admits_joins_scores_and_follows(home, tmp_path):
     assert lightbin.events.ObjectsAdded("ann", ("o9",)) in list(events)
     with pytest.raises(lightbin.LightbinError, match="not open"):
         ann.status()
+
+
+def test_leaving_a_blocking_loop_stops_following(home, monkeypatch):
+    ended, follow = threading.Event(), Calls.follow
+
+    async def watched(*arguments):
+        try:
+            async for verdict in follow(*arguments):
+                yield verdict
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Calls, "follow", watched)
+    with lightbin.BlockingNode(home) as node:
+        for _ in node.follow(likes, share=1):
+            break
+        assert ended.wait(120)
 
 
 def test_a_probe_that_exits_ends_the_call_and_not_the_background_loop(home):
