@@ -28,8 +28,8 @@ MIN_RESTART = 0.001
 MAX_WALKS = 10**9
 MAX_NAME_CHARS = 500
 
-# Larger graphs are sampled without trying to solve them, unless the caller insists.
-MAX_PEERS_EXACT_BY_DEFAULT = 100_000
+# Graphs past both are sampled without trying to solve them, unless the caller insists.
+MAX_PEERS_EXACT_BY_DEFAULT, MAX_EDGES_EXACT_BY_DEFAULT = 50_000, 250_000
 # The largest dense inverse by default, which takes seconds, and for a caller who insists.
 MAX_CORE_PEERS_BY_DEFAULT, MAX_CORE_PEERS = 4096, 8192
 
@@ -113,7 +113,11 @@ class _ExactOrSampled(_RandomWalk):
     def _walks(self, graph: TrustGraph) -> int:
         if self.walks:
             return self.walks
-        is_worth_trying = self.walks == 0 or graph.size <= MAX_PEERS_EXACT_BY_DEFAULT
+        is_worth_trying = (
+            self.walks == 0
+            or graph.size <= MAX_PEERS_EXACT_BY_DEFAULT
+            or graph.ratings.nnz <= MAX_EDGES_EXACT_BY_DEFAULT
+        )
         if is_worth_trying and self._is_solvable(graph):
             return 0
         if self.walks == 0:

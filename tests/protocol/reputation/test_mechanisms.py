@@ -84,6 +84,7 @@ def test_walks_come_within_their_stated_error():
 def test_a_graph_past_a_limit_is_sampled_and_says_so(monkeypatch, limit):
     exact = view("hybrid", tangle(300, 3), size=300)
     monkeypatch.setattr(mechanisms, limit, 10)
+    monkeypatch.setattr(mechanisms, "MAX_EDGES_EXACT_BY_DEFAULT", 10)
     graph, mechanism = TrustGraph(300, tangle(300, 3)), mechanism_named("hybrid")
     assert mechanism.error(graph) == 0.0005
     assert 0 < abs(mechanism(graph, 0) - exact).max() < 0.001
