@@ -14,7 +14,6 @@ from lightbin.protocol.reputation.audit import USUAL_SYBILS, Audit, audit
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import (
     DEFAULT_MECHANISM,
-    HittingTime,
     Mechanism,
     Settings,
     mechanism_named,
@@ -22,6 +21,7 @@ from lightbin.protocol.reputation.mechanisms import (
 from lightbin.protocol.reputation.paths import Path
 from lightbin.protocol.reputation.poll import poll
 from lightbin.protocol.reputation.recommendation import recommend
+from lightbin.protocol.reputation.walk_mechanisms import HittingTime
 
 MAX_PATHS = 100
 

@@ -37,6 +37,11 @@ class Guarantee:
         return ", ".join(claims) + caveat if claims else "none"
 
 
+# Theorem 3: a peer can take from another no more than its own score, so it cannot pass one that
+# has twice as much. A lead of a half is always that. The same goes for flows.
+TAKES_AT_MOST_ITS_OWN = Guarantee(value=0, rank=0.5, swing=1)
+
+
 class Mechanism(ABC):
     name: str
 

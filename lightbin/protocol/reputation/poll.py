@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from lightbin.protocol.reputation.arrays import Floats, Ints, entries_of, row_of_entries, sums
 from lightbin.protocol.reputation.graph import TrustGraph
-from lightbin.protocol.reputation.mechanisms import HittingTime
+from lightbin.protocol.reputation.walk_mechanisms import HittingTime
 
 VOTES_PER_CHANCE = 100
 

@@ -16,12 +16,12 @@ from trust_graphs import (
 )
 
 from lightbin.errors import InputError
-from lightbin.protocol.reputation import distrust, elimination, mechanisms, visits
+from lightbin.protocol.reputation import distrust, elimination, visits, walk_mechanisms
 from lightbin.protocol.reputation.flow_floors import easy_flows
 from lightbin.protocol.reputation.graph import TrustGraph
 from lightbin.protocol.reputation.mechanisms import NAMES, mechanism_named
 
-CORE = mechanisms.MAX_CORE_PEERS_BY_DEFAULT
+CORE = walk_mechanisms.MAX_CORE_PEERS_BY_DEFAULT
 few = settings(max_examples=40)
 
 
@@ -83,8 +83,8 @@ def test_walks_come_within_their_stated_error():
 @pytest.mark.parametrize("limit", ["MAX_CORE_PEERS_BY_DEFAULT", "MAX_PEERS_EXACT_BY_DEFAULT"])
 def test_a_graph_past_a_limit_is_sampled_and_says_so(monkeypatch, limit):
     exact = view("hybrid", tangle(300, 3), size=300)
-    monkeypatch.setattr(mechanisms, limit, 10)
-    monkeypatch.setattr(mechanisms, "MAX_EDGES_EXACT_BY_DEFAULT", 10)
+    monkeypatch.setattr(walk_mechanisms, limit, 10)
+    monkeypatch.setattr(walk_mechanisms, "MAX_EDGES_EXACT_BY_DEFAULT", 10)
     graph, mechanism = TrustGraph(300, tangle(300, 3)), mechanism_named("hybrid")
     assert mechanism.error(graph) == 0.0005
     assert 0 < abs(mechanism(graph, 0) - exact).max() < 0.001
@@ -92,7 +92,7 @@ def test_a_graph_past_a_limit_is_sampled_and_says_so(monkeypatch, limit):
 
 
 def test_whoever_insists_on_exact_scores_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(mechanisms, "MAX_CORE_PEERS", 10)
+    monkeypatch.setattr(walk_mechanisms, "MAX_CORE_PEERS", 10)
     with pytest.raises(InputError, match="too large and tangled"):
         view("hitting-time(walks=0)", tangle(300, 3), size=300)
 
