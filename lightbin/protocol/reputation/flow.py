@@ -22,6 +22,7 @@ from lightbin.protocol.reputation.jit import jit
 
 # Up to here, the search is over before numba would have been imported. It is an extra.
 _MOST_INTERPRETED_PEERS = 128
+_NEAR_HOPS = 8
 
 
 def max_flows(graph: TrustGraph, source: int) -> Floats:
@@ -29,12 +30,10 @@ def max_flows(graph: TrustGraph, source: int) -> Floats:
     hops = graph.hops(source)
     ceilings = _ceilings(graph, source, hops)
     inflows = sums(graph.weights.indices.astype(np.int64), graph.weights.data, graph.size)
-    if graph.size <= _MOST_INTERPRETED_PEERS:
-        targets = np.lexsort((-inflows, hops, -ceilings))
-    else:
-        # Taken in turn, each peer of a ring would send its flow the whole way round. Scattered,
-        # the kth has an earlier one within about size / k on both sides.
-        targets = np.lexsort((scattered(graph.size), -np.frexp(ceilings)[1]))
+    # Hubs and near peers come first, as they serve most others. Far ones are scattered, so that
+    # on a ring each has earlier ones close by on both sides, and no flow goes the whole way round.
+    nearness, magnitudes = np.minimum(hops, _NEAR_HOPS), np.frexp(inflows)[1]
+    targets = np.lexsort((scattered(graph.size), -magnitudes, nearness, -ceilings))
     targets = targets[(ceilings[targets] > 0) & (targets != source)]
     floors = np.zeros(graph.size)
     if graph.size <= _MOST_INTERPRETED_PEERS:
