@@ -9,6 +9,8 @@ passes on at most 1 + `VOTES_PER_CHANCE` · h of them. All sybils behind one edg
 the first, and nothing that they report can raise its h.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
@@ -98,10 +100,11 @@ class _VoteRoutes:
         """How many votes on each object reach the viewer from others, and their sum."""
         depths, shape = self._depths[voters], (len(self._depths), objects)
         # By peer and object. The real part counts the votes, and the imaginary part adds them up.
-        held = csr_array(shape, dtype=np.complex128)
+        held: Any = csr_array(shape, dtype=np.complex128)
         for depth in range(depths.max(initial=0), 0, -1):
             here = depths == depth
-            held += csr_array((1 + 1j * values[here], (voters[here], voted_on[here])), shape)
+            cast = csr_array((1 + 1j * values[here], (voters[here], voted_on[here])), shape)
+            held = held + cast
             most = self._most_votes.repeat(np.diff(held.indptr))
             held.data *= most / np.maximum(held.data.real, most)
             held = self._onward @ held
