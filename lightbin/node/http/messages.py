@@ -19,6 +19,7 @@ from lightbin.values import (
 
 DEFAULT_WAIT_S = 10.0
 _LONGEST_WAIT_S = 7 * 24 * 3600
+_LONGEST_UNDO_S = 60
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 Key = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}$", description="An Ed25519 public key")]
@@ -29,7 +30,7 @@ Opinion = Annotated[
 RoleName = Literal["sealer", "member", "guest", "observer"]
 Leaning = Literal["pinned", "muted"]
 Order = Literal["oldest", "best", "worst", "doubtful"]
-Search = Annotated[str, Meta(description="Part of a name or of a detail, in any case")]
+Search = Annotated[str, Meta(description="Part of a name or of a detail; case and accents aside")]
 Described = Annotated[
     dict[Name, dict[str, str]],
     Meta(
@@ -62,6 +63,7 @@ class ScoresQuery(Paged, frozen=True, kw_only=True):
 class ConsensusQuery(Paged, frozen=True, kw_only=True):
     order: ConsensusOrder = "oldest"
     search: Search = ""
+    object: Annotated[Name | None, Meta(description="Only this object")] = None
 
 
 class ObjectQuery(Request, frozen=True):
@@ -83,6 +85,9 @@ class PostsQuery(Request, frozen=True):
 class Answer(Request, frozen=True):
     object: Name
     opinion: Opinion
+    undo_s: Annotated[
+        float, Meta(ge=0, le=_LONGEST_UNDO_S, description="How long to hold it back for an undo")
+    ] = 0
 
 
 class Opinions(Change, frozen=True):
@@ -191,22 +196,31 @@ class Health(Status):
 class ObjectScore(Score):
     """`probability` is that of liking. It is provisional until the object is `scored`.
 
-    `own` is whether this is the user's own opinion. A probe may pass or fail, and leave none.
+    `own` is whether this is the user's own opinion. It is `passed` if a probe left none.
+    `reported` is how many other peers have reported on it. `published` is the opinion that the
+    group has from this peer, if any: after a private change, that is the earlier one.
     """
 
     object: str
     own: bool
     scored: bool
+    passed: bool
+    reported: int
+    published: Opinion
 
 
 class ScorePage(Reply, frozen=True):
-    """`total` counts all that match. `expected_error` is a share of the unprobed objects."""
+    """`total` counts all that match, and `provisional` those of them that are not scored.
+
+    `unscored` and `expected_error`, a share of the unprobed objects, are of the whole group.
+    """
 
     total: int
     scores: list[ObjectScore]
     unscored: int
     expected_error: float
     are_guesses: bool
+    provisional: int
     details: Described
 
 
@@ -308,8 +322,12 @@ class Card(Reply, frozen=True):
 
 
 class Receipt(Reply, frozen=True, omit_defaults=True):
-    """A change that is not `sealed` is queued on disk, and is sealed once a quorum is reached."""
+    """A change that is not `sealed` is queued on disk, and is sealed once a quorum is reached.
+
+    `known` is how many of the objects to add the group had already.
+    """
 
     sealed: bool
     motion: Motion | None = None
     invite: str | None = None
+    known: int = 0

@@ -1,18 +1,23 @@
 """Operations on objects, opinions and scores."""
 
 import asyncio
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from dataclasses import fields
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from lightbin.errors import InputError, LightbinError
+from lightbin.errors import InputError
 from lightbin.node.driver.seal_timeout import seal_timeout
 from lightbin.node.http import messages as m
 from lightbin.node.http.endpoints import Service, endpoint, receipt_for
+from lightbin.node.http.search import matching
 from lightbin.protocol.names import canonical
 from lightbin.values import Score, SharedVerdict
+
+if TYPE_CHECKING:
+    from lightbin.node.scoring.reports import Reported
 
 _verdict_fields = attrgetter(*(field.name for field in fields(SharedVerdict)))
 _SORT_KEYS: dict[m.Order, Callable[[Score], tuple[float, ...]]] = {
@@ -27,14 +32,25 @@ async def scores(service: Service, query: m.ScoresQuery) -> m.ScorePage:
     """This peer's predictions, from the board so far."""
     current = await service.node.scores()
 
+    def ranked() -> list[str]:
+        names = matching(current, query.search, service.node.details)
+        key = _SORT_KEYS.get(query.order)
+        return sorted(names, key=lambda name: key(current[name])) if key else names
+
+    names = await asyncio.to_thread(ranked)
+    reported = await service.node.reported(_page_of(names, query))
+
     def page() -> m.ScorePage:
-        unscored, names = set(current.unscored), _matching(service, current, query.search)
-        if key := _SORT_KEYS.get(query.order):
-            names.sort(key=lambda name: key(current[name]))
-        shown = _page_of(names, query)
-        rows = [_row(name, current[name], unscored) for name in shown]
-        doubt = current.expected_error, current.are_guesses
-        return m.ScorePage(len(names), rows, len(unscored), *doubt, _details(service, shown))
+        unscored = set(current.unscored)
+        return m.ScorePage(
+            len(names),
+            [_row(name, current[name], unscored, each) for name, each in reported.items()],
+            len(unscored),
+            current.expected_error,
+            current.are_guesses,
+            len(unscored.intersection(names)),
+            _details(service, list(reported)),
+        )
 
     return await asyncio.to_thread(page)
 
@@ -45,7 +61,10 @@ async def consensus(service: Service, query: m.ConsensusQuery) -> m.ConsensusPag
     current = await service.node.consensus()
 
     def page() -> m.ConsensusPage:
-        names = _matching(service, current.ranked(query.order), query.search)
+        if query.object and query.object not in current:
+            raise InputError(f"the group has no object {query.object!r}")
+        ranked = [query.object] if query.object else current.ranked(query.order)
+        names = matching(ranked, query.search, service.node.details)
         shown = _page_of(names, query)
         rows = [m.ObjectVerdict(*_verdict_fields(current[name]), object=name) for name in shown]
         return m.ConsensusPage(len(names), rows, [*current.standpoints], _details(service, shown))
@@ -58,8 +77,10 @@ async def explain(service: Service, query: m.ObjectQuery) -> m.Explanation:
     """Whose reports are behind an object's score, weightiest first."""
     found = await service.node.explain(query.object)
     unscored = (await service.node.scores()).unscored
-    row, details = _row(found.object, found.score, unscored), _details(service, [found.object])
-    return m.Explanation(row, [*found.reasons], found.baseline, details)
+    if not (reported := (await service.node.reported([found.object])).get(found.object)):
+        raise InputError(f"{found.object!r} has just been retired")
+    row = _row(found.object, found.score, unscored, reported)
+    return m.Explanation(row, [*found.reasons], found.baseline, _details(service, [found.object]))
 
 
 @endpoint("GET", "/questions")
@@ -76,9 +97,18 @@ async def answer(service: Service, request: m.Answer) -> m.Reply:
     from lightbin.node.scoring.prober import checked_grade
 
     checked_grade(request.object, request.opinion, service.scale)
-    if request.object not in service.questions:
-        raise LightbinError(f"no question about {request.object!r} is waiting")
-    await service.questions.answer({request.object: request.opinion})
+    service.questions.check_is_open(request.object)
+    if request.undo_s:
+        service.questions.answer_after(request.object, request.opinion, request.undo_s)
+    else:
+        await service.questions.answer({request.object: request.opinion})
+    return m.Reply()
+
+
+@endpoint("POST", "/answers/undo")
+async def undo_answer(service: Service, request: m.ObjectQuery) -> m.Reply:
+    """Take back an answer within its `undo_s`. Nobody learns of it, and it is asked again."""
+    service.questions.undo(request.object)
     return m.Reply()
 
 
@@ -105,8 +135,9 @@ async def objects(service: Service, query: m.Paged) -> m.ObjectPage:
 async def add_objects(service: Service, request: m.Addition) -> m.Receipt:
     """Add objects, for the group to score."""
     described = {name: dict[str, str]() for name in request.objects} | request.details
-    adding = service.node.add_objects(described, again=request.again)
-    return await receipt_for(adding, request)
+    had = set(map(canonical, service.node.objects()))
+    receipt = await receipt_for(service.node.add_objects(described, again=request.again), request)
+    return msgspec.structs.replace(receipt, known=len(had.intersection(map(canonical, described))))
 
 
 @endpoint("POST", "/objects/retire")
@@ -131,13 +162,6 @@ async def post(service: Service, request: m.NewPost) -> m.Receipt:
     return await receipt_for(service.node.post(request.topic, request.data), request)
 
 
-def _matching(service: Service, names: Iterable[str], search: str) -> list[str]:
-    if not (part := canonical(search).casefold()):
-        return list(names)
-    texts = ((name, (name, *service.node.details(name).values())) for name in names)
-    return [name for name, own in texts if any(part in canonical(t).casefold() for t in own)]
-
-
 def _details(service: Service, names: list[str]) -> m.Described:
     return {name: details for name in names if (details := service.node.details(name))}
 
@@ -146,7 +170,7 @@ def _page_of(names: list[str], query: m.Paged) -> list[str]:
     return names[query.offset : query.offset + query.limit]
 
 
-def _row(name: str, score: Score, unscored: Container[str]) -> m.ObjectScore:
+def _row(name: str, score: Score, unscored: Container[str], reported: Reported) -> m.ObjectScore:
     is_own = score.probed and score.probability in (0, 1)
     return m.ObjectScore(
         score.value,
@@ -156,4 +180,7 @@ def _row(name: str, score: Score, unscored: Container[str]) -> m.ObjectScore:
         object=name,
         own=is_own,
         scored=name not in unscored,
+        passed=score.probed and not is_own,
+        reported=reported.by_others,
+        published=reported.own,
     )

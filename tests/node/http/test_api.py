@@ -1,5 +1,6 @@
 """The API as a program in another language meets it."""
 
+import asyncio
 import gzip
 import json
 import re
@@ -8,16 +9,18 @@ import threading
 from contextlib import ExitStack
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from checkout import CHECKOUT
+from daemons import eventually
 from prometheus_client.parser import text_string_to_metric_families
 
-from lightbin import InputError, Node
+from lightbin import InputError, LightbinError, Node
 from lightbin.node.http import client, group
 from lightbin.node.http.messages import Request
 from lightbin.node.http.openapi import ENDPOINTS
+from lightbin.node.http.questions import Questions
 from lightbin.node.http.server import MAX_BODY_BYTES, serve
 from lightbin.node.net.transports import Address
 
@@ -153,6 +156,58 @@ def test_100_000_scores_come_in_pages(api):
     assert page("order=best&limit=1") == (100_000, ["o77777"])
     assert page("order=worst&limit=1") == (100_000, ["o5"])
     assert page("search=O9999&limit=2") == (11, ["o9999", "o99990"])
+
+
+def test_search_ignores_case_accents_and_outer_spaces(api):
+    films = {"f1": {"title": "Amélie"}, "f2": {"title": "Łódź  Straße"}, "f3": {"title": "می‌روم"}}
+    api("/v1/objects/add", {"objects": ["CAFE\u0301"], "details": films, "wait_s": 60})
+    for search, found in [
+        (" amelie ", "f1"),
+        ("lodz strasse", "f2"),
+        ("میروم", "f3"),
+        ("café", "CAFE\u0301"),
+    ]:
+        page = json.loads(api(f"/v1/scores?search={quote(search)}").text)
+        assert [score["object"] for score in page["scores"]] == [found]
+        assert (page["provisional"], page["unscored"]) == (1, 4)
+    assert json.loads(api("/v1/objects/add", {"objects": ["f1", "f4"]}).text)["known"] == 1
+
+
+def test_a_score_says_what_the_group_has_from_this_peer_and_from_others(api, ann, peer):
+    def marks():
+        (score,) = json.loads(api("/v1/scores").text)["scores"]
+        return score["own"], score["published"], score["reported"]
+
+    ann("objects add", "o1")
+    assert marks() == (False, None, 0)
+    for opinion, publish, expected in [
+        (True, False, (True, None, 0)),
+        (True, True, (True, True, 0)),
+        (False, False, (True, True, 0)),
+        (None, True, (False, None, 0)),
+    ]:
+        api("/v1/opinions", {"opinions": {"o1": opinion}, "publish": publish, "wait_s": 60})
+        assert marks() == expected
+    bob = peer("bob")
+    bob("group join", ann("group invite").output)
+    bob("opinions set", "o1", "no", "--publish")
+    eventually(lambda: marks() == (False, None, 1))
+
+
+async def test_a_held_answer_is_undone_or_handed_in_and_outlasts_a_stop():
+    questions = Questions()
+    undone, kept, stopped = (asyncio.create_task(questions.ask(name)) for name in "abc")
+    await asyncio.sleep(0)
+    for name, delay_s in [("a", 0), ("b", 0.01), ("c", 60)]:
+        questions.answer_after(name, False, delay_s)
+    assert not list(questions)
+    questions.undo("a")
+    stopped.cancel()
+    assert (await kept, await stopped, undone.done()) == (False, False, False)
+    assert list(questions) == ["a"]
+    with pytest.raises(LightbinError, match="is handed in"):
+        questions.undo("b")
+    undone.cancel()
 
 
 def test_posts_go_on_the_board(api):
