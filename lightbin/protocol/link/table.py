@@ -21,8 +21,8 @@ from lightbin.protocol.link.frames import Hello, JoinRequest, LinkFrame, Pong, R
 from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import encode
 
-_LEAST_WAIT_S = 30
-_WAIT_DELAYS = 30
+# A stranger is told why, before its link would end for silence.
+_WAIT_DELAYS = 60
 _MOST_QUESTIONS = 32
 
 
@@ -167,7 +167,7 @@ class LinkTable:
         return let_in
 
     def turn_away_the_overdue(self, clock: Clock) -> None:
-        wait_s = max(_LEAST_WAIT_S, _WAIT_DELAYS * clock.base_delay_s)
+        wait_s = _WAIT_DELAYS * clock.base_delay_s
         for key in self._strangers():
             if clock.reached(self.links[key].since + wait_s):
                 self.refuse(key, "the sealers have not let this peer in, so far")

@@ -142,7 +142,7 @@ def review(state: State) -> None:
 
     is_recent = objects.added_round[on] >= objects.added_round[-_RECENT_OBJECTS:].min()
     is_foreign = objects.adder[on] != members.serial[authors]
-    worst: Floats = np.min([sincerity(part) for part in (True, is_recent, is_foreign)], axis=0)
+    worst = np.stack([sincerity(part) for part in (True, is_recent, is_foreign)]).min(axis=0)
     full = constant(_FULL_SAY_AT * max(quantile(worst[state.is_seated()], 1, 2), 1))
     say = np.clip(snap((worst - _NO_SAY_AT) / (full - _NO_SAY_AT)), 0, 1)
     members.say = np.maximum(snap(say * say), LEAST_SAY)
