@@ -49,6 +49,7 @@ class Recording(PublicState):
     """Here rounds count on across epochs. A player's number is its serial."""
 
     def __init__(self, founding: Group, objects: int) -> None:
+        self.founding = founding
         self.rounds: list[ClosedRound] = []
         self.posts: list[SealedPost] = []
         self.is_reported: Flags = np.zeros((len(founding.members), objects), bool)

@@ -76,7 +76,7 @@ class PipeAdversary(CommandAdversary, _TimedAdversary):
         if self.conduct.broken:
             return None
         self._json = json = self._json or PostJson(
-            situation.public.group, dict(enumerate(self.plot.objects))
+            situation.public.founding, dict(enumerate(self.plot.objects))
         )
         post = json.write(self.me, situation.round, phase, move)
         # A peer whose reports are refused is dealt nothing, and an empty report proves nothing.

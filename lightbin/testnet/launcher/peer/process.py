@@ -82,7 +82,7 @@ class _PeerRunner:
             while message := await asyncio.to_thread(self._launcher.recv):
                 match message:
                     case control.Connect():
-                        self._node.add_addresses(message.by_name)
+                        self._add_addresses(message.by_name)
                         jobs.append(start(self._await_links(message.awaited)))
                     case control.Conditions():
                         self._set_conditions(message)
@@ -98,6 +98,11 @@ class _PeerRunner:
                         self._launcher.send(self._node.status())
             for job in jobs:
                 job.cancel()
+
+    def _add_addresses(self, by_name: dict[str, str]) -> None:
+        """A peer that starts again may know that one of them has been expelled."""
+        members = by_name.keys() & {member.name for member in self._node.group.members()}
+        self._node.add_addresses({name: by_name[name] for name in members})
 
     def _set_conditions(self, conditions: control.Conditions) -> None:
         self._conditions, self._injector.link_faults = conditions, conditions.link_faults
