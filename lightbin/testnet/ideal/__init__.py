@@ -127,7 +127,7 @@ class _Simulation:
         if not (stream.lots or self._public.offers.shares):
             return []
         if stream.lots and (last := stream.lots[-1]).is_polled and not last.distrusted:
-            for player in stream.polled.intersection(honest):
+            for player in self._scenario.polled.intersection(honest):
                 last.distrusted[player] = self._players[player].view.predictor().distrusted()
         lot = stream.add_lot(self._moment())
         return [Added(honest[0], len(lot.objects))] if lot else []

@@ -60,7 +60,8 @@ class SimulatedPlayer:
 
     def outcome(self) -> Outcome:
         run, predictor = self._run, self.view.predictor()
-        view, distrusted = np.fromiter(predictor.view().values(), float), predictor.distrusted()
+        view = np.fromiter(predictor.view().values(), float)
+        distrusted = predictor.distrusted() if self._number in run.scenario.polled else []
         if run.stream:
             return run.outcome_in_stream(self._number, view, distrusted)
         ((_, chances, grades, probed),) = self.verdicts(range(len(self._row)))

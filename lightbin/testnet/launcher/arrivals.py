@@ -53,7 +53,7 @@ class Arrivals:
 
     def _poll(self, lot: Lot, players: list[int]) -> bool:
         """Returns whether all have answered."""
-        asked = [player for player in players if lot.is_polled and player in self._stream.polled]
+        asked = [p for p in players if lot.is_polled and p in self._run.scenario.polled]
         if (standings := self._ask(asked, rounds=None)) is None:
             return False
         lot.distrusted = {player: standing.distrusted for player, standing in standings.items()}
@@ -75,8 +75,7 @@ class Arrivals:
             record = run.peers[player]
             record.outcome = run.outcome_in_stream(player, standing.view, standing.distrusted)
             record.board_hash, record.seed = standing.board_hash, standing.seed
-            if player in stream.polled:
-                stream.lots[-1].distrusted[player] = standing.distrusted
+            stream.lots[-1].distrusted[player] = standing.distrusted
             for home in self._processes.homes_of(player):
                 self._processes.measure_memory(home)
         self.is_over = True

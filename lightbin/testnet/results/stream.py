@@ -11,7 +11,6 @@ from lightbin.protocol.scoring.arrays import Flags, Floats, Ints
 from lightbin.testnet.scenario.scenario import Scenario
 
 _MOST_PERIODS = 25
-_MOST_POLLED = 64
 
 
 class Moment(NamedTuple):
@@ -43,7 +42,6 @@ class Stream:
         self.lots: list[Lot] = []
         self.total = math.ceil(len(scenario.table.objects) / scenario.lot_size)
         """How many lots there will be."""
-        self.polled = set(scenario.honest[:: math.ceil(len(scenario.honest) / _MOST_POLLED)])
         shape = scenario.table.cells.shape
         self.probabilities, self.grades = np.zeros(shape), np.zeros(shape)
         self.probed, self.is_decided = np.zeros(shape, bool), np.zeros(shape, bool)

@@ -9,6 +9,7 @@ import numpy as np
 
 from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
+from lightbin.crypto.stream import RandomStream
 from lightbin.errors import InputError
 from lightbin.opinion_table import OpinionTable, Who
 from lightbin.protocol.group import Group, Member, Timing
@@ -29,6 +30,7 @@ from lightbin.testnet.scenario.roles import Part, Placement, place_adversaries, 
 from lightbin.testnet.scenario.settings import Deadlines, Expectations, Topology
 
 _LEAST_PROGRAM_MS = 10_000
+_MOST_POLLED = 128
 # With less, a budget runs out before the last lots; with more, much of it goes unused.
 _REPAID = 0.75
 
@@ -111,6 +113,12 @@ class Scenario:
         return [player for player in range(self.peers) if player not in self.roles]
 
     @cached_property
+    def polled(self) -> set[int]:
+        """Those who are asked whom they distrust. Each answer takes a pass over all reports."""
+        order = RandomStream("polled", self.seed).permutation(len(self.honest))
+        return {self.honest[place] for place in order[:_MOST_POLLED]}
+
+    @cached_property
     def plot(self) -> Plot:
         secrets = {player: self.secret(player) for player in self.roles}
         return Plot(self.table.cells, self.table.objects, secrets, self.seed, self.placement.aim)
@@ -174,16 +182,17 @@ class Scenario:
         return Rate(share, total=budget, advance=advance) if self.is_stream else None
 
     def count_distrust(self, distrusted: Mapping[int, Sequence[int]]) -> tuple[Ints, Ints]:
-        """For each player: how many of these honest ones distrust it, and how many had a say.
+        """For each player: how many of those polled distrust it, and how many had a say.
 
         Its cluster mates have, or all of them if it has no honest mate.
         """
         votes, judges = np.zeros((2, self.peers), np.int64)
-        for player, members in distrusted.items():
+        for player in self.polled & distrusted.keys():
+            members = list(distrusted[player])
             has_say = (self.clusters == self.clusters[player]) | self._is_alone
             has_say[player] = False
             judges += has_say
-            votes[list(members)] += has_say[list(members)]
+            votes[members] += has_say[members]
         return votes, judges
 
     @cached_property
