@@ -47,6 +47,25 @@ class Tab:
         found = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return self.value(f"{found}.filter(e => e.checkVisibility()).map(e => e.textContent)")
 
+    def resize(self, width, height):
+        is_phone = width < 600
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone}
+        self.send("Emulation.setDeviceMetricsOverride", **size)
+
+    def press(self, *keys):
+        for key in keys:
+            text = {"Enter": "\r"}.get(key, key if len(key) == 1 else "")
+            code = {"Enter": 13, "Escape": 27, "Tab": 9}.get(key, 0)
+            for kind in ("keyDown", "keyUp"):
+                event = {"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code}
+                self.send("Input.dispatchKeyEvent", **event)
+
+    def type(self, selector, text):
+        """In place of what the field holds."""
+        self.click(selector)
+        self.value("document.activeElement.select()")
+        self.send("Input.insertText", text=text)
+
     def click(self, selector):
         """With the mouse, so what is hidden or covered is missed."""
         eventually(lambda: self.texts(selector))

@@ -47,6 +47,12 @@ class EventStream:
 
     async def respond(self, request: web.Request) -> web.StreamResponse:
         self._look()
+        try:
+            return await self._send_events(request)
+        except ConnectionError:
+            return web.Response()
+
+    async def _send_events(self, request: web.Request) -> web.StreamResponse:
         entries = self._log.read(request.headers.get("Last-Event-ID"))
         opening = sse_response(
             request, sep="\n", ping_interval=HEARTBEAT_S, send_timeout=_SEND_TIMEOUT_S

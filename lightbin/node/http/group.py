@@ -26,6 +26,7 @@ async def status(service: Service, _: m.Request) -> m.Health:
         objects=len(node.objects()),
         questions=len(list(service.questions)),
         opinions_set=service.opinions_set,
+        asking=service.is_asking,
         **asdict(progress),
     )
 

@@ -190,6 +190,7 @@ class Health(Status):
     objects: int
     questions: int
     opinions_set: int
+    asking: bool
 
 
 @dataclass(frozen=True, kw_only=True)

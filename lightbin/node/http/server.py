@@ -5,7 +5,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache, partial
-from importlib.resources import files
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
@@ -24,6 +23,7 @@ from lightbin.node.http.event_types import EVENTS_PATH
 from lightbin.node.http.guard import add_safety_headers, guard, json_response
 from lightbin.node.http.messages import Request
 from lightbin.node.http.metrics import NodeMetrics
+from lightbin.node.http.page_files import page_routes
 from lightbin.node.http.questions import Questions
 from lightbin.node.http.strangers import Strangers
 from lightbin.node.net.transports import Address, bind
@@ -35,13 +35,7 @@ if TYPE_CHECKING:
 MAX_BODY_BYTES = 32 * MIB
 
 _SHUTDOWN_GRACE_S = 0.5
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
-_PUBLIC_PATHS = {*_PAGE, "/openapi.json", "/proof"}
+_PUBLIC_PATHS = {"/openapi.json", "/proof"}
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 # aiohttp would quote a malformed request, token and all. The guard logs what matters.
@@ -65,13 +59,13 @@ async def serve(
             raise InputError("only on loopback can the API do without a token")
         token = token_of(home)
         strangers = Strangers()
-        checks = guard(
-            wanted.host, token if needs_token else None, _PUBLIC_PATHS, strangers.note_let_in
-        )
+        page = list(page_routes())
+        public = _PUBLIC_PATHS | {route.path for route in page}
+        checks = guard(wanted.host, token if needs_token else None, public, strangers.note_let_in)
         app = web.Application(middlewares=[checks], client_max_size=MAX_BODY_BYTES)
         app.on_response_prepare.append(add_safety_headers)
         events = EventStream(service := Service(node, questions))
-        app.add_routes(_routes(service, token, port))
+        app.add_routes([*page, *_routes(service, token, port)])
         app.router.add_get(EVENTS_PATH, events.respond, allow_head=False)
         runner = web.AppRunner(
             app,
@@ -112,14 +106,8 @@ def _routes(service: Service, token: str, port: int) -> list[web.RouteDef]:
         web.get("/metrics", metrics),
         web.get("/proof", proof),
         web.get("/openapi.json", document),
-        *(web.get(path, partial(_part_of_page, *part)) for path, part in _PAGE.items()),
         *(web.route(e.method, e.path, partial(_operate, service, e)) for e in openapi.ENDPOINTS),
     ]
-
-
-async def _part_of_page(name: str, kind: str, _: web.Request) -> web.Response:
-    content = (files(__package__) / "page" / name).read_bytes()
-    return web.Response(body=content, content_type=kind, charset="utf-8")
 
 
 async def _operate[Q: Request, R](
