@@ -48,8 +48,9 @@ from lightbin.testnet.experiments.file_sharing_trends import (
 )
 from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.experiments.plots import PLOTS, Means
-from lightbin.testnet.experiments.scoring import GRADED_DATA, REAL_CASES, TABLES, Case
-from lightbin.testnet.experiments.search import search
+from lightbin.testnet.experiments.scoring import GRADED_DATA, REAL_CASES, TABLES
+from lightbin.testnet.experiments.cases import Case
+from lightbin.testnet.experiments.search import GOALS, search
 from lightbin.testnet.workers import worker_pool
 
 _USUAL_ELECTIONS = [(16, 1), (16, 5), (64, 5), (64, 21)]
@@ -117,8 +118,10 @@ def scoring(
         for name in only or TABLES:
             echo()
             if name == "search":
-                for policy, harm in search(pool.imap):
-                    echo(f"{harm:.1f} wrong near {policy}")
+                for aim, goal in GOALS.items():
+                    echo(f"search: {goal.case.adversary} against {aim}")
+                    for policy, harm in search(goal, pool.imap):
+                        echo(f"  {goal.metric} {harm:.3g} near {policy}")
                 continue
             echo(f"{name}: means over {seeds} seeds")
             cases = list(TABLES[name](tables))

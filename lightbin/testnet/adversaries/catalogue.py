@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lightbin.errors import InputError
-from lightbin.testnet.adversaries import ADVERSARIES
+from lightbin.testnet.adversaries import ADVERSARIES, ambushes, stalkers, streams, wreckers
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.board import BOARD_ADVERSARIES
 from lightbin.testnet.adversaries.custom import ExecAdversary, PipeAdversary, load_class
@@ -12,6 +12,36 @@ from lightbin.wording import suggestion
 
 FAMILIES: dict[str, dict[str, type[Adversary]]] = {
     "scoring": ADVERSARIES,
+    "chosen objects": {
+        "ambush": ambushes.Ambush,
+        "ambush-4": ambushes.NarrowAmbush,
+        "early-ambush": ambushes.EarlyAmbush,
+        "mimic-ambush": ambushes.MimicAmbush,
+        "hoarder": ambushes.Hoarder,
+        "whitewash": ambushes.Whitewash,
+        "average": ambushes.Average,
+        "nudge": ambushes.Nudge,
+        "opportunist": ambushes.Opportunist,
+    },
+    "chosen peers": {
+        "stalker": stalkers.Stalker,
+        "squads": stalkers.Squads,
+        "double": stalkers.Double,
+        "shadow": stalkers.Shadow,
+    },
+    "tastes and records": {
+        "shatter": wreckers.Shatter,
+        "blender": wreckers.Blender,
+        "passer": wreckers.Passer,
+        "framer": wreckers.Framer,
+    },
+    "streams": {
+        "turncoat": streams.Turncoat,
+        "investor": streams.Investor,
+        "deluge": streams.Deluge,
+        "revisionist": streams.Revisionist,
+        "shirker": streams.Shirker,
+    },
     "election": {"spoiler": Spoiler, "deserter": Deserter},
     "board": BOARD_ADVERSARIES,
 }

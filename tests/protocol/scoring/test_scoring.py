@@ -14,7 +14,7 @@ from lightbin.protocol.scoring.public import PublicState
 from lightbin.testnet.adversaries import ADVERSARIES
 from lightbin.testnet.adversaries.base import Adversary, Mimic
 from lightbin.testnet.adversaries.knowledge import clusters_of
-from lightbin.testnet.experiments import metrics, populations
+from lightbin.testnet.experiments import baselines, metrics, populations
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.scenario.scenario import Scenario
@@ -174,7 +174,7 @@ def test_probabilities_are_calibrated_on_noisy_tastes():
         random = np.random.default_rng(seed)
         leanings = random.normal(size=(100, 3)) @ random.normal(size=(3, 400))
         table = table_of(np.sign(leanings + random.logistic(size=leanings.shape)))
-        return metrics.calibration_error(simulate(Scenario(table, [80], seed)))
+        return metrics.accuracy(simulate(Scenario(table, [80], seed)))["calibration"]
 
     assert np.mean([calibration_error(seed) for seed in range(5)]) < 0.03
 
@@ -184,7 +184,7 @@ def test_ratings_on_a_scale_are_predicted_better_than_by_the_trusted_server():
     tastes = random.normal(size=(80, 3)) @ random.normal(size=(3, 200))
     cells = np.clip(tastes / 5 + random.normal(0, 0.1, tastes.shape), -1, 1)
     run = simulate(Scenario(table_of(cells, Scale(1, 5)), [40], 0))
-    assert judge(run).accuracy.rating_error < metrics.baseline(run.scenario, budget_factor=1)
+    assert judge(run).accuracy.rating_error < baselines.errors(run.scenario, "ALS").min()
     assert all((outcome.likes == (outcome.grades > 0)).all() for outcome in outcomes(run))
 
 
