@@ -135,7 +135,8 @@ def test_the_simulator_has_absences_and_says_which_faults_it_left_out(sim):
     ]"""
     result = sim(text, *SMALL)
     late = [peer["late_rounds"] for peer in result.peers.values()]
-    assert late[:4] == [list(range(7)), [9, 10], list(range(9, 28)), []]
+    # Each is awaited only once. The second is a leader, and the third is not.
+    assert late[:4] == [[0], [9], [10], []]
     assert {row["player"] for row in result.predictions} == result.peers.keys() - {"p0003"}
     assert "Left out    delay every peer by 50 ms" in result.output
 
