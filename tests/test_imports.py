@@ -10,7 +10,8 @@ from checkout import CHECKOUT
 
 import lightbin.events
 
-DOCS = "\n".join(page.read_text() for page in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")))
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
+DOCS = "\n".join(page.read_text() for page in PAGES)
 
 
 def test_every_import_and_dotted_name_in_the_docs_exists():

@@ -88,7 +88,7 @@ def blocks_of(page):
         yield Block(place, language, textwrap.dedent(code), before, marker != "not run")
 
 
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]
 
 

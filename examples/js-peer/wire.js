@@ -1,4 +1,4 @@
-// Hashes, signatures and the genesis, as docs/wire-format.md defines them.
+// Hashes, signatures and the genesis, as docs/reference/wire-format.md defines them.
 import { createCipheriv, createHash, createPublicKey, sign, verify } from 'node:crypto'
 import { decode, encode } from '@msgpack/msgpack'
 import { ed25519 } from '@noble/curves/ed25519.js'
