@@ -142,7 +142,9 @@ def attacks():
         for case in group:
             runs = [case.run(seed) for seed in seeds()]
             means = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
-            worst = {k: max(worst.get(k, (-np.inf,)), (v, case.adversary)) for k, v in means.items()}
+            worst = {
+                k: max(worst.get(k, (-np.inf,)), (v, case.adversary)) for k, v in means.items()
+            }
             yield f"  {case.adversary}: " + ", ".join(f"{k} {v:.3g}" for k, v in means.items())
         yield f"{name}: " + ", ".join(f"{k} {v:.3g} ({who})" for k, (v, who) in worst.items())
 
@@ -190,7 +192,9 @@ def distrust():
     """Two liars among 12, with 5 objects at a time. `None` is never."""
     for name in given.adversaries or ("hijack", "turncoat"):
         case = drawn(HOUSE, 12, 600, 150, adversary=name, liars=2, arrive=5)
-        lies, accused = zip(*(lies_until_distrusted(case.scenario(s)) for s in seeds()), strict=True)
+        lies, accused = zip(
+            *(lies_until_distrusted(case.scenario(s)) for s in seeds()), strict=True
+        )
         yield f"{name}: lies {lies}; honest peers that anybody distrusts {accused}"
 
 
@@ -232,7 +236,10 @@ def result():
         case, rows, calm = drawn(HOUSE, peers, 1865, 256), [], []
         for scenario in map(case.scenario, seeds()):
             calm.append(found := tally(scenario))
-            share, poll = share_of(scenario.table.cells), share_of(baselines.random_probes(scenario))
+            share, poll = (
+                share_of(scenario.table.cells),
+                share_of(baselines.random_probes(scenario)),
+            )
             is_held = (found.low - 0.5 / peers <= share) & (share <= found.high + 0.5 / peers)
             rows.append([abs(found.share - share).mean(), abs(poll - share).mean(), is_held.mean()])
         own, poll, held = np.mean(rows, axis=0)
@@ -240,7 +247,9 @@ def result():
         for name in given.adversaries or ("ambush", "mimic-ambush", "early-ambush"):
             attacked, moves = replace(case, adversary=name, liars=round(peers / 10)), []
             for scenario, before in zip(map(attacked.scenario, seeds()), calm, strict=True):
-                moved = (tally(scenario).share - before.share) * np.sign(minority_side(scenario.plot))
+                moved = (tally(scenario).share - before.share) * np.sign(
+                    minority_side(scenario.plot)
+                )
                 moves += moved[chosen_objects(scenario.plot)].tolist()
             yield f"  {attacked.liars} {name}: moves {np.mean(moves):.3f}, at most {max(moves):.3f}"
 

@@ -32,6 +32,7 @@ from lightbin.opinion_table import OpinionTable
 from lightbin.protocol.election.election import race_count
 from lightbin.protocol.reputation.mechanism import Hybrid
 from lightbin.protocol.reputation.mechanisms import mechanism_named
+from lightbin.testnet.experiments.cases import Case
 from lightbin.testnet.experiments.election import measure
 from lightbin.testnet.experiments.election_odds import ElectionRules, solve
 from lightbin.testnet.experiments.file_sharing import RESPONDERS, Swarm, share_files
@@ -49,7 +50,6 @@ from lightbin.testnet.experiments.file_sharing_trends import (
 from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.experiments.plots import PLOTS, Means
 from lightbin.testnet.experiments.scoring import GRADED_DATA, REAL_CASES, TABLES
-from lightbin.testnet.experiments.cases import Case
 from lightbin.testnet.experiments.search import GOALS, search
 from lightbin.testnet.workers import worker_pool
 

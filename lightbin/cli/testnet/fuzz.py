@@ -19,7 +19,7 @@ def fuzz(
     jobs: Jobs = None,
     trace: Annotated[bool, option("print what each host does")] = False,
 ) -> None:
-    from lightbin.testnet.netsim.fuzz import try_seed, try_seeds
+    from lightbin.testnet.netsim.fuzz import tries_checkpoints, try_seed, try_seeds
 
     first = secrets.randbelow(10**9) if seed is None else seed
     seeds = range(first, first + runs)
@@ -43,6 +43,7 @@ def fuzz(
             byzantine=bool(plan.byzantine),
             changes=bool(plan.changes),
             losses=bool(plan.losses),
+            checkpoints=tries_checkpoints(plan.seed),
             outages=bool(plan.outage),
             partitions=bool(plan.partitions),
             crashes=bool(plan.crashes or plan.crash_chance_per_write),
@@ -53,7 +54,8 @@ def fuzz(
     faults = (
         f"Byzantine peers in {totals['byzantine']:,}, partitions in {totals['partitions']:,}, "
         f"crashes in {totals['crashes']:,}, changes of members in {totals['changes']:,}, "
-        f"lost or rolled-back stores in {totals['losses']:,}, outages in {totals['outages']:,}"
+        f"lost or rolled-back stores in {totals['losses']:,}, outages in {totals['outages']:,}, "
+        f"false and stale checkpoints in {totals['checkpoints']:,}"
     )
     echo_fields(
         ("Schedules", f"{len(seeds):,}, at {min(sizes)} to {max(sizes)} peers"),

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.experiments.cases import Case
+from lightbin.testnet.experiments.metrics import Metrics
 from lightbin.testnet.figures import new_figure
 
 Means = Sequence[tuple[Case, Metrics]]

@@ -11,10 +11,12 @@ from lightbin.protocol.board.posts import Post
 from lightbin.protocol.board.votes import Certificate, VoteKind
 from lightbin.protocol.charter.acts import QueuedAct
 from lightbin.protocol.charter.charter import Charter
+from lightbin.protocol.charter.schedule import Blob
 from lightbin.protocol.checkpoints.records import CheckpointRecord
 from lightbin.protocol.effects import SavedState, Writes
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import skip_to
+from lightbin.protocol.limits import PIECE_BYTES
 from lightbin.protocol.link.frames import Finalizations
 from lightbin.protocol.recovery.incarnation import Incarnation
 
@@ -28,15 +30,18 @@ class Disk:
         self.post_hashes: set[bytes] = set()
         self._incarnation = incarnation or Incarnation()
         self._outbox: dict[int, QueuedAct] = {}
-        self._anchors: dict[int, bytes] = {}
-        self._checkpoint: bytes | None = None
+        self.anchors: dict[int, bytes] = {}
+        self._charter: bytes | None = None
+        self.blobs: dict[bytes, bytes] = {}
+        self._checkpoints = CheckpointRecord()
         self._latest: Finalizations | None = None
 
     def copy(self) -> Disk:
         disk = copy(self)
         disk.stored = defaultdict(list, {epoch: [*items] for epoch, items in self.stored.items()})
         disk.messages, disk._outbox = set(self.messages), dict(self._outbox)
-        disk.post_hashes, disk._anchors = set(self.post_hashes), dict(self._anchors)
+        disk.post_hashes, disk.anchors = set(self.post_hashes), dict(self.anchors)
+        disk.blobs = dict(self.blobs)
         return disk
 
     def save(self, writes: Writes) -> None:
@@ -49,25 +54,37 @@ class Disk:
         for nonce in writes.own_sealed:
             self._outbox.pop(nonce, None)
         if writes.next_anchor:
-            self._anchors[writes.epoch + 1] = writes.next_anchor
-        self._checkpoint = writes.charter or self._checkpoint
+            self.anchors[writes.epoch + 1] = writes.next_anchor
+        self._charter = writes.charter or self._charter
+        if writes.jump:
+            self.anchors[writes.jump.epoch] = writes.jump.anchor
+        self.blobs |= {Blob.of(raw).digest: raw for raw in writes.blobs}
+        self._checkpoints = writes.checkpoints or self._checkpoints
         self._incarnation = writes.incarnation or self._incarnation
 
     def recall(self, founding: Group) -> SavedState:
-        self._anchors[0], raw = founding.id, self._checkpoint
+        self.anchors[0], raw = founding.id, self._charter
         charter = Charter.from_bytes(raw) if raw else Charter.found(founding)
-        skip_to(max(self._anchors), founding, lambda g: self.stored[g.epoch], charter)
+        skip_to(max(self.anchors), founding, lambda g: self.stored[g.epoch], charter)
         stored, outbox = self.stored[charter.epoch], list(self._outbox.values())
-        return SavedState(charter, stored, outbox, (), self._incarnation, latest=self._latest)
+        return SavedState(
+            charter,
+            stored,
+            outbox,
+            (),
+            self._incarnation,
+            latest=self._latest,
+            checkpoints=self._checkpoints,
+        )
 
     def anchor(self, epoch: int) -> bytes | None:
-        return self._anchors.get(epoch)
+        return self.anchors.get(epoch)
 
     def checkpoints(self) -> CheckpointRecord:
-        return CheckpointRecord()
+        return self._checkpoints
 
     def piece(self, blob: bytes, index: int) -> bytes:
-        return b""
+        return self.blobs.get(blob, b"")[index * PIECE_BYTES :][:PIECE_BYTES]
 
     def finalizations(self, epoch: int, after_slot: int, most: int) -> list[Certificate]:
         final = _finalizations_among(self.stored[epoch])

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 from lightbin.testnet.netsim.epoch_checker import BrokenPromise
 from lightbin.testnet.netsim.plan import Plan, draw_plan
+from lightbin.testnet.netsim.state_sync import StateSyncWorld
 from lightbin.testnet.netsim.world import World
 from lightbin.testnet.workers import worker_pool
+
+_SEEDS_A_STATE_SYNC = 8
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,17 @@ class Trial:
     failure: str | None
 
 
+def tries_checkpoints(seed: int) -> bool:
+    return seed % _SEEDS_A_STATE_SYNC == 0
+
+
 def try_seed(seed: int, on_event: Callable[[str], None] | None = None) -> Trial:
     world = World(draw_plan(seed), on_event)
     failure = None
     try:
         world.run()
+        if tries_checkpoints(seed):
+            StateSyncWorld(seed).run()
     except BrokenPromise as broken:
         failure = str(broken)
     except Exception as error:
