@@ -19,7 +19,7 @@ import lightbin
 from lightbin.crypto.keys import Identity
 from lightbin.protocol import limits
 from lightbin.protocol.charter import acts
-from lightbin.protocol.charter.outbox import batches_of
+from lightbin.protocol.charter.outbox import additions_of, batches_of, publications_of
 from lightbin.protocol.charter.roster import make_voucher
 from lightbin.protocol.group import Role
 
@@ -39,6 +39,18 @@ def long_names() -> Iterator[acts.Act]:
 def accented_names() -> Iterator[acts.Act]:
     accents = "\u0315\u0300" * 124
     return map(acts.Add, batches_of(f"{number:07}a{accents}" for number in range(20_000)))
+
+
+def details() -> Iterator[acts.Act]:
+    fields = dict.fromkeys("abcdefghijklmnop", WIDE)
+    return iter(additions_of({str(number): fields for number in range(600_000)}))
+
+
+def publications() -> Iterator[acts.Act]:
+    names = [str(number) for number in range(100_000)]
+    yield from map(acts.Add, batches_of(names))
+    for grade in (100, -100) * 10:
+        yield from publications_of(dict.fromkeys(names, grade))
 
 
 def add_and_retire() -> Iterator[acts.Act]:
@@ -63,7 +75,7 @@ def ratings() -> Iterator[acts.Act]:
     return (acts.AddTrust(f"{number}{WIDE * 250}", 0, 1.0) for number in range(50_000))
 
 
-def sayings() -> Iterator[acts.Act]:
+def app_posts() -> Iterator[acts.Act]:
     return (acts.AppPost(WIDE * 256, bytes(limits.MAX_APP_POST_BYTES)) for _ in range(8_000))
 
 
@@ -73,11 +85,13 @@ CASES: dict[str, Callable[[], Iterator[acts.Act]]] = {
         short_names,
         long_names,
         accented_names,
+        details,
+        publications,
         add_and_retire,
         motions,
         false_passes,
         ratings,
-        sayings,
+        app_posts,
     )
 }
 
@@ -85,10 +99,12 @@ CASES: dict[str, Callable[[], Iterator[acts.Act]]] = {
 async def attack(folder: Path, case: str) -> None:
     async with lightbin.Node(folder / "mallory", stands_in=False) as node:
         await node.sync()
-        board, batch = node._board, []
+        board, batch = node._driver, []
         for act in CASES[case]():
             batch.append(act)
-            if len(batch) == (16 if isinstance(act, acts.Add | acts.Retire) else 1024):
+            if len(batch) == (
+                16 if isinstance(act, acts.Add | acts.Retire | acts.Publish) else 1024
+            ):
                 await board.act_and_wait(batch)
                 batch = []
         await board.act_and_wait(batch)

@@ -1,6 +1,6 @@
 """A group that lasts: epoch after epoch of new objects, with members who come, go and restart.
 
-    OPENBLAS_NUM_THREADS=1 python benchmarks/soak.py --epochs 200
+    OPENBLAS_NUM_THREADS=1 python benchmarks/soak.py --epochs 1000 --keep 32
     python benchmarks/soak.py --epochs 1 --objects 100000 --budget 30000 --members 4
 
 All nodes are in this process, on TLS over loopback, with real stores.
@@ -21,6 +21,7 @@ import lightbin
 
 KEPT_BATCHES = 5
 CHURN_EVERY = 4
+FIRST_REPORT = 10
 
 
 def likes(member, name):
@@ -31,12 +32,15 @@ class Soak:
     def __init__(self, folder, server):
         self.folder, self.server = folder, server
         self.nodes, self.admitted = {}, 0
+        self.joins_s = []
 
     async def admit(self):
         member = self.admitted = self.admitted + 1
         home = lightbin.Home.create(self.folder / f"m{member}", transport="tls")
-        await home.accept(await self.server.group.invite())
+        invite, started = await self.server.group.invite(), time.monotonic()
+        await home.accept(invite)
         await self.start(member, home)
+        self.joins_s.append(time.monotonic() - started)
 
     async def start(self, member, home):
         node = self.nodes[member] = await lightbin.Node(home).__aenter__()
@@ -72,21 +76,9 @@ class Soak:
         )
 
 
-def stored(home):
-    """Bytes in the store and the journal, and the number of posts."""
-    store, journal = home.open_store(), home.open_journal()
-    sizes = []
-    for database in (store._database, journal._database):
-        with database.transaction() as sql:
-            pages, size = (
-                sql.execute(f"PRAGMA {p}").fetchone()[0] for p in ("page_count", "page_size")
-            )
-        sizes.append(pages * size)
-    with store._database.transaction() as sql:
-        (posts,) = sql.execute("SELECT count(*) FROM posts").fetchone()
-    store.close()
-    journal.close()
-    return *sizes, posts
+def mebibytes(file):
+    """With its write-ahead log."""
+    return sum(part.stat().st_size for part in file.parent.glob(f"{file.name}*")) / 2**20
 
 
 async def soak(folder, options):
@@ -94,25 +86,29 @@ async def soak(folder, options):
     home.found(timing=lightbin.Timing(250, 600_000, 3_600_000))
     async with lightbin.Node(home, scores=False) as server:
         group = Soak(folder, server)
+        if options.keep:
+            await server.group.keep_history(options.keep)
         for _ in range(options.members):
             await group.admit()
-        print("run  epoch  seconds  CPU s  errors  memory MiB  board B/post  journal B/post")
-        recent = []
-        for number in range(1, options.epochs + 1):
+        print("epoch  seconds  CPU s  errors  join s  memory MiB  board MiB  journal MiB")
+        recent, number, report_at = [], 0, min(FIRST_REPORT, options.epochs)
+        while report_at <= options.epochs:
+            number += 1
             if number % CHURN_EVERY == 0:
                 await group.churn(number)
             started, cpu = time.monotonic(), time.process_time()
             errors = await group.score(number, options.objects, options.budget)
             recent = [*recent[-7:], (time.monotonic() - started, time.process_time() - cpu, errors)]
-            if number in (10, options.epochs) or number % 50 == 0:
+            if (epoch := server.status().epoch) >= report_at:
+                report_at = (epoch // options.every + 1) * options.every
                 gc.collect()
                 seconds, cpu_s, errors = map(statistics.median, zip(*recent, strict=True))
-                board, journal, posts = stored(group.nodes[1].home)
+                home = group.nodes[1].home
                 print(
-                    f"{number:3}  {server.status().epoch:5}"
-                    f"  {seconds:7.2f}  {cpu_s:5.2f}  {errors:6.1%}"
+                    f"{epoch:5}  {seconds:7.2f}  {cpu_s:5.2f}  {errors:6.1%}"
+                    f"  {statistics.median(group.joins_s[-3:]):6.2f}"
                     f"  {psutil.Process().memory_info().rss / 2**20:10.0f}"
-                    f"  {board / posts:12.0f}  {journal / posts:14.0f}",
+                    f"  {mebibytes(home.board_file):9.1f}  {mebibytes(home.journal_file):11.1f}",
                     flush=True,
                 )
         await asyncio.gather(*(node.__aexit__() for node in group.nodes.values()))
@@ -121,6 +117,8 @@ async def soak(folder, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--every", type=int, default=100, help="epochs between rows")
+    parser.add_argument("--keep", type=int, help="epochs of history (default: all)")
     parser.add_argument("--members", type=int, default=6)
     parser.add_argument("--objects", type=int, default=60, help="new ones in each epoch")
     parser.add_argument("--budget", type=int, default=24)

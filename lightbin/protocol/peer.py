@@ -16,7 +16,15 @@ from lightbin.protocol.board.messages import Flood
 from lightbin.protocol.board.posts import Entry, Post
 from lightbin.protocol.board.replica import Ready, Replica, ReplicaConfig
 from lightbin.protocol.board.rounds import RoundPlan
-from lightbin.protocol.charter.acts import Approve, ClaimKey, Handover, QueuedAct, Remove
+from lightbin.protocol.charter.acts import (
+    Approve,
+    ClaimKey,
+    Handover,
+    Notice,
+    Publish,
+    QueuedAct,
+    Remove,
+)
 from lightbin.protocol.charter.charter import Charter, SealedAct
 from lightbin.protocol.charter.outbox import Outbox, pack_note
 from lightbin.protocol.charter.schedule import EPOCH_BYTES
@@ -401,6 +409,9 @@ class Peer:
             self.outbox.add(released := self.orphans.release(self.charter.roster))
             writes.released += (queued.nonce for queued in released)
         writes.done = self.outbox.take_unstored()
+        if me and me.serial not in self.charter.roster.members:
+            # Scoring may have had more to say as the member left, and nobody should wait for that.
+            writes.own_sealed += self.outbox.drop(Notice | Publish)
         handover = self.handover.run() if self.handover else None
         if not guard.incarnation.is_fenced and (body := self._next_note(guard.claim, handover)):
             self.replica.say(body)

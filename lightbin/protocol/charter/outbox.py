@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from types import UnionType
 
 from msgspec import Raw
 
@@ -54,6 +55,10 @@ class Outbox:
             raise LightbinError(f"at most {MAX_WAITING_ACTS:,} changes can wait to be sealed")
         self.waiting.update((queued.nonce, queued) for queued in acts)
         self._unstored += acts
+
+    def drop(self, kinds: UnionType) -> list[int]:
+        nonces = [nonce for nonce, queued in self.waiting.items() if isinstance(queued.act, kinds)]
+        return [self.waiting.pop(nonce).nonce for nonce in nonces]
 
     def take_through(self, nonce: int | None) -> list[QueuedAct]:
         """Acts are sealed in order. So if this one is, all before it are too."""

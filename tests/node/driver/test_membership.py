@@ -8,6 +8,7 @@ from tastes import Examiners, batch, likes, wrong
 
 from lightbin import InputError, LightbinError, Timing, events
 from lightbin.crypto.keys import Identity
+from lightbin.protocol.charter.acts import Withdraw
 from lightbin.testing import Group
 
 pytestmark = pytest.mark.virtual_clock
@@ -84,6 +85,7 @@ async def test_a_change_during_a_run_waits_for_the_end_of_the_epoch():
         run = asyncio.create_task(group.score({**examiners, "a1": pauses}, 30))
         await midway.wait()
         await group["a4"].group.leave()
+        group["a4"]._driver.act([Withdraw()])
         newcomer = await group.join("a5")
         assert (list(roles(newcomer)), newcomer.role) == (FOUR, "observer")
         go_on.set()
