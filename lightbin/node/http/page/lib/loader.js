@@ -9,17 +9,18 @@ const LEAST_REST_MS = 250;
 
 /**
  * `read(signal)` fetches and `present(reply)` shows, while `region` is in sight. The region's
- * `.content` gives way to a message if that fails, or if a new question takes long.
+ * `.content` gives way to a message while it is not the answer to what the user has asked.
  */
 export function loader(region, events, read, present) {
   const message = h("p.message", { role: "status" });
   region.append(message);
   let running, queued, resting, slow, controller;
+  let isAnswered = false;
 
   function say(...words) {
     clearTimeout(slow);
     message.replaceChildren(...words);
-    region.classList.toggle("unavailable", words.length > 0);
+    region.classList.toggle("unavailable", !isAnswered);
   }
 
   async function load() {
@@ -27,10 +28,14 @@ export function loader(region, events, read, present) {
     try {
       const reply = await read(signal);
       if (signal.aborted) return;
+      isAnswered = true;
       say();
       present(reply);
     } catch (error) {
-      if (!signal.aborted) say(...sentence(error.message), " ", button("", "retry", "Try again", anew));
+      if (signal.aborted) return;
+      // A refusal, as of an object that is retired, voids what is shown. Silence only ages it.
+      isAnswered &&= !error.status;
+      say(...sentence(error.message), " ", button("", "retry", "Try again", anew));
     }
   }
 
@@ -46,6 +51,7 @@ export function loader(region, events, read, present) {
   /** For when what is shown no longer answers what the user has asked. */
   function anew() {
     controller?.abort();
+    isAnswered = false;
     clearTimeout(slow);
     slow = setTimeout(say, SLOW_MS, "Waiting for the node…");
     return refresh();

@@ -8,9 +8,10 @@ export const detailsOf = (reply, object) =>
   (Object.hasOwn(reply.details, object) ? reply.details[object] : {});
 
 const titleOf = (object, { title }) => (title?.trim() ? paragraph(title) : name(object));
-const nameIfHidden = (object, { title }) => title?.trim() && title !== object && name(object);
+const nameIfHidden = (object, { title, url }) =>
+  title?.trim() && object !== title && !(object === url && link(url)) && name(object);
 
-/** For lists. A long title is cut short there, but the name never is. */
+/** For lists. A long title is cut short there, but a name never is. */
 export function label(object, details, open) {
   const title = titleOf(object, details);
   return h("div.label", {},
