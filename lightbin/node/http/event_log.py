@@ -15,7 +15,7 @@ MAX_HELD_EVENTS = 4096
 MAX_HELD_BYTES = 16 * MIB
 
 
-class Entry(NamedTuple):
+class LoggedEvent(NamedTuple):
     id: str
     name: str
     data: bytes
@@ -25,7 +25,7 @@ class EventLog:
     def __init__(self) -> None:
         # So that an id from before a restart is never taken for one of this log's.
         self._prefix = f"{secrets.token_hex(8)}-"
-        self._held: deque[Entry] = deque()
+        self._held: deque[LoggedEvent] = deque()
         self._held_bytes = 0
         self._count = 0
         self._changed = asyncio.Event()
@@ -43,7 +43,7 @@ class EventLog:
         self._is_closed = True
         self._changed.set()
 
-    async def read(self, last_id: str | None) -> AsyncGenerator[Entry]:
+    async def read(self, last_id: str | None) -> AsyncGenerator[LoggedEvent]:
         """All after that id, until the log closes. A `Reset` stands for whatever is not held."""
         read = self._number_in(last_id or "")
         while not self._is_closed:
@@ -57,8 +57,10 @@ class EventLog:
                 self._changed.clear()
                 await self._changed.wait()
 
-    def _entry(self, event: object) -> Entry:
-        return Entry(f"{self._prefix}{self._count}", NAMES[type(event)], msgspec.json.encode(event))
+    def _entry(self, event: object) -> LoggedEvent:
+        return LoggedEvent(
+            f"{self._prefix}{self._count}", NAMES[type(event)], msgspec.json.encode(event)
+        )
 
     def _number_in(self, event_id: str) -> int | None:
         try:
