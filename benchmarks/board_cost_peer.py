@@ -16,17 +16,18 @@ from libp2p.pubsub.gossipsub import PROTOCOL_ID, GossipSub
 from libp2p.pubsub.pubsub import Pubsub
 from libp2p.security.noise import transport as noise
 from libp2p.tools.anyio_service import background_trio_service
-from lightbin.protocol.board.schedule import RoundWait
 from msgspec import structs
 
 from lightbin import Home
 from lightbin.crypto.keys import SIGNATURE_BYTES, is_signed_by
 from lightbin.crypto.stream import RandomStream
 from lightbin.node.driver.driver import Driver
+from lightbin.node.driver.hooks import Hooks
 from lightbin.node.net.transports import HANDSHAKE_TIMEOUT_S, Address, bind
 from lightbin.node.net.transports.libp2p.lent import multiaddr, peer_id
 from lightbin.node.net.transports.tls import _contexts
 from lightbin.protocol.board.overlay import Overlay
+from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.group import RINGS, Group
 from lightbin.protocol.wire import encode
 
@@ -71,16 +72,19 @@ async def run_lightbin(launcher, job, home, group, me):
         return await asyncio.to_thread(launcher.recv)
 
     async def play_round(round_number):
-        await board.publish(board.epoch, round_number, post(me, round_number))
-        await board.until(lambda: round_number < len(board.epoch.rounds))
-        assert len(board.epoch.rounds[round_number].entries) == len(group.members)
+        plan = RoundPlan(round_number, frozenset(range(len(group.members))), NO_DEADLINE_S)
+        rounds = board.peer.replica.ledger.rounds
+        board.peer.take_plan(0, plan, is_batch=True)
+        board.publish(0, round_number, post(me, round_number))
+        await board.until(lambda: round_number < len(rounds))
+        assert len(rounds[round_number].entries) == len(group.members)
 
-    board = Driver(home, schedule=lambda _: [RoundWait(NO_DEADLINE_S)] * (2 + job.rounds))
+    board = Driver(home, Hooks())
     async with board.running():
-        launcher.send(str(board.address))
-        board.add_addresses(await next_order())
+        launcher.send(str(board.connections.address))
+        board.connections.add_addresses(await next_order())
         neighbours = Overlay(group, me).neighbours(me)
-        await board.until(lambda: neighbours <= set(board.replica.gossip.speaking))
+        await board.until(lambda: neighbours <= set(board.peer.replica.gossip.speaking))
         await follow_orders(launcher, job, next_order, play_round)
 
 

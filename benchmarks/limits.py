@@ -67,8 +67,8 @@ def motions() -> Iterator[acts.Act]:
 
 def false_passes() -> Iterator[acts.Act]:
     stranger = Identity.generate()
-    pass_ = make_voucher(bytes(32), stranger, "x", stranger)
-    return (acts.Redeem("x", stranger.public_key, pass_) for _ in range(100_000))
+    voucher = make_voucher(bytes(32), stranger, "x", stranger)
+    return (acts.Redeem("x", stranger.public_key, voucher) for _ in range(100_000))
 
 
 def ratings() -> Iterator[acts.Act]:

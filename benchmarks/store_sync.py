@@ -10,10 +10,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from lightbin.protocol.board.schedule import RoundWait
-
 from lightbin import Home, new_group
 from lightbin.node.driver.driver import Driver
+from lightbin.node.driver.hooks import Hooks
 from lightbin.node.store.board import BoardStore
 from lightbin.protocol.board.blocks import Block, check_block, sign_block
 from lightbin.protocol.board.overlay import Overlay
@@ -21,10 +20,10 @@ from lightbin.protocol.board.posts import NO_HASH, Entry, check_post, sign_post
 from lightbin.protocol.board.votes import Certificate, VoteKind, check_certificate, sign_vote
 from lightbin.protocol.effects import Writes
 from lightbin.protocol.group import Group
+from lightbin.protocol.versions import VERSION
 from lightbin.testnet.launcher.fork_server import fork_peers
 
 BODY = bytes(200)
-ROUND_S = 60
 
 
 def write_history(group, identities, home, rounds):
@@ -37,7 +36,7 @@ def write_history(group, identities, home, rounds):
                 for author, key in enumerate(identities)
             ]
             previous, slot = tuple(post.hash for post in posts), number + 1
-            block = Block(0, slot, slot, parent, number, True, previous, (), ())
+            block = Block(0, slot, slot, parent, number, True, previous, (), (), VERSION)
             signed = sign_block(group, identities[group.proposer(slot)], block)
             parent = signed.hash
             votes = [
@@ -64,21 +63,21 @@ def main(launcher):
 
     async def serve(home, rounds):
         started = time.perf_counter()
-        board = Driver(home, schedule=lambda _: [RoundWait(ROUND_S)] * (rounds + 1))
+        board = Driver(home, Hooks())
         async with board.running():
-            await board.until(lambda: len(board.epoch.rounds) == rounds)
-            launcher.send((time.perf_counter() - started, str(board.address)))
+            await board.until(lambda: len(board.epoch.blocks) == rounds)
+            launcher.send((time.perf_counter() - started, str(board.connections.address)))
             await asyncio.to_thread(launcher.recv)
 
     asyncio.run(serve(*launcher.recv()))
 
 
 async def sync(home, rounds, addresses):
-    board = Driver(home, schedule=lambda _: [RoundWait(ROUND_S)] * (rounds + 1))
+    board = Driver(home, Hooks())
     async with board.running():
         started = time.perf_counter()
-        board.add_addresses(addresses)
-        await board.until(lambda: len(board.epoch.rounds) == rounds)
+        board.connections.add_addresses(addresses)
+        await board.until(lambda: len(board.epoch.blocks) == rounds)
         return time.perf_counter() - started
 
 

@@ -3,7 +3,7 @@
     python benchmarks/streams.py --lot 5 --beside PATH
 
 Each node has a process of its own, on TLS over loopback, with real stores and instant probes. PATH
-is a checkout of an earlier commit. One that cannot follow scores whatever has come, again and again.
+is a checkout of an earlier commit. One that cannot follow scores whatever has come, each time.
 """
 
 import argparse

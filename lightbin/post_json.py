@@ -25,44 +25,44 @@ class BadAnswer(Exception):
     """A line that no post can be made of."""
 
 
-class _Line(Struct, tag_field="type", tag=lambda name: name.strip("_").lower()):
+class _PostLine(Struct, tag_field="type", tag=lambda name: name.strip("_").removesuffix("Line").lower()):
     """Other keys are ignored, so that a program can hand back what it was given."""
 
 
-class Peek(_Line):
+class Peek(_PostLine):
     """Show me the board first."""
 
 
-class _Join(_Line):
+class _JoinLine(_PostLine):
     ballot_anchor: _Hash
     seed_anchor: _Hash
     budget: Count
 
 
-class _Reveal(_Line):
+class _RevealLine(_PostLine):
     link: _Hash
 
 
-class _Present(_Line):
+class _PresentLine(_PostLine):
     pass
 
 
-class _Report(_Line, omit_defaults=True):
+class _ReportLine(_PostLine, omit_defaults=True):
     objects: list[str]
     values: list[Literal[0, 1] | bool | None]
     grades: list[Grade] | None = None
     """Where the group has a scale. They give the strength; `values` give the side."""
 
 
-class _Trust(_Line):
+class _TrustLine(_PostLine):
     edges: dict[str, TrustWeight]
 
 
-class _Vectors(_Line):
+class _VectorsLine(_PostLine):
     by_topic: dict[str, _Bytes]
 
 
-_Post = _Join | _Reveal | _Present | _Report | _Trust | _Vectors
+_Post = _JoinLine | _RevealLine | _PresentLine | _ReportLine | _TrustLine | _VectorsLine
 _ANSWER: msgspec.json.Decoder[_Post | Peek | None] = msgspec.json.Decoder(_Post | Peek | None)
 
 
@@ -106,39 +106,41 @@ class PostJson:
     def _post_of(self, move: Move) -> _Post:
         match move:
             case moves.Join():
-                return _Join(move.ballot_anchor.hex(), move.seed_anchor.hex(), move.budget)
+                return _JoinLine(move.ballot_anchor.hex(), move.seed_anchor.hex(), move.budget)
             case moves.Reveal():
-                return _Reveal(move.link.hex())
+                return _RevealLine(move.link.hex())
             case moves.Present():
-                return _Present()
+                return _PresentLine()
             case moves.Report():
                 grades = list(move.grades) if self._has_scale else None
                 values: list[Literal[0, 1] | bool | None] = [value_of(g) for g in move.grades]
-                return _Report(self.object_names(move.objects), values, grades)
+                return _ReportLine(self.object_names(move.objects), values, grades)
             case moves.Trust():
                 edges = dict(move.edges)
-                return _Trust(dict(zip(_names(self._members, edges), edges.values(), strict=True)))
+                return _TrustLine(
+                    dict(zip(_names(self._members, edges), edges.values(), strict=True))
+                )
             case moves.Vectors():
-                return _Vectors({topic: bits.hex() for topic, bits in move.by_topic.items()})
+                return _VectorsLine({topic: bits.hex() for topic, bits in move.by_topic.items()})
 
     def _move_of(self, post: _Post) -> Move:
         match post:
-            case _Join():
+            case _JoinLine():
                 anchors = bytes.fromhex(post.ballot_anchor), bytes.fromhex(post.seed_anchor)
                 return moves.Join(*anchors, post.budget)
-            case _Reveal():
+            case _RevealLine():
                 return moves.Reveal(bytes.fromhex(post.link))
-            case _Present():
+            case _PresentLine():
                 return moves.Present()
-            case _Report():
+            case _ReportLine():
                 return self._report_of(post)
-            case _Trust():
+            case _TrustLine():
                 members = _numbers(self._member_numbers, post.edges, "player")
                 return moves.Trust(tuple(zip(members, post.edges.values(), strict=True)))
-            case _Vectors():
+            case _VectorsLine():
                 return moves.Vectors({t: bytes.fromhex(bits) for t, bits in post.by_topic.items()})
 
-    def _report_of(self, post: _Report) -> moves.Report:
+    def _report_of(self, post: _ReportLine) -> moves.Report:
         """Objects may come in any order. Where one comes twice, the last value holds."""
         if len(post.objects) != len(post.values):
             raise BadAnswer("a report whose objects and values differ in number")

@@ -29,7 +29,7 @@ from lightbin.node.scoring.prober import Answer, ProbeFunction, checked_grade
 from lightbin.node.scoring.reports import Reported
 from lightbin.node.scoring.scorer import Scorer
 from lightbin.node.scoring.scores import Explanation, Scores
-from lightbin.node.scoring.session import Settings
+from lightbin.node.scoring.session import ScoringSettings
 from lightbin.node.scoring.views import application_view, scoring_view
 from lightbin.node.store.journal_format import Leaning
 from lightbin.protocol.charter.acts import MAX_TRUST_AMOUNT, AddTrust, AppPost, Retire
@@ -72,7 +72,7 @@ class Node(UsableFromTrio):
         """
         self.home = home if isinstance(home, Home) else Home(home)
         self._hooks = hooks or Hooks()
-        self._settings = Settings(
+        self._settings = ScoringSettings(
             mechanism_named(mechanism), self._hooks.new_secret, stands_in, scores
         )
         self._rule = admit

@@ -147,14 +147,14 @@ def test_a_pass_is_good_only_for_the_name_and_key_that_it_was_made_out_to(sealer
     ticket, other = Identity.generate(), Identity.generate().public_key
     sealer.peer.outbox.add([QueuedAct(1, Approve(Ticket(ticket.public_key, Role.MEMBER, 2)))])
     sealer.peer.poll(0)
-    pass_ = make_voucher(sealer.peer.group.id, ticket, "new", STRANGER)
-    sealer.says(1, Redeem("new", other, pass_), Redeem("other", STRANGER.public_key, pass_))
+    voucher = make_voucher(sealer.peer.group.id, ticket, "new", STRANGER)
+    sealer.says(1, Redeem("new", other, voucher), Redeem("other", STRANGER.public_key, voucher))
     assert len(sealer.peer.charter.roster.members) == 3
-    sealer.says(1, Redeem("new", STRANGER.public_key, pass_))
+    sealer.says(1, Redeem("new", STRANGER.public_key, voucher))
     assert sealer.peer.group.members[3].name == "new"
 
     sealer.says(3, Approve(Remove(3)), key=STRANGER)
-    sealer.says(1, Redeem("new", STRANGER.public_key, pass_))
+    sealer.says(1, Redeem("new", STRANGER.public_key, voucher))
     assert len(sealer.peer.charter.roster.members) == 3
 
 

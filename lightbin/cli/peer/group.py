@@ -190,7 +190,7 @@ def members(
     read: ReadOptions = ReadOptions(),
 ) -> None:
     reply = read.fetch(api.peers, m.PeersQuery(graph))
-    read.echo_records(reply, reply.peers, *m.Peer.__struct_fields__)
+    read.echo_records(reply, reply.peers, *m.PeerRow.__struct_fields__)
 
 
 def motions(*, read: ReadOptions = ReadOptions()) -> None:
@@ -201,7 +201,7 @@ def motions(*, read: ReadOptions = ReadOptions()) -> None:
 
 def invites(*, read: ReadOptions = ReadOptions()) -> None:
     reply = read.fetch(api.motions, m.Request())
-    read.echo_records(reply, reply.invites, *m.OpenInvite.__struct_fields__)
+    read.echo_records(reply, reply.invites, *m.InviteRow.__struct_fields__)
 
 
 def observers(*, read: ReadOptions = ReadOptions()) -> None:

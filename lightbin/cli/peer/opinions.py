@@ -15,7 +15,7 @@ from lightbin.node.http import group, scoring
 from lightbin.node.http.messages import (
     Answer,
     Opinion,
-    Opinions,
+    OpinionsChange,
     Paged,
     QuestionPage,
     Receipt,
@@ -73,7 +73,7 @@ def load(
 
 
 def _record(change: ChangeOptions, opinions: dict[str, Opinion], *, publish: bool) -> None:
-    request = Opinions(opinions, publish, wait_s=change.wait)
+    request = OpinionsChange(opinions, publish, wait_s=change.wait)
     reply = call(change.home, scoring.set_opinions, request, offline=not publish)
     done = f"{'published' if publish else 'recorded'} {counted(len(opinions), 'opinion')}"
     echo_receipt(Receipt(reply.sealed), done)

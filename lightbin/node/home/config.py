@@ -72,8 +72,8 @@ class HomeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return contacts | address_book([*members, *guessed], self.addresses)
 
     def observer_request(self) -> JoinRequest | None:
-        pass_ = self.observer_pass
-        return JoinRequest(self.name, pass_, b"", wants_genesis=False) if pass_ else None
+        voucher = self.observer_pass
+        return JoinRequest(self.name, voucher, b"", wants_genesis=False) if voucher else None
 
 
 def address_book(

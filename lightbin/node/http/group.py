@@ -40,7 +40,7 @@ async def peers(service: Service, query: m.PeersQuery) -> m.Peers:
     view, leanings, linked = node.reputation(query.graph), node.leanings(), node.status().linked
     return m.Peers(
         [
-            m.Peer(
+            m.PeerRow(
                 name,
                 now[name].role.value if name in now else None,
                 then[name].role.value if name in then else None,
@@ -55,7 +55,7 @@ async def peers(service: Service, query: m.PeersQuery) -> m.Peers:
 
 
 @endpoint("POST", "/peers/trust")
-async def trust(service: Service, request: m.Trust) -> m.Receipt:
+async def trust(service: Service, request: m.TrustChange) -> m.Receipt:
     """Add to this peer's public edge to another: above 0 for a good deed, below for a bad."""
     node = service.node
     await node.trust(request.peer, request.amount, graph=request.graph)
@@ -78,7 +78,7 @@ async def motions(service: Service, _: m.Request) -> m.Motions:
     group = service.node.group
     return m.Motions(
         group.motions(),
-        [m.OpenInvite(each.id, each.role.value, each.uses) for each in group.invites()],
+        [m.InviteRow(each.id, each.role.value, each.uses) for each in group.invites()],
     )
 
 
@@ -113,7 +113,7 @@ async def approve(service: Service, request: m.Approval) -> m.Receipt:
 
 
 @endpoint("POST", "/group/admit")
-async def admit(service: Service, request: m.Admission) -> m.Receipt:
+async def admit(service: Service, request: m.AdmitRequest) -> m.Receipt:
     """Move to admit a peer by its public key."""
     moving = service.node.group.admit(request.name, bytes.fromhex(request.key), request.role)
     return await receipt_for(moving, request)

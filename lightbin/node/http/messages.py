@@ -90,7 +90,7 @@ class Answer(Request, frozen=True):
     ] = 0
 
 
-class Opinions(Change, frozen=True):
+class OpinionsChange(Change, frozen=True):
     """They stay private unless they are dealt, or `publish` reports them to the group at once."""
 
     opinions: dict[Name, Opinion]
@@ -102,7 +102,7 @@ class Lean(Request, frozen=True):
     leaning: Leaning | None
 
 
-class Trust(Change, frozen=True):
+class TrustChange(Change, frozen=True):
     peer: Name
     amount: float = 1
     graph: Name = "trust"
@@ -141,7 +141,7 @@ class Approval(Change, frozen=True):
     yes: bool = True
 
 
-class Admission(Change, frozen=True):
+class AdmitRequest(Change, frozen=True):
     name: Name
     key: Key
     role: RoleName = "member"
@@ -241,7 +241,7 @@ class ConsensusPage(Reply, frozen=True):
     details: Described
 
 
-class Explanation(Reply, frozen=True):
+class ExplanationReply(Reply, frozen=True):
     """`baseline` is the log-odds that no report accounts for."""
 
     score: ObjectScore
@@ -276,7 +276,7 @@ class QuestionPage(Reply, frozen=True):
     details: Described
 
 
-class Peer(Reply, frozen=True):
+class PeerRow(Reply, frozen=True):
     """`role` is null until it has joined, and `next_role` if it leaves as the epoch ends."""
 
     name: str
@@ -289,10 +289,10 @@ class Peer(Reply, frozen=True):
 
 
 class Peers(Reply, frozen=True):
-    peers: list[Peer]
+    peers: list[PeerRow]
 
 
-class Post(Reply, frozen=True):
+class PostRow(Reply, frozen=True):
     number: int
     by: str
     topic: str
@@ -300,10 +300,10 @@ class Post(Reply, frozen=True):
 
 
 class Posts(Reply, frozen=True):
-    posts: list[Post]
+    posts: list[PostRow]
 
 
-class OpenInvite(Reply, frozen=True):
+class InviteRow(Reply, frozen=True):
     id: str
     role: RoleName
     uses: int
@@ -311,7 +311,7 @@ class OpenInvite(Reply, frozen=True):
 
 class Motions(Reply, frozen=True):
     motions: list[Motion]
-    invites: list[OpenInvite]
+    invites: list[InviteRow]
 
 
 class Observers(Reply, frozen=True):

@@ -73,14 +73,16 @@ async def consensus(service: Service, query: m.ConsensusQuery) -> m.ConsensusPag
 
 
 @endpoint("GET", "/explanation")
-async def explain(service: Service, query: m.ObjectQuery) -> m.Explanation:
+async def explain(service: Service, query: m.ObjectQuery) -> m.ExplanationReply:
     """Whose reports are behind an object's score, weightiest first."""
     found = await service.node.explain(query.object)
     unscored = (await service.node.scores()).unscored
     if not (reported := (await service.node.reported([found.object])).get(found.object)):
         raise InputError(f"{found.object!r} has just been retired")
     row = _row(found.object, found.score, unscored, reported)
-    return m.Explanation(row, [*found.reasons], found.baseline, _details(service, [found.object]))
+    return m.ExplanationReply(
+        row, [*found.reasons], found.baseline, _details(service, [found.object])
+    )
 
 
 @endpoint("GET", "/questions")
@@ -113,7 +115,7 @@ async def undo_answer(service: Service, request: m.ObjectQuery) -> m.Reply:
 
 
 @endpoint("POST", "/opinions")
-async def set_opinions(service: Service, request: m.Opinions) -> m.Recorded:
+async def set_opinions(service: Service, request: m.OpinionsChange) -> m.Recorded:
     """Record opinions that the user holds already, or has changed. They cost no probe."""
     node = service.node
     with seal_timeout(request.wait_s) as limit:
@@ -153,7 +155,7 @@ async def retire_objects(service: Service, request: m.Retirement) -> m.Receipt:
 async def posts(service: Service, query: m.PostsQuery) -> m.Posts:
     """Applications' own posts, in the order that they were sealed."""
     found = await service.node.posts(query.topic, after=query.after, most=query.limit)
-    return m.Posts(msgspec.convert(found, list[m.Post], from_attributes=True))
+    return m.Posts(msgspec.convert(found, list[m.PostRow], from_attributes=True))
 
 
 @endpoint("POST", "/posts")

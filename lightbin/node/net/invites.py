@@ -64,20 +64,20 @@ async def ask_to_join(
     if len(credentials) > MAX_CREDENTIAL_BYTES:
         raise InputError(f"credentials have at most {MAX_CREDENTIAL_BYTES:,} bytes")
     ticket = Identity(invite.ticket) if invite.ticket else None
-    pass_ = make_voucher(invite.group_id, ticket, name, identity) if ticket else None
+    voucher = make_voucher(invite.group_id, ticket, name, identity) if ticket else None
     failures = []
     async with listen(invite.group_id, identity, None, lambda _: None) as transport:
         for key, address in invite.contacts:
             try:
                 stream = await transport.dial(key, Address.parse(address))
-                request = JoinRequest(name, pass_, credentials, wants_genesis=True)
+                request = JoinRequest(name, voucher, credentials, wants_genesis=True)
                 genesis, as_observer = await _ask(stream, request, identity.public_key)
             except (OSError, ValueError, Violation, _Refused) as error:
                 why = "no answer" if isinstance(error, TimeoutError) else error
                 failures.append(f"{address}: {getattr(error, 'strerror', None) or why}")
                 continue
             if digest("group", genesis) == invite.group_id:
-                return genesis, pass_ if as_observer else None
+                return genesis, voucher if as_observer else None
             failures.append(f"{address}: it is in another group")
     raise LightbinError(f"could not join ({'; '.join(failures) or 'the invite has no address'})")
 

@@ -22,7 +22,7 @@ from lightbin.protocol.wire import encode
 _MOST_UNSAVED_EPOCHS = 16
 
 
-class _Saved(Struct, array_like=True):
+class _SavedReplay(Struct, array_like=True):
     epoch: int = 0
     anchor: bytes = b""
     """Of that epoch, which is about to begin."""
@@ -95,7 +95,7 @@ class Replay:
 
     def save(self, anchor: bytes) -> None:
         parts = self.changed_at, self.public.checkpoint(), self.skipped_to
-        self._journal.keep_checkpoint(encode(_Saved(self.next_epoch, anchor, *parts)))
+        self._journal.keep_checkpoint(encode(_SavedReplay(self.next_epoch, anchor, *parts)))
         self.archive.save()
         self.changed, self._unsaved_epochs = {}, 0
 
@@ -127,15 +127,15 @@ class Replay:
             self._journal.keep_skipped(b"")
             self.archive.save()
 
-    def _own_start(self, epoch: int) -> _Saved:
+    def _own_start(self, epoch: int) -> _SavedReplay:
         saved = _read(self._journal.checkpoint())
         anchor = self._store.anchor(saved.epoch) if 0 < saved.epoch <= epoch else None
         if saved.epoch > epoch or anchor not in (None, saved.anchor):
             self._journal.drop_checkpoint()
-            return _Saved()
+            return _SavedReplay()
         return saved
 
-    def _shared_start(self, own: _Saved) -> _Saved | None:
+    def _shared_start(self, own: _SavedReplay) -> _SavedReplay | None:
         history = self._store.history
         if not ((offered := history.checkpoints().offered) and offered.scoring):
             return None
@@ -144,11 +144,11 @@ class Replay:
             return None
         public, place = history.blob(offered.scoring), place_of(offered.epoch - 1)
         return (
-            _Saved(offered.epoch, offered.start.anchor, place, public, offered.epoch)
+            _SavedReplay(offered.epoch, offered.start.anchor, place, public, offered.epoch)
             if public
             else None
         )
 
 
-def _read(raw: bytes) -> _Saved:
-    return decode(raw, type=_Saved) if raw else _Saved()
+def _read(raw: bytes) -> _SavedReplay:
+    return decode(raw, type=_SavedReplay) if raw else _SavedReplay()

@@ -15,7 +15,7 @@ from lightbin.node.driver.events import EventSource
 from lightbin.node.driver.hooks import Hooks
 from lightbin.node.scoring.prober import Prober, Probing
 from lightbin.node.scoring.replay import Replay
-from lightbin.node.scoring.session import Moment, Session, Settings
+from lightbin.node.scoring.session import ScoringSettings, Session, TurnInput
 from lightbin.node.store.database import StoreError
 from lightbin.node.store.journal import Journal
 from lightbin.protocol.board.rounds import RoundPlan
@@ -52,7 +52,7 @@ class Scorer:
         journal: Journal,
         events: EventSource,
         hooks: Hooks,
-        settings: Settings,
+        settings: ScoringSettings,
     ) -> None:
         self.scoring: Scoring | None = None
         self.following: Following | None = None
@@ -258,14 +258,14 @@ class Scorer:
             peer.sync.endorser.complete(draft.epoch, scoring, peer.identities)
             self._driver.wake()
 
-    def _moment(self, is_heard: bool) -> Moment:
+    def _moment(self, is_heard: bool) -> TurnInput:
         driver, prober, scoring, following = self._driver, self.prober, self.scoring, self.following
         now, slow_at = driver.clock.now(), prober.slow_at(QUICK_DELAYS * driver.delay_s)
         progress = driver.peer.progress
         if self._posted == (progress.epoch, progress.round):
             progress = replace(progress, may_post=False)
         is_live = scoring and not (scoring.is_done or scoring.probing.error)
-        return Moment(
+        return TurnInput(
             now,
             driver.clock.wall_time(),
             progress,

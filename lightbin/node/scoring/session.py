@@ -30,7 +30,7 @@ _VERDICTS_A_STANDING = 32
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScoringSettings:
     mechanism: Mechanism
     new_secret: Callable[[int], bytes]
     stands_in: bool
@@ -38,7 +38,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Moment:
+class TurnInput:
     """What the loop's side knows as a turn begins."""
 
     now: float
@@ -62,7 +62,7 @@ class Session:
         journal: Journal,
         objects: ObjectSet,
         epoch: int,
-        settings: Settings,
+        settings: ScoringSettings,
     ) -> None:
         """`objects` may be ahead of the public state, but no number ever changes its name."""
         self.state = journal.state()
@@ -119,7 +119,7 @@ class Session:
         phases = enumerate(public.agenda.phases[first:], first)
         return [RoundSealed(epoch.number, number, phase.value) for number, phase in phases]
 
-    def turn(self, moment: Moment) -> Turn:
+    def turn(self, moment: TurnInput) -> Turn:
         state, public = self.state, self.public
         self.view.serial = moment.serial
         if self._is_following != (moment.rate is not None):
@@ -274,7 +274,7 @@ class Session:
     def _judged(self, names: Collection[str]) -> set[int]:
         return self._numbers(self._journal.verdicts(names)) if names else set()
 
-    def _note_following(self, moment: Moment, turn: Turn) -> None:
+    def _note_following(self, moment: TurnInput, turn: Turn) -> None:
         state, survey = self.state, self.public.survey.state
         assert moment.rate is not None
         turn.wake_at = min(turn.wake_at, moment.now + state.bucket.seconds_to_next(moment.rate))

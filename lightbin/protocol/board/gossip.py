@@ -15,7 +15,7 @@ _LINGERS_PER_DELAY = 16
 
 
 @dataclass(slots=True)
-class _Outbox:
+class _LinkQueue:
     messages: dict[Message, None] = field(default_factory=dict)
     flush_at: float = math.inf
 
@@ -32,8 +32,8 @@ class Gossip:
         self.flooding_since = -math.inf
         self._clock = clock
         self._linger_s = min(_MAX_LINGER_S, clock.base_delay_s / _LINGERS_PER_DELAY)
-        self._outboxes: dict[int, _Outbox] = {}
-        self._speaking: dict[int, _Outbox] = {}
+        self._outboxes: dict[int, _LinkQueue] = {}
+        self._speaking: dict[int, _LinkQueue] = {}
 
     @property
     def speaking(self) -> Collection[int]:
@@ -42,7 +42,7 @@ class Gossip:
 
     def link_up(self, peer: int) -> None:
         self.link_down(peer)
-        self._outboxes[peer] = _Outbox()
+        self._outboxes[peer] = _LinkQueue()
 
     def link_down(self, peer: int) -> None:
         self._outboxes.pop(peer, None)

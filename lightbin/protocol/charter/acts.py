@@ -90,7 +90,7 @@ class Redeem(Record, frozen=True, tag="enter"):
 
     name: Name
     key: Key
-    pass_: Voucher
+    voucher: Voucher
 
 
 class Add(Record, frozen=True, tag="add"):

@@ -137,14 +137,14 @@ class Roster(Struct, array_like=True, dict=True):
         return pending.backers
 
     def ticket_behind(self, group_id: bytes, enter: Redeem) -> Ticket | None:
-        pass_, signed = enter.pass_, _pass_statement(group_id, enter.name, enter.key)
+        voucher, signed = enter.voucher, _voucher_statement(group_id, enter.name, enter.key)
         is_good = (
-            pass_.ticket in self.tickets
-            and enter.key not in self.entered.get(pass_.ticket, ())
-            and is_signed_by(pass_.ticket, signed, pass_.signature)
-            and is_signed_by(enter.key, signed, pass_.countersignature)
+            voucher.ticket in self.tickets
+            and enter.key not in self.entered.get(voucher.ticket, ())
+            and is_signed_by(voucher.ticket, signed, voucher.signature)
+            and is_signed_by(enter.key, signed, voucher.countersignature)
         )
-        return self.tickets[pass_.ticket] if is_good else None
+        return self.tickets[voucher.ticket] if is_good else None
 
     def redeem(self, group_id: bytes, enter: Redeem, rules: Rules) -> Admit | None:
         """Use the pass up, if it is good, for the admission that it is worth."""
@@ -227,7 +227,7 @@ class Roster(Struct, array_like=True, dict=True):
 
 
 def make_voucher(group_id: bytes, ticket: Identity, name: str, holder: Identity) -> Voucher:
-    signed = _pass_statement(group_id, name, holder.public_key)
+    signed = _voucher_statement(group_id, name, holder.public_key)
     return Voucher(ticket.public_key, ticket.sign(signed), holder.sign(signed))
 
 
@@ -248,6 +248,6 @@ def _rekey_statement(group_id: bytes, serial: int) -> bytes:
     return statement(group_id, 0, "rekey", serial.to_bytes(8))
 
 
-def _pass_statement(group_id: bytes, name: str, key: bytes) -> bytes:
+def _voucher_statement(group_id: bytes, name: str, key: bytes) -> bytes:
     # A stranger does not know the epoch.
     return statement(group_id, 0, "pass", key + name.encode())

@@ -66,7 +66,7 @@ class JoinRequest(Record, frozen=True, tag="knock"):
     """A stranger asks to come in, by a pass or else by the application's rule."""
 
     name: Name
-    pass_: Voucher | None
+    voucher: Voucher | None
     credentials: Credentials
     wants_genesis: bool
 

@@ -129,8 +129,8 @@ class LinkTable:
         request: Redeem | Admit = Admit(
             join_request.name, key, Role.GUEST, join_request.credentials
         )
-        if join_request.pass_:
-            request = Redeem(join_request.name, key, join_request.pass_)
+        if join_request.voucher:
+            request = Redeem(join_request.name, key, join_request.voucher)
             if not (ticket := roster.ticket_behind(self._group_id, request)):
                 self.refuse(key, "the invite is used up, revoked or not yet approved")
                 return None

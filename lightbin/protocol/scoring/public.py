@@ -26,7 +26,7 @@ from lightbin.protocol.scoring.version_1 import Version1Run
 from lightbin.protocol.wire import encode
 
 
-class _Checkpoint(Struct, array_like=True):
+class _SavedPublicState(Struct, array_like=True):
     survey: bytes
     backlog: bytes
     offers: Offers
@@ -50,10 +50,10 @@ class PublicState:
     def __init__(self, founding: Group, checkpoint: bytes | None = None) -> None:
         """A checkpoint has to be followed by `begin_epoch`."""
         if checkpoint:
-            saved = Decoder(_Checkpoint).decode(checkpoint)
+            saved = Decoder(_SavedPublicState).decode(checkpoint)
             self.survey = Survey.from_bytes(saved.survey)
         else:
-            saved = _Checkpoint(b"", b"", Offers(), 0, None, None)
+            saved = _SavedPublicState(b"", b"", Offers(), 0, None, None)
             self.survey = Survey(graded=founding.scale is not None, deals=founding.timing.deals)
         self.backlog, self.offers = Backlog(saved.backlog), saved.offers
         self.arrivals = saved.arrivals
@@ -77,7 +77,7 @@ class PublicState:
     def checkpoint(self) -> bytes:
         """Only when an epoch has ended. Equal states give equal bytes."""
         parts = self.survey.to_bytes(), bytes(self.backlog), self.offers.in_order(), self.arrivals
-        return encode(_Checkpoint(*parts, self.board_hash, self.seed, self.names, self._cuts))
+        return encode(_SavedPublicState(*parts, self.board_hash, self.seed, self.names, self._cuts))
 
     def begin_epoch(self, group: Group) -> None:
         """Epochs in which nothing concerns scoring may be left out."""

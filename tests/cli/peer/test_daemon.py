@@ -79,20 +79,20 @@ def test_the_daemon_outlives_a_probe_that_keeps_failing(ann, start):
 async def test_a_command_that_gives_no_answer_fails(script, why):
     command = CommandProbe(shlex.join(["sh", "-c", script]), None, 60, by_status=False)
     with pytest.raises(ProbeError, match=why):
-        await command.probe("o1")
+        await command.probe("o1", {})
 
 
 async def test_an_answer_counts_although_the_command_leaves_a_child_running():
     command = CommandProbe("sh -c 'sleep 1000 & echo yes'", None, 60, by_status=False)
-    assert await command.probe("o1") is True
+    assert await command.probe("o1", {}) is True
 
 
 async def test_a_command_may_answer_by_its_status_and_has_a_time_limit():
     grep = CommandProbe("grep -x good", None, 60, by_status=True)
     names = ["good", "bad", "bad\ngood", "a\0b"]
-    assert [await grep.probe(name) for name in names] == [True, False, None, None]
+    assert [await grep.probe(name, {}) for name in names] == [True, False, None, None]
     with pytest.raises(ProbeError, match="took over"):
-        await CommandProbe("sleep 100", None, 0.05, by_status=True).probe("o1")
+        await CommandProbe("sleep 100", None, 0.05, by_status=True).probe("o1", {})
 
 
 def test_a_table_gives_ratings_and_is_read_again_when_it_grows(peer, start):

@@ -206,6 +206,7 @@ async def test_what_was_queued_without_a_quorum_is_sealed_by_a_corrected_success
         lightbin.move_to_successor(home, genesis)
     async with open_nodes([ann, bob]) as nodes:
         await until(lambda: "precious" in nodes[1].objects())
+        await nodes[1].sync()
         assert [post.data for post in await nodes[1].posts()] == [b"anybody there?"]
     assert [file.name for file in ann.path.glob("next-*")] == []
 
