@@ -25,7 +25,9 @@ class BadAnswer(Exception):
     """A line that no post can be made of."""
 
 
-class _PostLine(Struct, tag_field="type", tag=lambda name: name.strip("_").removesuffix("Line").lower()):
+class _PostLine(
+    Struct, tag_field="type", tag=lambda name: name.strip("_").removesuffix("Line").lower()
+):
     """Other keys are ignored, so that a program can hand back what it was given."""
 
 

@@ -190,7 +190,7 @@ class Peer:
     def resume(self, nonce: int) -> None:
         """The machine has slept, and may have woken from a snapshot."""
         self._feed = nonce % _FEEDS
-        self.replica.start_a_new_feed(self._feed)
+        self.replica.feed.start_anew(self._feed)
         self.guard.check_again()
         self.router.ask_how_far()
 

@@ -51,6 +51,7 @@ class Verdicts:
         self._scale = view.public.group.scale
         self._known: dict[str, _Known] = {}
         """Of those that `scores` has read. A node that only follows keeps none."""
+        self._provisional: tuple[object, dict[str, Score]] = None, {}
 
     def forget(self, names: Collection[str]) -> None:
         """The journal has outdated these."""
@@ -117,7 +118,7 @@ class Verdicts:
         provisional = [
             n for n in unscored if n not in known or self._has_changed(live[n], known[n])
         ]
-        so_far = {name: self.score_of(v) for name, v in self._so_far(provisional).items()}
+        so_far = self._provisional_scores(provisional)
         if len(known) > 2 * len(live):
             self._known = {name: each for name, each in known.items() if name in live}
         scores = {name: so_far.get(name) or known[name].score for name in live}
@@ -177,6 +178,15 @@ class Verdicts:
         ):
             state.generation = state.leaned_at = state.generation + 1
             state.basis = count
+
+    def _provisional_scores(self, names: Sequence[str]) -> dict[str, Score]:
+        basis = self._replay.place, self._state.generation, self._opinions.version
+        if self._provisional[0] != basis:
+            self._provisional = basis, {}
+        made = self._provisional[1]
+        new = self._so_far([name for name in names if name not in made])
+        made |= {name: self.score_of(verdict) for name, verdict in new.items()}
+        return {name: made[name] for name in names}
 
     def _so_far(self, names: Sequence[str]) -> dict[str, Verdict]:
         if not names:

@@ -9,7 +9,6 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from lightbin.crypto.keys import Identity
-from lightbin.errors import InputError
 from lightbin.protocol.board.blocks import (
     Proposal,
     SignedBlock,
@@ -18,6 +17,7 @@ from lightbin.protocol.board.blocks import (
 )
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.board.eclipse import EclipseGuard
+from lightbin.protocol.board.feed import OwnFeed
 from lightbin.protocol.board.gossip import Gossip
 from lightbin.protocol.board.ledger import SealedRound, Stored, rebuild_ledger
 from lightbin.protocol.board.messages import BlockPosts, Flood, SyncStatus, read_frame
@@ -25,12 +25,9 @@ from lightbin.protocol.board.notes import Note, NoteUsage, check_note, room_for,
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.protocol.board.pool import Pool
 from lightbin.protocol.board.posts import (
-    NO_HASH,
-    Entry,
     Post,
     check_post,
     read_post,
-    sign_post,
 )
 from lightbin.protocol.board.relay import Relay
 from lightbin.protocol.board.repair import Repair
@@ -40,7 +37,7 @@ from lightbin.protocol.board.simplex import Simplex
 from lightbin.protocol.board.tree import BlockTree, Candidate
 from lightbin.protocol.board.votes import Certificate, Vote, VoteKind, check_certificate, check_vote
 from lightbin.protocol.group import Group
-from lightbin.protocol.limits import MAX_POST_BYTES, MAX_UNCHECKED_POST_BYTES
+from lightbin.protocol.limits import MAX_UNCHECKED_POST_BYTES
 from lightbin.protocol.wire import Violation
 
 
@@ -92,12 +89,11 @@ class Replica:
         """Links that have sent the finalization of a block that the ledger has passed over."""
         self._identity = identity
         self._void = config.void
-        self._feed = config.feed
-        self._last_published: Post | None = None
 
         self.clock = clock = Clock(group.timing.gossip_delay_ms / 1000)
         self.ledger = ledger = rebuild_ledger(group, stored)
         self.pool = pool = Pool(group, ledger)
+        self.feed = OwnFeed(group, identity, pool, config.feed)
         self.tree = tree = BlockTree(group, ledger, pool)
         self.simplex = simplex = Simplex(group, ledger.tip)
         self.overlay = Overlay(group, self.me)
@@ -161,25 +157,13 @@ class Replica:
     def publish(self, round_number: int, body: bytes, now: float) -> Post | None:
         """Post for a round that is open or past, unless this member has, or has no room to."""
         self.clock.now = now
-        if not self.is_member or round_number < self.pool.next_round_of(self.me):
-            return None
-        last = self._last_published
-        if (last and round_number <= last.entry.round) or not self.pool.has_room(
-            self.me, round_number
-        ):
-            return None
-        post = sign_post(self.group, self._identity, self._next_entry(round_number, body))
-        if len(post.raw) > MAX_POST_BYTES:
-            raise InputError(f"a post of {len(post.raw):,} bytes is over {MAX_POST_BYTES:,}")
-        self._take_post(post, source=None)
-        self._must_store, self._last_published = True, post
+        if post := self.feed.next_post(round_number, body):
+            self._take_post(post, source=None)
+            self._must_store = True
         return post
 
     def take_plan(self, plan: RoundPlan | None) -> None:
         self.rounds.plan = plan
-
-    def start_a_new_feed(self, feed: int) -> None:
-        self._feed, self._last_published = feed, None
 
     def room_for_note(self) -> int:
         """The most bytes that `say` would take now."""
@@ -232,15 +216,6 @@ class Replica:
                 return
             self._perform(duty)
             self._seal()
-
-    def _next_entry(self, round_number: int, body: bytes) -> Entry:
-        epoch, head = self.group.epoch, self.pool.head(self.me)
-        # A feed begun here is numbered by its first round, so no position is ever signed twice.
-        if head and head is self._last_published:
-            feed, sequence, previous = head.entry.incarnation, head.entry.sequence + 1, head.hash
-        else:
-            feed, sequence, previous = self._feed + round_number, 0, NO_HASH
-        return Entry(epoch, self.me, feed, sequence, previous, round_number, body)
 
     def _take_post(self, post: Post, source: int | None) -> None:
         if post.hash in self.pool.posts or post.hash in self.ledger.posts:
