@@ -1,4 +1,4 @@
-"""The guide's own commands, on three hosts."""
+"""The README's own commands, on three hosts."""
 
 import csv
 import os
@@ -14,7 +14,7 @@ import pytest
 from checkout import CHECKOUT
 from daemons import Daemon, eventually
 
-GUIDE = CHECKOUT / "docs" / "daemon.md"
+GUIDE = CHECKOUT / "README.md"
 PEOPLE = ("ann", "bob", "cho")
 
 
