@@ -5,6 +5,7 @@ from only_sealer import OnlySealer
 
 from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.votes import VoteKind
+from lightbin.protocol.charter.acts import Add
 from lightbin.protocol.link.archive import LookupResult
 from lightbin.protocol.link.frames import Finalizations, Inquiry, Ping, Pong, Refusal
 from lightbin.protocol.recovery.forks import sign_mend
@@ -21,9 +22,9 @@ def block_in(sealer, slot):
     return sealer.signers.block(slot=slot)
 
 
-def show(sealer, key, slot, is_held):
+def show(sealer, key, slot, is_held, signers=None):
     """Returns what the peer sends back. `is_held` is None if the chain is shorter than that."""
-    certificate = sealer.signers.certificate(VoteKind.FINALIZE, block_in(sealer, slot))
+    certificate = sealer.signers.certificate(VoteKind.FINALIZE, block_in(sealer, slot), signers)
     sealer.gets(key, Finalizations.of(0, certificate), now=1)
     (lookup,) = sealer.turn.lookups
     sealer.peer.answered(lookup, LookupResult(held=[is_held]), now=0)
@@ -55,3 +56,10 @@ def test_whoever_shows_a_disowned_block_is_sent_the_mend(sealer):
     sealer.peer.answered(lookup, LookupResult(held=[False]), now=0)
     assert mend in show(sealer, sealer.link, 3, is_held=False)
     assert (sealer.peer.forks.record.rival, sealer.peer.replica.may_vote) == (None, True)
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_chains_are_compared_when_a_block_differs_even_if_it_proves_nothing(sealer, is_held):
+    sealer.says(1, Add(("c",)))
+    sent = show(sealer, sealer.link, 1, is_held, signers=[1])
+    assert (Inquiry(0, 0) in sent, sealer.peer.forks.record.rival) == (not is_held, None)

@@ -3,16 +3,18 @@
 from only_sealer import OnlySealer
 from signers import Signers
 
+from lightbin.crypto.keys import Identity
 from lightbin.protocol.board.messages import write_frames
 from lightbin.protocol.board.notes import sign_note
 from lightbin.protocol.board.rounds import RoundPlan
 from lightbin.protocol.board.votes import VoteKind
-from lightbin.protocol.charter.acts import Add, Appoint, Approve, QueuedAct, Remove
+from lightbin.protocol.charter.acts import Add, Appoint, Approve, ClaimKey, QueuedAct, Remove
 from lightbin.protocol.charter.charter import Charter
 from lightbin.protocol.effects import Progress, SavedState, StartConfig
-from lightbin.protocol.group import Role
-from lightbin.protocol.link.frames import Envelope, Hello
+from lightbin.protocol.group import Group, Role, Timing
+from lightbin.protocol.link.frames import Envelope, Hello, Refusal, RollCall
 from lightbin.protocol.peer import Peer
+from lightbin.protocol.recovery.orphans import OrphanedAct
 from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import encode
 
@@ -29,10 +31,13 @@ class Follower:
         self.peer.router.receive(self.link, encode(Hello(VERSION)), 0)
 
     def sees_sealed(self, *queued):
-        """Acts of its own, in the first block."""
-        note = sign_note(self.signers.group, self.signers.keys[4], 0, encode(queued))
-        block = self.signers.block(notes=[note])
-        frames = write_frames([self.signers.certificate(VoteKind.FINALIZE, block), block.proposal])
+        """Acts of its own key, a block each, in one frame."""
+        signers, block, messages = self.signers, None, []
+        for number, each in enumerate(queued):
+            note = sign_note(signers.group, signers.keys[4], number, encode([each]))
+            block = signers.block(slot=number + 1, parent=block, notes=[note])
+            messages += [signers.certificate(VoteKind.FINALIZE, block), block.proposal]
+        frames = write_frames(messages)
         self.peer.router.receive(self.link, encode(Envelope(0, b"", next(frames))), 0)
         self.peer.poll(0)
 
@@ -40,11 +45,12 @@ class Follower:
 def test_own_acts_count_as_unsealed_until_they_are_sealed():
     follower, queued = Follower(), QueuedAct(1, Add(("c",)))
     peer = follower.peer
-    assert (peer.unsealed_count, peer.is_silenced) == (0, False)
+    assert (peer.unsealed_count, peer.is_silenced, peer.is_linked) == (0, False, False)
     peer.outbox.add([queued])
     assert (peer.unsealed_count, peer.is_silenced) == (1, False)
     follower.sees_sealed(queued)
     assert (peer.unsealed_count, peer.has_resigned, peer.has_left) == (0, False, False)
+    assert peer.is_linked
 
 
 def test_a_member_that_leaves_knows_so_and_who_it_was():
@@ -101,3 +107,40 @@ def test_sealers_are_not_changed_during_a_batch():
         peer.take_plan(0, None, is_batch=is_batch)
         peer.poll(0)
         assert (peer.handover is None) == is_batch
+
+
+def test_a_roll_call_goes_only_to_a_member_that_links_while_seats_are_to_change():
+    sealer = OnlySealer()
+    member, stranger = sealer.signers.keys[2].public_key, Identity(bytes(32)).public_key
+    assert RollCall not in map(type, sealer.links(member))
+    sealer.peer.outbox.add([QueuedAct(1, Approve(Appoint(2, Role.SEALER)))])
+    for _ in range(3):
+        sealer.peer.poll(0)
+    assert RollCall in map(type, sealer.links(member))
+    assert sealer.links(stranger) == [Hello(VERSION)]
+
+
+def test_acts_of_a_disowned_branch_are_said_again():
+    sealer, queued = OnlySealer(), QueuedAct(1, Add(("c",)))
+    sealer.peer.orphans.waiting[1] = OrphanedAct(queued, None)
+    writes = sealer.peer.poll(0).writes
+    assert (writes.released, writes.done, writes.own_sealed) == ([1], [queued], [1])
+
+
+def test_an_old_copy_is_not_fenced_by_a_claim_that_it_has_merely_forgotten():
+    follower = Follower()
+    follower.sees_sealed(QueuedAct(1, Add(("c",))), QueuedAct(2, ClaimKey(2)))
+    guard = follower.peer.guard
+    assert (guard.incarnation.is_fenced, guard.is_claimed) == (False, False)
+
+
+def test_a_refused_member_with_two_keys_tries_each_for_eight_gossip_delays():
+    signers = Signers(2)
+    group = Group.found(b"", signers.group.members, [0], [], Timing(gossip_delay_ms=2000))
+    keys, link = [signers.keys[1], Identity(bytes(32))], signers.keys[0].public_key
+    peer = Peer(group, keys, SavedState(Charter.found(group)), StartConfig())
+    for now, tried in ((0, 1), (15, 1), (16, 0)):
+        peer.link_up(link, dialled=True, now=now)
+        peer.router.receive(link, encode(Refusal("not a member")), now)
+        peer.poll(now)
+        assert peer.link_identity is keys[tried]

@@ -58,8 +58,8 @@ def test_a_store_that_lacks_a_part_of_its_chain_is_refused(signers):
 def test_posts_of_a_replaced_key_are_dropped_refused_and_get_no_vote(signers, subject):
     subject.hear(post := signers.post(2))
     subject.replica.pool.revoke({2})
-    subject.hear(post)
-    assert subject.replica.refusals == {(subject.peer, "its author's key was replaced"): 1}
+    subject.hear(post, post)
+    assert subject.replica.refusals == {(subject.peer, "its author's key was replaced"): 2}
     subject.hear(signers.block([post]), post)
     assert subject.votes(VoteKind.NOTARIZE) == []
 
@@ -89,3 +89,10 @@ def test_a_block_closes_no_round_while_posts_are_left_over(monkeypatch, subject,
     subject.wait(2 * ROUND_S)
     block = subject.replica.rounds.draft(subject.replica.ledger.tip, 1)
     assert (len(block.posts), block.closes) == (room, closes)
+
+
+def test_a_sealed_block_that_comes_again_does_not_hold_up_its_child(signers, subject):
+    child = signers.block(slot=2, parent=(sealed := signers.block()))
+    subject.hear(*signers.finalized(sealed), signers.certificate(VoteKind.NOTARIZE, child), child)
+    subject.hear(sealed, *signers.finalized(child))
+    assert subject.replica.ledger.chain == [sealed, child]

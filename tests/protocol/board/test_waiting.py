@@ -112,3 +112,31 @@ def test_a_peer_that_loses_a_neighbour_tries_guardians_in_turn_until_one_answers
     replica.receive(2, next(write_frames([Flood(0)])), subject.now)
     subject.wait(100 * DELAY_S)
     assert replica.overlay.substitutes == [1, 2]
+
+
+def test_no_more_proposers_are_skipped_in_a_row_than_may_be_faulty(signers, subject):
+    subject.replica.suspects.update([1, 2])
+    subject.hear(sign_note(signers.group, signers.keys[3], 0, b""))
+    subject.hear(signers.certificate(VoteKind.NULLIFY, 1))
+    assert [slot for slot, _ in subject.votes(VoteKind.NULLIFY)] == [1]
+
+
+def test_a_vote_to_give_up_on_the_open_slot_calls_a_flood(signers, subject):
+    assert subject.replica.gossip.tree_position
+    subject.hear(signers.vote(2, VoteKind.NULLIFY, 1))
+    assert not subject.replica.gossip.tree_position
+
+
+def test_a_lost_link_calls_a_flood_only_once_there_is_news(signers, subject):
+    gossip = subject.replica.gossip
+    subject.replica.link_down(min(gossip.tree_position.neighbours))
+    subject.wait(ROUND_S)
+    assert gossip.tree_position
+    subject.publish(0)
+    assert not gossip.tree_position
+
+
+def test_posts_of_a_short_round_wait_for_the_block_that_closes_it(signers, subject):
+    subject.hear(*signers.posts([0, 1, 2]))
+    subject.wait(2 * ROUND_S)
+    assert not subject.replica.rounds.has_news_to_seal(subject.replica.ledger.tip)

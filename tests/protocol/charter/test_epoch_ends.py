@@ -17,6 +17,7 @@ from lightbin.protocol.charter.acts import (
 )
 from lightbin.protocol.charter.inputs import Departed, EndWanted, Noticed
 from lightbin.protocol.group import Role
+from lightbin.protocol.scoring.phases import fixed_phases
 
 
 def test_a_busy_epoch_ends_by_its_load_which_guests_do_not_add_to(monkeypatch):
@@ -56,3 +57,13 @@ def test_a_change_of_members_renews_nobodys_allowance_of_early_ends():
     assert sorted(allowances.values()) == [1, 1]
     log.passes(Remove(1))
     assert log.charter.early_ends == allowances
+
+
+def test_a_run_of_version_1_ends_with_its_last_phase_or_at_once_if_it_has_no_objects():
+    log = Log(version=1)
+    log.seal(closes=0)
+    assert log.group.epoch == 0
+    log.seal(closes=len(fixed_phases(log.group)) - 1)
+    assert log.group.epoch == 1
+    log.seal(closes=0)
+    assert log.group.epoch == 2
