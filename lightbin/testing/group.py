@@ -7,7 +7,9 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from lightbin.crypto.hashing import digest
 from lightbin.errors import InputError
+from lightbin.node.driver.hooks import Hooks
 from lightbin.node.driver.membership import RoleName
 from lightbin.node.home.founding import new_group
 from lightbin.node.home.home import Home
@@ -58,8 +60,19 @@ class _MemoryHome(Home):
         yield
 
 
+class _SeededHooks(Hooks):
+    def __init__(self, seed: int, name: str) -> None:
+        self._seed = f"{seed} {name}".encode()
+
+    def new_secret(self, epoch: int) -> bytes:
+        return digest("test secret", self._seed, epoch)
+
+
 class Group(Mapping[str, Node]):
-    """The nodes that are online, by name. `options` go to each `Node`."""
+    """The nodes that are online, by name. `options` go to each `Node`.
+
+    The `seed` fixes their private randomness, and with it the leaders and the deals.
+    """
 
     def __init__(
         self,
@@ -69,8 +82,10 @@ class Group(Mapping[str, Node]):
         sealers: Sequence[str] | None = None,
         timing: Timing = TIMING,
         scale: tuple[float, float] | None = None,
+        seed: int = 0,
         **options: Any,
     ) -> None:
+        self._seed = seed
         self._switchboard = Switchboard()
         self._options = options
         self._homes: dict[str, Home] = {}
@@ -104,7 +119,8 @@ class Group(Mapping[str, Node]):
         """Bring a peer online, with all that it had when it stopped."""
         if name in self._nodes or name not in self._homes:
             raise InputError(f"{name!r} is not a peer that is offline")
-        node = Node(self._homes[name], host=self._switchboard, **{**self._options, **options})
+        options = {"hooks": _SeededHooks(self._seed, name), **self._options, **options}
+        node = Node(self._homes[name], host=self._switchboard, **options)
         self._nodes[name] = await node.__aenter__()
         members = {member.name for member in node.group.members()}
         node.add_addresses(

@@ -1,6 +1,5 @@
 """A charter that is handed its blocks, with no board below it."""
 
-from msgspec.msgpack import decode
 from signers import Signers
 
 from lightbin.crypto.keys import Identity

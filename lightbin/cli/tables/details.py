@@ -1,5 +1,6 @@
 """A table's other columns, as the details of its objects."""
 
+import re
 from collections.abc import Callable
 
 from lightbin.cli.tables.cells import is_usual
@@ -8,6 +9,8 @@ from lightbin.protocol.charter.details import Details, size_of
 from lightbin.protocol.limits import MAX_DETAIL_BYTES, MAX_DETAIL_FIELDS, MAX_FIELD_NAME_CHARS
 from lightbin.wording import counted, listing
 
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_PRIVATE_WORDS = {*VALUES, "review", "reviewer", "decision", "my", "private", "confidential"}
 _ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 
 
@@ -43,7 +46,7 @@ class DetailColumns:
             field = _field_for(heading) or f"column {i + 1}"
             if not any(_cell(cells, i) for cells in self._rows.values()):
                 continue
-            if is_usual(heading, PLAYERS + VALUES):
+            if _may_hold_opinions(heading):
                 why = "may hold opinions, which are private"
             elif i in self._varying:
                 why = "differs between rows of one object"
@@ -58,6 +61,11 @@ class DetailColumns:
         for why, names in left_out.items():
             warn(f"left out each column that {why}: {listing(names)}")
         return fields
+
+
+def _may_hold_opinions(heading: str) -> bool:
+    words = (word.lower().removesuffix("s") for word in _WORD.findall(heading))
+    return is_usual(heading, PLAYERS + VALUES) or not _PRIVATE_WORDS.isdisjoint(words)
 
 
 def _field_for(heading: str) -> str:

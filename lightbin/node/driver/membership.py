@@ -150,7 +150,7 @@ class Membership:
         return await self._move(acts.Rekey(await self._serial_of(name), _key(key)))
 
     async def keep_history(self, epochs: int | None) -> Motion:
-        """Have every node delete reports and posts of this age. With `None`, nothing is deleted."""
+        """Have every node keep reports and posts no longer. With `None`, nothing is deleted."""
         if epochs is not None and not (isinstance(epochs, int) and 1 <= epochs < 2**32):
             raise InputError(f"history is kept for a whole number of epochs, not {epochs!r:.40}")
         if self._driver.founding.paper:
@@ -301,7 +301,7 @@ class Membership:
             case acts.KeepHistory(0):
                 text = "keep all history from now on"
             case acts.KeepHistory(epochs):
-                text = f"delete reports and posts once they are {epochs:,} epochs old"
+                text = f"keep reports and posts for at most {epochs:,} epochs"
             case acts.Remove(serial):
                 text = f"remove {members[serial].name}"
             case acts.Appoint(serial, role):

@@ -164,5 +164,5 @@ async def observers(service: Service, _: m.Request) -> m.Observers:
 
 @endpoint("POST", "/group/keep-history")
 async def keep_history(service: Service, request: m.HistoryLimit) -> m.Receipt:
-    """Move to have every node delete reports and posts once they are so many epochs old."""
+    """Move to have every node keep reports and posts for at most so many epochs."""
     return await receipt_for(service.node.group.keep_history(request.epochs), request)

@@ -11,7 +11,7 @@ from lightbin.cli.peer.probes import CommandProbe
 from lightbin.protocol.charter.details import size_of
 from lightbin.protocol.limits import MAX_DETAIL_BYTES
 
-PAPERS = f"""object,Title,Link,my notes,Rating,abstract,empty
+PAPERS = f"""object,Title,Link,notes,avgRatings,abstract,empty
 p1,=Gossip,https://example.org/1,,5,{"é" * 5000},
 p2,"Quorums, revisited",javascript:alert(1),dull,2,,
 p2,"Quorums, revisited",javascript:alert(1),worse,2,,
@@ -26,8 +26,8 @@ def test_a_tables_columns_become_details_but_opinions_stay_private(peer, tmp_pat
     (table := tmp_path / "papers.csv").write_text(PAPERS)
     ann = peer("ann")
     complaint = ann("group create", *QUICK, "--objects", table).complaint
-    assert "may hold opinions, which are private: 'Rating'" in complaint
-    assert "differs between rows of one object: 'my notes'" in complaint
+    assert "may hold opinions, which are private: 'avgRatings'" in complaint
+    assert "differs between rows of one object: 'notes'" in complaint
     assert "cut the details of 1 object" in complaint
 
     ann("objects add", "p3", "--title", "Clocks")

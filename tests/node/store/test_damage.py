@@ -92,7 +92,7 @@ async def test_a_damaged_post_is_refused_and_then_made_anew_from_the_log(sound, 
 @pytest.mark.parametrize(
     ("file", "damage"),
     [
-        ("board.db", "UPDATE checkpoint SET piece = zeroblob(9)"),
+        ("board.db", "UPDATE charter SET piece = zeroblob(9)"),
         ("board.db", "DELETE FROM scored"),
         ("journal.db", "UPDATE verdicts SET probability = 0.25"),
         ("journal.db", "UPDATE checkpoint SET piece = zeroblob(9)"),

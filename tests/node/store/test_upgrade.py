@@ -67,6 +67,7 @@ async def test_the_group_goes_on_from_the_middle_of_its_run(tmp_path, expected):
         async with Node(dee) as newcomer:
             await newcomer.post("chat", b"read it all")
             assert newcomer.objects() == nodes[0].objects()
+            assert [post.data for post in await newcomer.posts()][:2] == [b"hello", b"queued"]
     assert verify_board(dee.board_file).board_hash == results[0].board_hash
 
 
