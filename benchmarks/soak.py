@@ -32,15 +32,22 @@ class Soak:
     def __init__(self, folder, server):
         self.folder, self.server = folder, server
         self.nodes, self.admitted = {}, 0
-        self.joins_s = []
 
     async def admit(self):
         member = self.admitted = self.admitted + 1
         home = lightbin.Home.create(self.folder / f"m{member}", transport="tls")
-        invite, started = await self.server.group.invite(), time.monotonic()
-        await home.accept(invite)
+        await home.accept(await self.server.group.invite())
         await self.start(member, home)
-        self.joins_s.append(time.monotonic() - started)
+
+    async def time_a_join(self):
+        """Seconds and CPU seconds until a newcomer is a member and has scores. It then leaves."""
+        started, cpu = time.monotonic(), time.process_time()
+        await self.admit()
+        await (node := self.nodes.pop(self.admitted)).scores()
+        spent = time.monotonic() - started, time.process_time() - cpu
+        await node.group.leave()
+        await node.__aexit__()
+        return spent
 
     async def start(self, member, home):
         node = self.nodes[member] = await lightbin.Node(home).__aenter__()
@@ -90,11 +97,11 @@ async def soak(folder, options):
             await server.group.keep_history(options.keep)
         for _ in range(options.members):
             await group.admit()
-        print("epoch  seconds  CPU s  errors  join s  memory MiB  board MiB  journal MiB")
+        print("epoch  seconds  CPU s  errors  join s  CPU s  memory MiB  board MiB  journal MiB")
         recent, number, report_at = [], 0, min(FIRST_REPORT, options.epochs)
         while report_at <= options.epochs:
             number += 1
-            if number % CHURN_EVERY == 0:
+            if options.churn and number % CHURN_EVERY == 0:
                 await group.churn(number)
             started, cpu = time.monotonic(), time.process_time()
             errors = await group.score(number, options.objects, options.budget)
@@ -103,10 +110,12 @@ async def soak(folder, options):
                 report_at = (epoch // options.every + 1) * options.every
                 gc.collect()
                 seconds, cpu_s, errors = map(statistics.median, zip(*recent, strict=True))
+                joins = [await group.time_a_join() for _ in range(3)]
+                join_s, join_cpu_s = map(statistics.median, zip(*joins, strict=True))
                 home = group.nodes[1].home
                 print(
                     f"{epoch:5}  {seconds:7.2f}  {cpu_s:5.2f}  {errors:6.1%}"
-                    f"  {statistics.median(group.joins_s[-3:]):6.2f}"
+                    f"  {join_s:6.2f}  {join_cpu_s:5.2f}"
                     f"  {psutil.Process().memory_info().rss / 2**20:10.0f}"
                     f"  {mebibytes(home.board_file):9.1f}  {mebibytes(home.journal_file):11.1f}",
                     flush=True,
@@ -119,6 +128,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=200)
     parser.add_argument("--every", type=int, default=100, help="epochs between rows")
     parser.add_argument("--keep", type=int, help="epochs of history (default: all)")
+    parser.add_argument("--churn", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--members", type=int, default=6)
     parser.add_argument("--objects", type=int, default=60, help="new ones in each epoch")
     parser.add_argument("--budget", type=int, default=24)
