@@ -36,7 +36,7 @@ class Follower:
         for number, each in enumerate(queued):
             note = sign_note(signers.group, signers.keys[4], number, encode([each]))
             block = signers.block(slot=number + 1, parent=block, notes=[note])
-            messages += [signers.certificate(VoteKind.FINALIZE, block), block.proposal]
+            messages += [block.proposal, signers.certificate(VoteKind.FINALIZE, block)]
         frames = write_frames(messages)
         self.peer.router.receive(self.link, encode(Envelope(0, b"", next(frames))), 0)
         self.peer.poll(0)
