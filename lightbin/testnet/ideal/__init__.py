@@ -27,6 +27,7 @@ from lightbin.testnet.results.run import (
     Observer,
     PeerRecord,
     Run,
+    RunInterrupted,
     State,
 )
 from lightbin.testnet.results.stream import Moment, Stream
@@ -91,6 +92,15 @@ class _Simulation:
         self._head = NO_HASH
 
     def play(self, observe: Observer) -> Run:
+        try:
+            self._play_rounds(observe)
+            self._predict(observe)
+        except RunInterrupted as interruption:
+            self._run.failure = str(interruption)
+        self._run.seconds = self._elapsed_s()
+        return self._run
+
+    def _play_rounds(self, observe: Observer) -> None:
         run, public = self._run, self._public
         run.left_out = sorted(self._scenario.faults, key=lambda fault: (fault.round, fault.seconds))
         run.opened_at_s.append(self._elapsed_s())
@@ -108,7 +118,10 @@ class _Simulation:
             else:
                 break
 
+    def _predict(self, observe: Observer) -> None:
+        run = self._run
         for number in filter(self._is_present, self._players):
+            observe(run)
             player, record = self._players[number], run.peers[number]
             player.turn(self._now)
             if not (
@@ -116,8 +129,6 @@ class _Simulation:
             ):
                 record.outcome = player.outcome()
             record.rounds, record.board_hash, record.seed = run.sealed, run.board_hash, run.seed
-        run.seconds = self._elapsed_s()
-        return run
 
     def _arrivals(self, stream: Stream) -> list[Input]:
         """The first lot comes once peers follow, and the next once the honest have verdicts."""

@@ -12,7 +12,7 @@ from lightbin.testnet.launcher.homes import PeerHome
 from lightbin.testnet.launcher.pace import LoadAwareClock
 from lightbin.testnet.launcher.processes import Exited, PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
-from lightbin.testnet.results.run import AppliedFault, Observer, Run, State
+from lightbin.testnet.results.run import AppliedFault, Observer, Run, RunInterrupted, State
 from lightbin.testnet.results.stream import FirstVerdicts, Moment
 from lightbin.testnet.scenario import faults
 from lightbin.values import Status
@@ -54,7 +54,7 @@ class RunController:
             self._run_rounds()
             if not self._arrivals:
                 self._wait(lambda: not self._unfinished(self._reliable_adversaries()), _GRACE_S)
-        except _RunFailed as failure:
+        except (_RunFailed, RunInterrupted) as failure:
             self._run.failure = str(failure)
         self._run.left_out = self._schedule.pending
 
@@ -88,8 +88,8 @@ class RunController:
                 self._apply_faults(due)
             elif schedule.is_counting_down(run.sealed):
                 self._progressed_at = self._clock.now()
-            elif self._clock.now() > self._progressed_at + (timeout_s := self._stall_timeout_s()):
-                raise _RunFailed(self._explain_stall(timeout_s))
+            elif self._clock.now() > self._progressed_at + self._stall_timeout_s():
+                raise _RunFailed(self._explain_stall())
             if arrivals:
                 arrivals.advance(self._moment())
             self._poll()
@@ -166,7 +166,8 @@ class RunController:
         self._wait(lambda: self._statuses.keys() >= running, _GRACE_S)
         return {player: self._statuses[player] for player in players if player in self._statuses}
 
-    def _explain_stall(self, timeout_s: float) -> str:
+    def _explain_stall(self) -> str:
+        waited_s = self._elapsed_s() - self._run.opened_at_s[-1]
         run, scenario, group = self._run, self._scenario, self._scenario.group
         statuses = self._ask_statuses(behind := self._unfinished(scenario.honest))
         causes = ["the network is partitioned"] * self._schedule.is_partitioned
@@ -192,7 +193,7 @@ class RunController:
         furthest = max(statuses.values(), key=lambda status: status.round, default=None)
         if awaited := furthest and (furthest.unheard_sealers or furthest.waiting_for):
             causes.append(f"waiting for {listing(awaited)}")
-        stall = f"the run stalled: round {run.sealed} was not sealed in {timeout_s:.0f} s"
+        stall = f"the run stalled: round {run.sealed} was not sealed in {waited_s:.0f} s"
         return "; ".join([stall, *causes])
 
     def _wait(self, condition: Callable[[], bool], timeout_s: float) -> bool:

@@ -126,5 +126,9 @@ class Run:
         return {p: outcome for p in self.scenario.honest if (outcome := self.peers[p].outcome)}
 
 
+class RunInterrupted(Exception):
+    pass
+
+
 Observer = Callable[[Run], None]
-"""Called as a run goes on."""
+"""Called as a run goes on. It ends the run in good order by raising `RunInterrupted`."""
