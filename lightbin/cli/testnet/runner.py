@@ -1,9 +1,11 @@
 """One run of a scenario: started, watched, checked and written down."""
 
 import secrets
+import signal
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from lightbin.cli.output import echo, echo_fields
 from lightbin.cli.testnet.live import watching
@@ -17,8 +19,9 @@ from lightbin.testnet.results.checker import judge
 from lightbin.testnet.results.findings import findings
 from lightbin.testnet.results.folder import REPORT_FILE, claim_folder
 from lightbin.testnet.results.outputs import write_results
-from lightbin.testnet.results.run import Observer, Run
+from lightbin.testnet.results.run import Observer, Run, RunInterrupted
 from lightbin.testnet.scenario.scenario import Scenario
+from lightbin.wording import counted
 
 
 def run_sim(file: Path | None, options: ScenarioOptions, folder: Path) -> None:
@@ -41,22 +44,48 @@ def _scenario(spec: Spec) -> Scenario:
     return build(spec, secrets.randbelow(10**6) if spec.seed is None else spec.seed)
 
 
+class _DeferredInterrupt:
+    """Ctrl-C ends a run between two steps, so that it can be reported. A second does not wait."""
+
+    def __enter__(self) -> Self:
+        self.is_pending = False
+        self._usual = signal.getsignal(signal.SIGINT)
+        # A shell has its background jobs ignore Ctrl-C.
+        if self._usual is not signal.SIG_IGN:
+            signal.signal(signal.SIGINT, self._defer)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        signal.signal(signal.SIGINT, self._usual)
+
+    def check(self, observe: Observer, run: Run) -> None:
+        if self.is_pending:
+            raise RunInterrupted(f"the run was interrupted after {counted(run.sealed, 'round')}")
+        observe(run)
+
+    def _defer(self, *_: object) -> None:
+        self.is_pending = True
+        signal.signal(signal.SIGINT, self._usual)
+
+
 def _run(scenario: Scenario, how: str, folder: Path, start: Callable[[Observer], Run]) -> None:
-    with claim_folder(folder):
+    with claim_folder(folder), _DeferredInterrupt() as interrupt:
         if scenario.title:
             echo(scenario.title)
         liars = ", ".join(f"{part.size} {part.name}" for part in scenario.parts) or "all honest"
         echo(f"{scenario.peers} peers ({liars}), {how}; seed {scenario.seed}")
         with watching() as observe:
-            run = start(observe)
+            run = start(partial(interrupt.check, observe))
         verdict = judge(run)
         write_results(run, verdict, folder)
     echo()
     echo_fields(*findings(run, verdict), ("Report", str(folder / REPORT_FILE)))
-    if not (failed := verdict.first_failure):
+    if interrupt.is_pending:
+        raise KeyboardInterrupt
+    if verdict.ok:
         echo_fields(("Verdict", f"all checks hold ({run.seconds:.1f} s)"))
         return
-    names = ", ".join(check.name for check in verdict.checks if not check.ok)
+    names, failed = ", ".join(check.name for check in verdict.failures), verdict.failures[0]
     echo_fields(("Verdict", f"failed: {names} ({run.seconds:.1f} s)"))
     error = InputError if run.was_impossible else LightbinError
     raise error(run.failure or f"the {failed.name} check failed: {failed.detail}")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import product
 from math import prod
 from os.path import abspath, isfile
@@ -48,14 +48,18 @@ def run_jobs(jobs: list[Job], folder: Path, processes: int | None, scheduler: st
         else:
             # A testnet fills the machine by itself.
             arrivals = map_locally(_run_job, to_do, processes or (None if driver == SIM else 1))
-        for number, result in enumerate(arrivals, 1):
-            cache.put(job := by_id[result.job_id], result)
-            echo(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
-        done = [(job, kept) for job in jobs if (kept := cache.get(job))]
-        with plots_if_installed():
-            results.write_all(done, folder)
-    echo()
-    echo_fields(("Results", str(folder / results.RESULTS_FILE)))
+        try:
+            with closing(arrivals):
+                for number, result in enumerate(arrivals, 1):
+                    cache.put(job := by_id[result.job_id], result)
+                    echo(f"{number} of {len(to_do)}: {job.label}: {result.failure or 'ok'}")
+        finally:  # Whatever stops a sweep, its finished runs are written down.
+            done = [(job, kept) for job in jobs if (kept := cache.get(job))]
+            with plots_if_installed():
+                results.write_all(jobs, done, folder)
+            part = f" (only {len(done)} of {len(jobs)} runs)" * (len(done) < len(jobs))
+            echo()
+            echo_fields(("Results", f"{folder / results.RESULTS_FILE}{part}"))
     if failed := [job for job, result in done if result.failure]:
         report = cache.report_of(failed[0])
         raise LightbinError(f"{len(failed)} of {len(done)} runs failed; see {report}")
@@ -144,9 +148,12 @@ def _input_files(spec: Spec) -> Iterator[str]:
 
 
 def _run_job(job: Job) -> Result:
-    job.check_inputs()
     spec = msgspec.convert(job.spec, Spec)
-    scenario = build(spec, job.seed)
+    try:
+        job.check_inputs()
+        scenario = build(spec, job.seed)
+    except InputError as error:
+        raise InputError(f"{job.label}: {error}") from None
     if job.driver == SIM:
         return measure(job, simulate(scenario))
     assert spec.transport

@@ -34,11 +34,11 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        return self.first_failure is None
+        return not self.failures
 
     @property
-    def first_failure(self) -> Check | None:
-        return next((check for check in self.checks if not check.ok), None)
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if not check.ok]
 
     @property
     def exposed(self) -> list[int]:

@@ -1,6 +1,6 @@
 """Where a sweep's runs take place. Results come back as they are ready."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from importlib.util import find_spec
 
@@ -12,14 +12,14 @@ _TIMEOUT_S = 30
 
 def map_locally[T, R](
     perform: Callable[[T], R], jobs: Sequence[T], processes: int | None
-) -> Iterator[R]:
+) -> Generator[R]:
     with worker_pool(processes) as pool:
         yield from pool.imap_unordered(perform, jobs)
 
 
 def map_on_cluster[T, R](
     perform: Callable[[T], R], jobs: Sequence[T], scheduler: str
-) -> Iterator[R]:
+) -> Generator[R]:
     if not find_spec("distributed"):
         raise InputError("--scheduler needs Dask: add lightbin's dask extra")
     from distributed import Client, KilledWorker, as_completed

@@ -84,15 +84,15 @@ class Result(msgspec.Struct):
 
 def measure(job: Job, run: Run) -> Result:
     verdict = judge(run)
-    summary, failed = summarize(run, verdict), verdict.first_failure
+    summary = summarize(run, verdict)
     metrics = {name: summary[name] for name in METRICS if summary.get(name) is not None}
     return Result(
         job.id,
         code_hash(),
         json.loads(json.dumps(metrics)),
         run.board_hash,
-        f"{failed.name}: {failed.detail}" if failed else None,
-        render_report(run, verdict) if failed else None,
+        "; ".join(f"{check.name}: {check.detail}" for check in verdict.failures) or None,
+        None if verdict.ok else render_report(run, verdict),
     )
 
 

@@ -23,8 +23,8 @@ _PACKAGES = ("lightbin", "numpy", "scipy", "msgspec", "pynacl", "cryptography")
 Done = Sequence[tuple[Job, Result]]
 
 
-def write_all(done: Done, folder: Path) -> None:
-    keys = list(done[0][0].point)
+def write_all(planned: Sequence[Job], done: Done, folder: Path) -> None:
+    keys = list(planned[0].point)
     metrics = [name for name in METRICS if any(name in result.metrics for _, result in done)]
     rows = (
         [*_cells(j), j.seed, int(not r.failure), *map(r.metrics.get, metrics), r.failure, j.id]
@@ -35,9 +35,10 @@ def write_all(done: Done, folder: Path) -> None:
     header = [*keys, "metric", "runs", "mean", "low", "high"]
     write_csv(folder / MEANS_FILE, header, ([*point, *rest] for point, *rest in estimates))
     try:
-        plot(keys, estimates, [folder / name for name in PLOT_FILES])
+        if estimates:
+            plot(keys, estimates, [folder / name for name in PLOT_FILES])
     finally:  # matplotlib may be missing.
-        manifest = json.dumps(_manifest(done, folder), indent=2)
+        manifest = json.dumps(_manifest(planned, done, folder), indent=2)
         (folder / MANIFEST_FILE).write_text(manifest + "\n", encoding="utf-8")
 
 
@@ -59,8 +60,8 @@ def _estimates(done: Done) -> Iterator[Estimate]:
         yield estimate(point, metric, values)
 
 
-def _manifest(done: Done, folder: Path) -> dict[str, object]:
-    jobs = [job for job, _ in done]
+def _manifest(jobs: Sequence[Job], done: Done, folder: Path) -> dict[str, object]:
+    finished = {job.id for job, _ in done}
     return {
         "format": 1,
         "driver": jobs[0].driver,
@@ -76,4 +77,5 @@ def _manifest(done: Done, folder: Path) -> dict[str, object]:
             {"run": job.id, **job.point, "seed": job.seed, "board_hash": result.board_hash}
             for job, result in done
         ],
+        "missing_runs": [{**job.point, "seed": job.seed} for job in jobs if job.id not in finished],
     }

@@ -105,6 +105,7 @@ def test_a_run_shares_the_machine_but_not_its_folder_and_ctrl_c_leaves_no_proces
         assert launcher.wait(PATIENCE_S) == 130
         assert not any(map(is_running, processes))
         assert launcher.stderr.read() == "lightbin: interrupted\n"
+    assert "the run was interrupted" in (tmp_path / "lightbin-run" / "report.html").read_text()
 
 
 def test_after_kill_9_of_the_launcher_no_peer_or_adversary_survives(tmp_path):

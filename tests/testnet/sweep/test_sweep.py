@@ -51,7 +51,9 @@ def test_an_interrupted_sweep_resumes_and_a_changed_input_is_run_again(lightbin,
     ) as first:
         assert any(line.startswith("1 of 3") for line in first.stdout)
         first.send_signal(signal.SIGINT)
+        assert "results.csv (only 1 of 3 runs)" in first.stdout.read()
     assert first.returncode == 130
+    assert len(figures(tmp_path / "lightbin-sweep")) == 1
     (tmp_path / "resumed").touch()
     resumed = lightbin("sweep", *options)
     assert (resumed.status, resumed.output.count(": ok")) == (0, 2)
@@ -62,6 +64,17 @@ def test_an_interrupted_sweep_resumes_and_a_changed_input_is_run_again(lightbin,
     assert changed.status == 1
     assert "3 of 3 runs failed" in changed.complaint
     assert "A check failed" in (tmp_path / changed.complaint.split()[-1]).read_text()
+
+
+def test_a_sweep_that_a_bad_case_stops_writes_the_runs_that_it_finished(lightbin, tmp_path):
+    (tmp_path / "liar.sh").write_text("echo >> liar.sh; exec cat")
+    options = ["--peers=4", "--objects=20", "--seeds=2", "--jobs=1"]
+    result = lightbin("sweep", *options, "--byzantine=pipe=sh liar.sh:1")
+    assert result.status == 2
+    assert result.complaint.startswith("lightbin: seed=1: ")
+    folder = tmp_path / "lightbin-sweep"
+    assert [row["seed"] for row in rows_of(folder / "results.csv")] == ["0"]
+    assert json.loads((folder / "manifest.json").read_text())["missing_runs"] == [{"seed": 1}]
 
 
 def test_a_dask_cluster_gives_the_same_results_and_runs_testnets_too(lightbin, tmp_path):
