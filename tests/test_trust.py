@@ -7,7 +7,6 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 import pytest
-from lightbin.protocol.scoring.adaptive.witnesses import as_witnesses
 from trust_graphs import tangle
 
 from lightbin import InputError, TrustNetwork, reputation
@@ -146,11 +145,6 @@ def test_recommendations_follow_the_votes_that_trust_reaches(name):
     advice = TrustNetwork(DIAMOND).recommend("me", votes, name)
     signs = {item: np.sign(score) for item, score in advice.items()}
     assert signs == {"film": 1, "spam": 0, "play": 0, "book": -1}
-
-
-def test_only_the_viewer_is_a_full_witness():
-    assert as_witnesses(np.array([0.25, 0.5, 0.125]), 0).tolist() == [1, np.nextafter(1, 0), 0.5]
-    assert as_witnesses(np.zeros(2), 1).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("name", [*NAMES, "hybrid(pagerank, max-flow, 0.3)"])

@@ -21,8 +21,9 @@ from lightbin.protocol.scoring.adaptive.survey import Survey
 
 def test_the_public_names():
     assert [getattr(lightbin, name).__name__.split(".")[-1] for name in lightbin.__all__] == [
-        *["Applicant", "BlockingNode", "Explanation", "Home", "InputError", "LightbinError"],
-        *["Node", "Reason", "Score", "Scores", "Status", "Timing", "TrustNetwork", "back_up"],
+        *["Applicant", "BlockingNode", "Consensus", "Explanation", "Home", "InputError"],
+        *["LightbinError", "Node", "Reason", "Score", "Scores", "SharedVerdict", "Status"],
+        *["Timing", "TrustNetwork", "back_up"],
         *["events", "move_to_successor", "new_group", "reputation", "restore", "successor"],
     ]
 

@@ -63,8 +63,9 @@ def test_the_daemon_outlives_a_probe_that_keeps_failing(ann, start):
     ann("objects add", *OBJECTS)
     Path("judge").write_text("echo >> calls; [ $(wc -l < calls) -gt 8 ] && echo yes")
     daemon = start(ann, "--command", "sh judge", "--share", 1)
-    eventually(lambda: len(own_opinions(ann)) == len(OBJECTS) - 8)
-    assert daemon.has_said("probes keep failing")
+    daemon.until_it_says("probes keep failing")
+    ann("objects add", "later")
+    eventually(lambda: "later" in own_opinions(ann))
 
 
 @pytest.mark.parametrize(
@@ -118,6 +119,7 @@ def test_questions_and_answers_survive_a_restart(ann, start):
 
     ann("objects add", *OBJECTS)
     daemon = start(ann, "--ask", "--budget", 8)
+    ann("answer", eventually(waiting)[0], "yes")
     first, *rest = eventually(lambda: len(names := waiting()) > 1 and names)
     ann("answer", first, "perhaps", status=2)
     ann("answer", first, "no")
