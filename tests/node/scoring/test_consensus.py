@@ -58,6 +58,7 @@ async def test_a_chair_who_reads_nothing_gets_the_committees_ranking():
         assert correlation([found[name].rating for name in papers], [*merit.values()]) > 0.9
     assert sum(result[n].rating_low <= merit[n] <= result[n].rating_high for n in papers) >= 32
     assert merit[result.ranked()[0]] > 4
+    assert result.groups == (tuple(reviewers),)
 
 
 async def test_details_reach_the_probes_that_ask_for_them_and_outlast_a_restart():

@@ -18,6 +18,8 @@ from lightbin.protocol.scoring.adaptive.tables import Beliefs, Kind
 MOST_GROUPS = 6
 _SPLIT_GAIN = 0.08
 _LEAST_GROUP = 0.05
+# A cosine. Halves that would agree on over three quarters of all objects are one group.
+_MOST_ALIKE = 0.7
 _REFINEMENTS = 8
 _DEVIATIONS = 2
 _CELLS_AT_ONCE = 2**20
@@ -110,6 +112,9 @@ def _split(points: Floats, is_in: Flags) -> tuple[float, Ints]:
             return 0, rows
         first, second = offsets[is_moved].mean(axis=0), offsets[~is_moved].mean(axis=0)
         halves, is_moved = is_moved, (offsets - (first + second) / 2) @ (first - second) > 0
+    one, other = points[rows[halves]].mean(axis=0), points[rows[~halves]].mean(axis=0)
+    if one @ other > _MOST_ALIKE * np.linalg.norm(one) * np.linalg.norm(other):
+        return 0, rows
     gain = halves.sum() * (first @ first) + (~halves).sum() * (second @ second)
     return float(gain), rows[halves]
 
