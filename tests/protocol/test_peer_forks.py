@@ -63,3 +63,10 @@ def test_chains_are_compared_when_a_block_differs_even_if_it_proves_nothing(seal
     sealer.says(1, Add(("c",)))
     sent = show(sealer, sealer.link, 1, is_held, signers=[1])
     assert (Inquiry(0, 0) in sent, sealer.peer.forks.record.rival) == (not is_held, None)
+
+
+def test_a_caller_waits_for_its_next_answer_as_long_as_the_last_one_cost(sealer):
+    sealer.gets(sealer.link, Inquiry(0, 0))
+    sealer.peer.answered(*sealer.turn.lookups, LookupResult(rest_s=2), now=0)
+    sealer.gets(sealer.link, Inquiry(0, 0), now=1)
+    assert (len(sealer.turn.lookups), len(sealer.peer.poll(2).lookups)) == (0, 1)

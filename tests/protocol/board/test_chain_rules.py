@@ -8,6 +8,7 @@ from lightbin.protocol.board.chain_state import ChainState
 from lightbin.protocol.board.ledger import rebuild_ledger
 from lightbin.protocol.board.posts import NO_HASH, sign_post
 from lightbin.protocol.board.votes import VoteKind
+from lightbin.protocol.limits import MAX_UNSEALED_POSTS_PER_AUTHOR
 from lightbin.protocol.wire import Violation
 
 
@@ -96,3 +97,25 @@ def test_a_sealed_block_that_comes_again_does_not_hold_up_its_child(signers, sub
     subject.hear(*signers.finalized(sealed), signers.certificate(VoteKind.NOTARIZE, child), child)
     subject.hear(sealed, *signers.finalized(child))
     assert subject.replica.ledger.chain == [sealed, child]
+
+
+def test_a_block_holds_only_so_many_posts_of_one_author(signers):
+    posts = [signers.post(1)]
+    for number in range(MAX_UNSEALED_POSTS_PER_AUTHOR):
+        posts.append(signers.post(1, number + 1, after=posts[-1]))
+    block, named = signers.block(posts).block, {post.hash: post for post in posts}
+    with pytest.raises(Violation, match="too many posts"):
+        ChainState.genesis(signers.group).extend(signers.group, b"", block, named)
+
+
+def test_a_rival_of_a_post_that_is_already_sealed_proves_a_fork(signers, subject):
+    sealed, rival = signers.post(1), signers.post(1, body=b"the other story")
+    subject.hear(*signers.finalized(signers.block([sealed])), sealed, rival)
+    assert subject.replica.pool.forks == {1: (sealed, rival)}
+
+
+def test_a_post_that_comes_a_round_early_is_taken_once_its_round_opens(signers, subject):
+    subject.hear(early := signers.post(3, 1))
+    block = signers.block(posts := signers.posts([0, 1, 2]), closes=True)
+    subject.hear(*signers.finalized(block), *posts)
+    assert subject.replica.pool.feeds == {3: [early]}

@@ -3,9 +3,9 @@
 import pytest
 from signers import Signers
 
-from lightbin.protocol.board.messages import read_frame, write_frames
+from lightbin.protocol.board.messages import bundle, read_frame, write_frames
 from lightbin.protocol.board.overlay import Overlay
-from lightbin.protocol.limits import MAX_FRAME_BYTES
+from lightbin.protocol.limits import MAX_FRAME_BYTES, MAX_POST_BYTES
 from lightbin.protocol.wire import Violation, encode
 
 
@@ -23,3 +23,9 @@ def test_a_notarization_goes_down_exactly_the_branches_that_have_a_voter():
     for position in positions:
         with_voters = {child for child in position.children if positions[child].voters_below}
         assert position.children_to_voters == with_voters
+
+
+def test_a_blocks_posts_are_bundled_whole_and_each_bundle_fits_a_frame():
+    posts = [bytes([number]) * MAX_POST_BYTES for number in range(9)]
+    frames = write_frames(bundle(posts))
+    assert [post for frame in frames for sent in read_frame(frame) for post in sent.posts] == posts

@@ -140,3 +140,9 @@ def test_posts_of_a_short_round_wait_for_the_block_that_closes_it(signers, subje
     subject.hear(*signers.posts([0, 1, 2]))
     subject.wait(2 * ROUND_S)
     assert not subject.replica.rounds.has_news_to_seal(subject.replica.ledger.tip)
+
+
+def test_a_proposer_that_lets_its_slot_pass_becomes_suspect(signers, subject):
+    subject.hear(*signers.posts())
+    subject.wait(ROUND_S)
+    assert subject.replica.suspects == {signers.group.proposer(1)}

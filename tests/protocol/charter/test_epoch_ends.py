@@ -5,6 +5,7 @@ from charter_log import NEW, Log
 from lightbin.protocol.charter.acts import (
     Add,
     Admit,
+    Appoint,
     Approve,
     ClaimKey,
     Expire,
@@ -15,8 +16,10 @@ from lightbin.protocol.charter.acts import (
     Retire,
     Withdraw,
 )
-from lightbin.protocol.charter.inputs import Departed, EndWanted, Noticed
+from lightbin.protocol.charter.inputs import Added, Departed, EndWanted, Noticed
+from lightbin.protocol.charter.roster import own_rekey
 from lightbin.protocol.group import Role
+from lightbin.protocol.limits import MAX_EARLY_ENDS_PER_MEMBER
 from lightbin.protocol.scoring.phases import fixed_phases
 
 
@@ -67,3 +70,18 @@ def test_a_run_of_version_1_ends_with_its_last_phase_or_at_once_if_it_has_no_obj
     assert log.group.epoch == 1
     log.seal(closes=0)
     assert log.group.epoch == 2
+
+
+def test_an_object_that_is_added_twice_is_scored_again_only_if_asked():
+    log = Log()
+    log.seal(closes=0)
+    log.say(1, Add(("a",)), Add(("b", "c", "c"), again=True))
+    assert log.inputs == [Added(1, 0, []), Added(1, 1, [1])]
+
+
+def test_a_sealer_to_be_cannot_change_its_key_for_ever_either():
+    log = Log(2, sealers=[0])
+    log.passes(Appoint(1, Role.SEALER))
+    log.charter.early_ends[1] = MAX_EARLY_ENDS_PER_MEMBER
+    log.say(1, Approve(own_rekey(log.group.id, 1, NEW)))
+    assert log.charter.roster.members[1].key == log.keys[1].public_key

@@ -114,3 +114,10 @@ def test_a_member_with_all_its_edges_can_change_them_but_gets_no_more(monkeypatc
     log = Log()
     log.say(1, *(AddTrust("g", serial, 1) for serial in (0, 2, 3, 0)))
     assert log.charter.ratings == {1: {"g": {0: 2, 2: 1}}}
+
+
+def test_a_newcomer_waits_for_the_key_of_a_sealer_that_has_yet_to_hand_over():
+    log = Log(2)
+    log.passes(Remove(1))
+    log.passes(Admit("other", log.keys[1].public_key, Role.MEMBER))
+    assert [member.serial for member in log.group.members] == [0, 1]
