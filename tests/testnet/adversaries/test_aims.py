@@ -21,9 +21,7 @@ OBJECTS = np.arange(150)
 @cache
 def played(family):
     """The whole family in one run, a peer each."""
-    liars = [(name, 1) for name in FAMILIES[family]] + [("shatter", 1)] * (
-        family == "tastes and records"
-    )
+    liars = [(name, 1) for name in FAMILIES[family]] + [("shatter", 1)] * (family == "tastes and records")
     run = simulate(Scenario(TABLE, [40], 0, liars, arrive=10 if family == "streams" else None))
     assert judge(run).ok
     return run
@@ -66,10 +64,7 @@ def test_the_hoarder_keeps_its_work_for_the_last_deal():
 @pytest.mark.parametrize("name", FAMILIES["chosen peers"])
 def test_a_stalker_lies_to_its_mark_on_what_that_has_not_reported(name):
     run, adversary, said = liar(name)
-    sides, is_seen = (
-        said * np.sign(TABLE.cells[adversary.mark]),
-        run.public.is_reported[adversary.mark],
-    )
+    sides, is_seen = said * np.sign(TABLE.cells[adversary.mark]), run.public.is_reported[adversary.mark]
     assert adversary.mark == run.scenario.plot.strays[0]
     assert np.mean(sides[~is_seen] < 0) > 0.1
     assert (sides[is_seen] > 0).sum() > (sides[is_seen] < 0).sum()
