@@ -1,32 +1,26 @@
 """`report.html`: one page that explains a run. It needs no network and runs no script."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache
-from itertools import groupby
+from functools import cache, partial
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from lightbin.protocol.moves import Report
-from lightbin.protocol.scoring.arrays import Floats
 from lightbin.testnet.adversaries.command import describe_exit
-from lightbin.testnet.results.accuracy import cluster_margins
+from lightbin.testnet.report import answers
+from lightbin.testnet.report.charts import error_chart, stream_charts, ticks
+from lightbin.testnet.report.names import Names
+from lightbin.testnet.report.peers import peer_rows
+from lightbin.testnet.report.timeline import timeline_of
+from lightbin.testnet.report.trust import trust_grid
 from lightbin.testnet.results.checker import Verdict, opinion_groups
 from lightbin.testnet.results.findings import findings, refused
+from lightbin.testnet.results.harm import harm_of
 from lightbin.testnet.results.history import races
 from lightbin.testnet.results.run import SIM, Run
-from lightbin.testnet.results.trends import periods_of
+from lightbin.testnet.results.shares import Shares
 from lightbin.wording import counted, in_bytes, listing
 
-_MOST_PEERS_DRAWN = 64
-Curves = dict[str, list[tuple[float, float]]]
-"""By method: an honest peer's mean probes, and its mean share of wrong objects."""
-
-
-def beside_own(view: Floats, me: int) -> Floats:
-    """Any mechanism's scores as parts of the viewer's own."""
-    return np.asarray(np.clip(view / (view[me] or 1), 0, 1))
+_OBJECTS_AT_EACH_END = 3
 
 
 @cache
@@ -38,86 +32,44 @@ def _page() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        {f.__name__: f for f in (beside_own, counted, describe_exit, in_bytes, listing)}
-    )
+    filters = counted, describe_exit, in_bytes, listing, ticks
+    environment.filters.update({each.__name__: each for each in filters})
     return environment.get_template("page.html.jinja")
 
 
-def render_report(run: Run, verdict: Verdict) -> str:
-    groups = opinion_groups(run)
+def render_report(run: Run, verdict: Verdict, shares: Shares) -> str:
+    scenario, groups, harm = run.scenario, opinion_groups(run), harm_of(run, shares)
+    group_of = {member: number for number, group in enumerate(groups, 1) for member in group}
+    ranked = [n for n in np.argsort(-shares.share, kind="stable").tolist() if shares.reported[n]]
+    del ranked[_OBJECTS_AT_EACH_END:-_OBJECTS_AT_EACH_END]
+    effect = answers.whether_it_worked(run, verdict, harm)
     return _page().render(
         run=run,
-        scenario=run.scenario,
+        scenario=scenario,
         verdict=verdict,
         is_real=run.driver != SIM,
+        names=Names(scenario.table.players),
+        few=partial(answers.few, run),
+        headline=answers.headline(run, verdict, effect),
+        failures=list(answers.failures(verdict)),
+        last_words=answers.last_words(run, verdict),
+        gangs=answers.gangs(run, harm),
+        whether_it_worked=effect,
+        worst_off=answers.worst_off(run, verdict),
         findings=list(findings(run, verdict)),
-        rows=_peer_rows(run, verdict, groups),
+        timeline=timeline_of(run, verdict),
+        error_chart=None if run.stream else verdict.accuracy and error_chart(run, verdict.accuracy),
+        stream_charts=stream_charts(run),
+        shares=shares,
+        share_errors=shares.errors[~np.isnan(shares.errors)],
+        ranked=ranked,
+        ranked_names=Names([scenario.table.objects[number] for number in ranked]),
+        trust=trust_grid(run, group_of),
         groups=groups,
+        group_of=group_of,
         races=races(run) if len(run.public.rounds) > 1 else [],
-        curves={} if run.stream else _error_curves(run, verdict),
-        periods=[period._asdict() for period in periods_of(run)],
-        refused={player: refused(run, verdict, player) for player in run.scenario.roles},
+        harm=harm,
+        refused=partial(refused, run, verdict),
+        boards={board.hex() for board, _ in run.public.shown if board},
+        rows=peer_rows(run, verdict),
     )
-
-
-@dataclass(frozen=True)
-class _PeerRow:
-    player: int
-    name: str
-    adversary: str | None
-    group: int
-    """Its opinion group, from 1; 0 is none."""
-    sample_probes: int
-    work_probes: int
-    private_probes: int
-    wrong: int | None
-    late_rounds: list[int]
-
-
-def _peer_rows(run: Run, verdict: Verdict, groups: list[list[int]]) -> list[_PeerRow]:
-    """In a large run: some liars, then those who were late, then the rest."""
-    scenario, wrong = run.scenario, {}
-    if verdict.accuracy:
-        wrong = dict(zip(run.outcomes, verdict.accuracy.lightbin.wrong.tolist(), strict=True))
-    liars = list(scenario.roles)[: _MOST_PEERS_DRAWN // 3]
-    honest = sorted(scenario.honest, key=lambda player: not verdict.attendance[player].late_rounds)
-    drawn = [*sorted(honest[: _MOST_PEERS_DRAWN - len(liars)]), *liars]
-    group_of = {member: number for number, group in enumerate(groups, 1) for member in group}
-    objects = run.public.survey.state.objects
-
-    def row(player: int) -> _PeerRow:
-        probes, is_reported = run.peers[player].probes, run.public.is_reported[player]
-        sample = min(probes, int(is_reported[objects.number[objects.is_sample]].sum()))
-        work = probes if scenario.paper else min(probes, int(is_reported.sum())) - sample
-        who = player, scenario.group.name(player), scenario.roles.get(player)
-        spent, late = (sample, work, probes - sample - work), verdict.attendance[player].late_rounds
-        return _PeerRow(*who, group_of.get(player, 0), *spent, wrong.get(player), late)
-
-    return sorted(map(row, drawn), key=lambda each: each.group)
-
-
-def _error_curves(run: Run, verdict: Verdict) -> Curves:
-    if not (accuracy := verdict.accuracy):
-        return {}
-    players = list(run.outcomes)
-    truth = np.sign(run.scenario.table.cells[players])
-    curves: Curves = defaultdict(list)
-    grades, is_reported = np.zeros_like(run.public.grades), np.zeros_like(run.public.is_reported)
-    for _, posts in groupby(() if run.scenario.paper else run.public.posts, lambda p: p.round):
-        reports = [(p.player, m) for p in posts if isinstance(m := p.move, Report)]
-        for player, report in reports:
-            objects = [number for number in report.objects if number < truth.shape[1]]
-            is_reported[player, objects] = True
-            grades[player, objects] = run.public.grades[player, objects]
-        if reports:
-            sides = np.sign(cluster_margins(run, grades)).astype(np.int8)
-            agreed = sides[run.scenario.clusters[players]] * truth
-            # A tie is a coin toss, and so half wrong.
-            wrong = (1 - agreed)[(truth != 0) & ~is_reported[players]].sum() / 2
-            error = wrong / max(1, np.count_nonzero(truth))
-            curves["plain majority"].append((is_reported[players].sum(axis=1).mean(), error))
-    probes = float(np.mean([run.peers[player].probes for player in players]))
-    curves["probing alone"].append((probes, accuracy.alone.rates.mean()))
-    curves["lightbin"].append((probes, accuracy.lightbin.rates.mean()))
-    return curves

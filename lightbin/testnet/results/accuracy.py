@@ -57,6 +57,13 @@ def accuracy_of(run: Run) -> Accuracy:
     )
 
 
+def rates_by_player(run: Run, accuracy: Accuracy | None) -> dict[int, float]:
+    if not accuracy:
+        return {}
+    rates = accuracy.lightbin.wrong / np.maximum(accuracy.lightbin.known, 1)
+    return dict(zip(run.outcomes, rates.tolist(), strict=True))
+
+
 def cluster_margins(run: Run, grades: Grades) -> Ints:
     """For each cluster and object: by how many of these reports the likes lead."""
     clusters = run.scenario.clusters

@@ -1,7 +1,7 @@
 """A run's results as a few labelled lines, for the terminal and the report."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lightbin.testnet.results.accuracy import Accuracy, Errors
 from lightbin.testnet.results.checker import Verdict, late_honest_posts
@@ -30,6 +30,8 @@ def findings(run: Run, verdict: Verdict) -> Iterator[Finding]:
             )
             also = f"; in no opinion group with an honest peer: {others}" * bool(apart)
             yield "Lost trust", with_roles(verdict.lost_trust) + also
+    if verdict.broken:
+        yield "Broken", f"{with_roles(list(verdict.broken))}, whose attack did not run to its end"
     if verdict.exposed:
         yield "Exposed", f"{with_roles(verdict.exposed)}, by proof of a fork"
     if late := late_honest_posts(run, verdict):
@@ -40,15 +42,17 @@ def findings(run: Run, verdict: Verdict) -> Iterator[Finding]:
         why = "an ideal board has no network" if is_in_time else "the run ended first"
         yield "Left out", f"{'; '.join(f.describe(scenario.table) for f in run.left_out)} ({why})"
     if run.driver != SIM:
-        cpu_s, memory, sent = costs(run).values()
-        yield "Cost", f"{cpu_s:.1f} s of CPU, {in_bytes(memory)} of memory, {in_bytes(sent)} sent"
+        yield "Cost", f"{_cost(run, scenario.honest)} by the honest peers"
+        if any(costs(run, scenario.roles).values()):
+            yield "", f"{_cost(run, scenario.roles)} by the adversaries' nodes"
 
 
-def costs(run: Run) -> dict[str, float]:
+def costs(run: Run, players: Iterable[int]) -> dict[str, float]:
+    records = [run.peers[player] for player in players]
     return {
-        "cpu_s": round(sum(record.cpu_s for record in run.peers), 2),
-        "memory_bytes": sum(record.memory_bytes for record in run.peers),
-        "bytes_sent": sum(record.bytes_sent for record in run.peers),
+        "cpu_s": round(sum(record.cpu_s for record in records), 2),
+        "memory_bytes": sum(record.memory_bytes for record in records),
+        "bytes_sent": sum(record.bytes_sent for record in records),
     }
 
 
@@ -88,6 +92,11 @@ def _on_accuracy(run: Run, accuracy: Accuracy) -> Iterator[Finding]:
         yield "Ratings", f"off by {accuracy.rating_error:.3g} on average"
     if names := guessing(run):
         yield "Guessing", f"{listing(names)}: too few reports come from peers like them"
+
+
+def _cost(run: Run, players: Iterable[int]) -> str:
+    cpu_s, memory, sent = costs(run, players).values()
+    return f"{cpu_s:.1f} s of CPU, {in_bytes(memory)} of memory, {in_bytes(sent)} sent"
 
 
 def _errors(errors: Errors) -> str:

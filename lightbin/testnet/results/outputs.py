@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lightbin.protocol.scoring.adaptive.consensus import consensus
-from lightbin.protocol.scoring.adaptive.outlook import Outlook
-from lightbin.protocol.scoring.adaptive.survey import Survey
+from lightbin.opinion_table import OpinionTable
 from lightbin.spreadsheet import csv_cell, write_csv
 from lightbin.testnet.report import render_report
+from lightbin.testnet.results.accuracy import rates_by_player
 from lightbin.testnet.results.checker import Verdict, late_honest_posts
 from lightbin.testnet.results.findings import costs, guessing, refused
 from lightbin.testnet.results.folder import (
@@ -22,6 +21,7 @@ from lightbin.testnet.results.folder import (
     SUMMARY_FILE,
 )
 from lightbin.testnet.results.run import SIM, Run
+from lightbin.testnet.results.shares import Shares, shares_of
 from lightbin.testnet.results.stream import wait_quantile
 from lightbin.testnet.results.trends import periods_of
 
@@ -30,11 +30,11 @@ SUMMARY_FORMAT = 1
 
 def write_results(run: Run, verdict: Verdict, folder: Path) -> None:
     write_predictions(run, folder / PREDICTIONS_FILE)
-    write_consensus(run, folder / CONSENSUS_FILE)
+    write_consensus(run.scenario.table, shares := shares_of(run), folder / CONSENSUS_FILE)
     write_reputation(run, folder / REPUTATION_FILE)
     summary = json.dumps(summarize(run, verdict), indent=2)
     (folder / SUMMARY_FILE).write_text(summary + "\n", encoding="utf-8")
-    (folder / REPORT_FILE).write_text(render_report(run, verdict), encoding="utf-8")
+    (folder / REPORT_FILE).write_text(render_report(run, verdict, shares), encoding="utf-8")
 
 
 def write_predictions(run: Run, path: Path) -> None:
@@ -51,31 +51,12 @@ def write_predictions(run: Run, path: Path) -> None:
             file.write("\n".join(map(row.__mod__, rows)) + "\n")
 
 
-def write_consensus(run: Run, path: Path) -> None:
-    """As the board stands in the end, for the objects that have arrived."""
-    public, table = run.public, run.scenario.table
-    outlook = _outlook_on_paper(run) if run.scenario.paper else public.outlook()
-    count = min(public.survey.state.object_count, len(table.objects))
-    rows: dict[int, tuple[float, ...]] = {}
-    for numbers, scene in public.scenes(range(count)):
-        tally = consensus(outlook, numbers, scene)
-        columns = [tally.share, tally.low, tally.high, tally.reported]
-        columns += [table.scale.ratings(tally.grade)] if table.scale else []
-        cells = zip(*(column.round(6).tolist() for column in columns), strict=True)
-        rows |= dict(zip(numbers.tolist(), cells, strict=True))
+def write_consensus(table: OpinionTable, shares: Shares, path: Path) -> None:
+    columns = [shares.share, shares.low, shares.high, shares.reported]
+    columns += [table.scale.ratings(shares.grade)] if table.scale else []
     header = ["object", "share", "low", "high", "reported", *["rating"] * bool(table.scale)]
-    write_csv(path, header, ((table.objects[n], *rows[n]) for n in sorted(rows)))
-
-
-def _outlook_on_paper(run: Run) -> Outlook:
-    """The paper's strategy has no model, so one is fitted to its reports."""
-    survey = Survey(graded=False)
-    survey.join(range(run.scenario.peers))
-    survey.open(survey.number(len(run.scenario.table.objects)))
-    for player, grades in enumerate(run.public.grades):
-        survey.inherit(player, np.flatnonzero(grades).tolist(), grades[grades != 0].tolist())
-    survey.close_round()
-    return Outlook(survey)
+    cells = (column.round(6).tolist() for column in columns)
+    write_csv(path, header, zip(table.objects, *cells, strict=False))
 
 
 def write_reputation(run: Run, path: Path) -> None:
@@ -91,7 +72,7 @@ def write_reputation(run: Run, path: Path) -> None:
 
 def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
     scenario, accuracy, public = run.scenario, verdict.accuracy, run.public
-    name = scenario.group.name
+    name, rates = scenario.group.name, rates_by_player(run, accuracy)
     return {
         "format": SUMMARY_FORMAT,
         "ok": verdict.ok,
@@ -114,7 +95,7 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         "isolated": [name(member) for member in verdict.isolated],
         "exposed": [name(member) for member in verdict.exposed],
         "late_honest_posts": late_honest_posts(run, verdict),
-        **({} if run.driver == SIM else {**costs(run), "slowest_pace": run.slowest_pace}),
+        **({} if run.driver == SIM else _of_processes(run)),
         **_of_stream(run),
         "faults": [
             {"what": fault.describe(scenario.table), "round": number, "at_s": round(at_s, 2)}
@@ -122,8 +103,13 @@ def summarize(run: Run, verdict: Verdict) -> dict[str, Any]:
         ],
         "faults_left_out": [fault.describe(scenario.table) for fault in run.left_out],
         "checks": [asdict(check) for check in verdict.checks],
-        "peers": [_of_peer(run, verdict, player) for player in range(scenario.peers)],
+        "peers": [_of_peer(run, verdict, p, rates.get(p)) for p in range(scenario.peers)],
     }
+
+
+def _of_processes(run: Run) -> dict[str, float]:
+    honest = {f"honest_{key}": cost for key, cost in costs(run, run.scenario.honest).items()}
+    return {**costs(run, range(len(run.peers))), **honest, "slowest_pace": run.slowest_pace}
 
 
 def _of_stream(run: Run) -> dict[str, Any]:
@@ -138,7 +124,7 @@ def _of_stream(run: Run) -> dict[str, Any]:
     }
 
 
-def _of_peer(run: Run, verdict: Verdict, player: int) -> dict[str, Any]:
+def _of_peer(run: Run, verdict: Verdict, player: int, error: float | None) -> dict[str, Any]:
     scenario, record, attendance = run.scenario, run.peers[player], verdict.attendance[player]
     facts: dict[str, Any] = {
         "player": scenario.group.name(player),
@@ -147,6 +133,7 @@ def _of_peer(run: Run, verdict: Verdict, player: int) -> dict[str, Any]:
         "sealer": scenario.group.is_sealer(player),
         "budget": scenario.budget(player),
         "probes": record.probes,
+        "error": error,
         "pid": record.pid,
         "board_hash": record.board_hash,
         "seed": record.seed,

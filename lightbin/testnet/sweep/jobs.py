@@ -15,6 +15,7 @@ from lightbin.testnet.report import render_report
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.results.outputs import summarize
 from lightbin.testnet.results.run import Run
+from lightbin.testnet.results.shares import shares_of
 
 RUNS_FOLDER = "runs"
 METRICS = (
@@ -30,6 +31,9 @@ METRICS = (
     "cpu_s",
     "memory_bytes",
     "bytes_sent",
+    "honest_cpu_s",
+    "honest_memory_bytes",
+    "honest_bytes_sent",
 )
 
 
@@ -92,7 +96,7 @@ def measure(job: Job, run: Run) -> Result:
         json.loads(json.dumps(metrics)),
         run.board_hash,
         "; ".join(f"{check.name}: {check.detail}" for check in verdict.failures) or None,
-        None if verdict.ok else render_report(run, verdict),
+        None if verdict.ok else render_report(run, verdict, shares_of(run)),
     )
 
 

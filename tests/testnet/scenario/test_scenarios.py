@@ -44,6 +44,8 @@ def hijack(result, lightbin):
         each = [peer[cost] for peer in result.peers.values()]
         assert min(each) > 0
         assert result.summary[cost] == pytest.approx(sum(each), rel=0.01)
+        honest = sum(peer[cost] for peer in result.peers.values() if peer["honest"])
+        assert result.summary[f"honest_{cost}"] == pytest.approx(honest, rel=0.01)
 
 
 @case("strangers", *PATIENT, "--peers=9", "--tolerate=0")
