@@ -118,7 +118,7 @@ def _invariants_of_real_runs(run: Run, verdict: Verdict) -> Iterator[Check]:
     blamed = scenario.names(player for player in verdict.exposed if player not in scenario.roles)
     yield Check("blame", not blamed, f"of the honest, {listing(blamed)} was exposed for a fork")
 
-    pids = [record.pid for record in run.peers if record.pid]
+    pids = [(record.worker, record.pid) for record in run.peers if record.pid]
     yield Check("processes", len(set(pids)) == len(pids), f"{len(set(pids))} distinct process ids")
 
 

@@ -140,7 +140,7 @@ def _of_peer(run: Run, verdict: Verdict, player: int, error: float | None) -> di
         "late_rounds": attendance.late_rounds,
     }
     if run.driver != SIM:
-        facts["cpu_s"] = round(record.cpu_s, 3)
+        facts |= {"worker": record.worker, "cpu_s": round(record.cpu_s, 3)}
         facts |= {"memory_bytes": record.memory_bytes, "bytes_sent": record.bytes_sent}
     if player in scenario.roles:
         facts |= {

@@ -49,6 +49,8 @@ class Outcome:
 @dataclass
 class PeerRecord:
     pid: int | None = None
+    worker: str | None = None
+    """The address of the Dask worker that it ran on."""
     probes: int = 0
     """Counted by the probe function, not by the peer."""
     outcome: Outcome | None = None
