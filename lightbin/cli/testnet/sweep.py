@@ -27,7 +27,8 @@ from lightbin.testnet.scenario.faults import PeerStart, PeerStop
 from lightbin.testnet.scenario.scenario import Scenario
 from lightbin.testnet.sweep import results
 from lightbin.testnet.sweep.clusters import map_locally, map_on_cluster
-from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, ResultCache, file_hash, measure
+from lightbin.testnet.sweep.jobs import RUNS_FOLDER, Job, Result, ResultCache, measure
+from lightbin.testnet.workers import file_hash
 from lightbin.wording import counted
 
 _MAX_RUNS = 100_000

@@ -3,19 +3,19 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-import lightbin
 from lightbin.errors import InputError
 from lightbin.testnet.report import render_report
 from lightbin.testnet.results.checker import judge
 from lightbin.testnet.results.outputs import summarize
 from lightbin.testnet.results.run import Run
 from lightbin.testnet.results.shares import shares_of
+from lightbin.testnet.workers import code_hash, file_hash
 
 RUNS_FOLDER = "runs"
 METRICS = (
@@ -35,18 +35,6 @@ METRICS = (
     "honest_memory_bytes",
     "honest_bytes_sent",
 )
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@cache
-def code_hash() -> str:
-    """A version number says little of a checkout."""
-    sources = sorted(Path(lightbin.__file__).parent.rglob("*.py"))
-    return hashlib.sha256("".join(map(file_hash, sources)).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

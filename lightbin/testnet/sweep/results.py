@@ -9,8 +9,9 @@ from pathlib import Path
 
 from lightbin.spreadsheet import write_csv
 from lightbin.testnet.sweep.estimates import Estimate, estimate
-from lightbin.testnet.sweep.jobs import METRICS, Job, Result, code_hash, file_hash
+from lightbin.testnet.sweep.jobs import METRICS, Job, Result
 from lightbin.testnet.sweep.plot import plot
+from lightbin.testnet.workers import code_hash, file_hash
 
 RESULTS_FILE = "results.csv"
 MEANS_FILE = "means.csv"
