@@ -2,8 +2,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from lightbin.testnet import launcher
 from lightbin.testnet.launcher.fork_server import open_fork_server
+from lightbin.testnet.launcher.hosts import host
 from lightbin.testnet.launcher.peer import process, warm_up
 
 TLS_MODULES = [process.__name__, "lightbin.node.net.transports.tls"]
@@ -23,4 +23,4 @@ def shared_fork_server(fork_server, monkeypatch):
         is_shared = modules == TLS_MODULES
         return nullcontext(fork_server) if is_shared else open_fork_server(peers, modules)
 
-    monkeypatch.setattr(launcher, "open_fork_server", open_server)
+    monkeypatch.setattr(host, "open_fork_server", open_server)

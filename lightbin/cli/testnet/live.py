@@ -77,7 +77,7 @@ def _render(run: Run, elapsed_s: float) -> Group:
         doing = f"lot {len(stream.lots)} of {stream.total}, round {run.sealed}"
     headline = f"{doing if run.opened_at_s else 'linking up'}, {elapsed_s:.0f} s"
     if run.pace < 1:
-        headline += f"; the machine is busy, so deadlines are {1 / run.pace:g} times as long"
+        headline += f"; a machine is busy, so deadlines are {1 / run.pace:g} times as long"
     parts = Text(headline), ProgressBar(*steps, width=48)
     if run.driver == SIM:
         return Group(*parts)

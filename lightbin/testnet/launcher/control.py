@@ -91,6 +91,7 @@ class Instruction(Enum):
 class Milestone(Enum):
     LISTENING = auto()
     LINKED = auto()
+    OLDER_EPOCH_FETCHED = auto()
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class RunController:
         self._run, self._scenario, self._processes = run, run.scenario, processes
         self._observe = observe
         self._began_at = began_at
-        self._clock = LoadAwareClock(adapts=run.scenario.deadlines.adapt)
+        self._clock = LoadAwareClock(processes.sample, adapts=run.scenario.deadlines.adapt)
         self._schedule = FaultSchedule(run.scenario.faults, run.scenario.table)
         self._arrivals = run.stream and Arrivals(run, run.stream, processes, self._schedule)
         self._has_started = False
@@ -57,6 +57,11 @@ class RunController:
         except (_RunFailed, RunInterrupted) as failure:
             self._run.failure = str(failure)
         self._run.left_out = self._schedule.pending
+        self._processes.stop()
+        try:
+            self._note_lost_workers()
+        except _RunFailed as failure:
+            self._run.failure = self._run.failure or str(failure)
 
     def _start_peers(self) -> None:
         processes, start_s = self._processes, _START_S + self._scenario.peers
@@ -208,12 +213,11 @@ class RunController:
         run = self._run
         for home, message in self._processes.receive(_TICK_S):
             self._handle(home, message)
-        if self._clock.sample():
-            self._processes.sample_memory()
-            if self._clock.pace != run.pace:
-                run.pace = self._clock.pace
-                run.slowest_pace = min(run.slowest_pace, run.pace)
-                self._send_conditions()
+        if self._clock.sample() and self._clock.pace != run.pace:
+            run.pace = self._clock.pace
+            run.slowest_pace = min(run.slowest_pace, run.pace)
+            self._send_conditions()
+        self._note_lost_workers()
         self._observe(run)
 
     def _handle(self, home: PeerHome, message: FromPeer | Exited) -> None:
@@ -226,6 +230,8 @@ class RunController:
                     self._processes.send(home, control.Instruction.START)
             case control.Milestone.LINKED:
                 self._linked.add(home)
+            case control.Milestone.OLDER_EPOCH_FETCHED if player not in self._scenario.roles:
+                self._progressed_at = self._clock.now()
             case control.ExecPeerHeard():
                 self._processes.exec_peers.heard.add(message.exec_peer)
             case control.Progress():
@@ -267,6 +273,20 @@ class RunController:
             raise _RunFailed(f"{name} {what} (see {home.files.path / LOG_FILE})")
         self._run.peers[home.player].conduct.add(Conduct(what, status))
         self._given_up.add(home.player)
+
+    def _note_lost_workers(self) -> None:
+        scenario, records = self._scenario, self._run.peers
+        lost = self._processes.take_lost()
+        for player in scenario.roles.keys() & lost:
+            crash = f"crashed with the loss of the worker {records[player].worker}"
+            records[player].conduct.add(Conduct(crash))
+            self._given_up.add(player)
+        if set(lost).difference(scenario.roles):
+            workers = sorted({str(records[player].worker) for player in lost})
+            raise _RunFailed(
+                f"{listing(scenario.names(lost))} crashed with the loss of "
+                f"the worker{'s' * (len(workers) > 1)} {listing(workers)}"
+            )
 
     def _send_conditions(self) -> None:
         self._processes.send_all(lambda home: self._conditions(home.player))

@@ -1,5 +1,6 @@
-"""A clock that slows while the machine is busy, so that a starved peer is not taken for absent."""
+"""A clock that slows while a machine is busy, so that a starved peer is not taken for absent."""
 
+from collections.abc import Callable
 from time import monotonic
 
 import psutil
@@ -10,29 +11,30 @@ _STEPS = ((0.5, 1.0), (0.2, 0.5), (0.0, 0.25))
 
 
 class LoadAwareClock:
-    def __init__(self, *, adapts: bool) -> None:
+    def __init__(self, measure_idle_cores: Callable[[], float], *, adapts: bool) -> None:
         self.pace = 1.0
+        self._measure_idle_cores = measure_idle_cores
         self._adapts = adapts
         self._sampled_at = monotonic()
         self._paced_s = 0.0
         self._idle_cores = _STEPS[0][0]
-        _idle_cores()
 
     def now(self) -> float:
         return self._paced_s + (monotonic() - self._sampled_at) * self.pace
 
     def sample(self) -> bool:
-        """Whether it was time to look at the machine again."""
+        """Whether it was time to look at the load again."""
         if monotonic() < self._sampled_at + _SAMPLE_S:
             return False
         self._paced_s, self._sampled_at = self.now(), monotonic()
+        idle = self._measure_idle_cores()
         if self._adapts:
-            self._idle_cores = (self._idle_cores + min(_idle_cores(), 1)) / 2
+            self._idle_cores = (self._idle_cores + min(idle, 1)) / 2
             self.pace = next(pace for least, pace in _STEPS if self._idle_cores >= least)
         return True
 
 
-def _idle_cores() -> float:
+def idle_cores() -> float:
     """Since the last call, among the cores that this process may use."""
     busy = psutil.cpu_percent(percpu=True)
     usable = psutil.Process().cpu_affinity() if psutil.LINUX else range(len(busy))

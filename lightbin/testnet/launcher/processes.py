@@ -1,23 +1,16 @@
-"""The processes of a run: starting, pausing and ending them, and what they cost."""
+"""The processes of a run, on whichever hosts: starting, pausing and ending them, and their cost."""
 
-import os
-import selectors
-import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import cycle, islice
+from multiprocessing.connection import wait
 from pathlib import Path
 
-import psutil
+from msgspec.structs import replace
 
-from lightbin.testnet.adversaries.base import Conduct
-from lightbin.testnet.adversaries.command import Program, describe_exit
-from lightbin.testnet.adversaries.custom import ExecAdversary
 from lightbin.testnet.launcher.control import (
-    LOG_FILE,
     PROBES_FILE,
     AdversaryConfig,
     Conditions,
@@ -26,76 +19,19 @@ from lightbin.testnet.launcher.control import (
     PeerConfig,
     ToPeer,
 )
-from lightbin.testnet.launcher.fork_server import Channel, ForkServer
+from lightbin.testnet.launcher.exec_peers import ExecPeers
 from lightbin.testnet.launcher.homes import PeerHome
+from lightbin.testnet.launcher.hosts.host import Host
+from lightbin.testnet.launcher.hosts.link import HostLink
 from lightbin.testnet.results.run import Run, State
 
 _STOP_TIMEOUT_S = 10
-_MEASURED_AT_ONCE = 8
-
-
-class ExecPeers:
-    """The peers that are programs of their own. Each method does nothing for any other player."""
-
-    def __init__(self, run: Run, homes: list[PeerHome], plot_folder: Path) -> None:
-        self._run = run
-        self._plot_folder = plot_folder
-        self._adversaries = {
-            player: adversary
-            for player, adversary in run.scenario.adversaries.items()
-            if isinstance(adversary, ExecAdversary)
-        }
-        self.players = frozenset(self._adversaries)
-        self.heard: set[int] = set()
-        """Those who have sent a frame to one of lightbin's own peers."""
-        self._homes = {home.player: home for home in homes if home.player in self.players}
-        self._programs: dict[int, Program] = {}
-        self._survivors: set[int] = set()
-        """Those who were still running when the last round opened."""
-
-    @property
-    def are_ready(self) -> bool:
-        return all(p in self.heard or program.has_exited for p, program in self._programs.items())
-
-    def note_last_round(self) -> None:
-        """From here on, a crash spoils no attack. One that was exposed is about to be expelled."""
-        self._survivors |= {p for p, program in self._programs.items() if not program.has_exited}
-
-    def start(self, player: int) -> None:
-        if adversary := self._adversaries.get(player):
-            home = self._homes[player]
-            home.release_port()
-            variables = {
-                "LIGHTBIN_HOME": str(home.files.path),
-                "LIGHTBIN_PLOT": str(self._plot_folder),
-            }
-            program = Program(adversary.command, adversary.folder, variables, interactive=False)
-            self._programs[player], self._run.peers[player].pid = program, program.pid
-
-    def send_signal(self, player: int, number: signal.Signals) -> None:
-        if program := self._programs.get(player):
-            program.send_signal(number)
-
-    def stop(self, player: int) -> None:
-        if (program := self._programs.pop(player, None)) and (ended := program.stop()):
-            status, output = ended
-            crash = None
-            if status and player not in self._survivors:
-                crash = f"crashed ({describe_exit(status)})"
-            self._run.peers[player].conduct.add(Conduct(crash, status, output))
-            with (self._homes[player].files.path / LOG_FILE).open("a", encoding="utf-8") as log:
-                log.write(output)
-
-    def note_unheard(self) -> None:
-        for player in self.players - self.heard:
-            self._run.peers[player].conduct.add(Conduct("never linked and sent a frame"))
 
 
 @dataclass(eq=False)
 class _Process:
     home: PeerHome
     pid: int
-    channel: Channel
     counters: Counters = field(default_factory=lambda: Counters(0, Counter(), None))
 
 
@@ -106,16 +42,18 @@ class Exited:
 
 class PeerProcesses:
     def __init__(
-        self, run: Run, fork_server: ForkServer, homes: list[PeerHome], plot_folder: Path
+        self, run: Run, hosts: list[HostLink], homes: list[PeerHome], plot_folder: Path
     ) -> None:
         self.exec_peers = ExecPeers(run, homes, plot_folder)
         self._run = run
-        self._fork_server = fork_server
+        self._hosts = hosts
         self._plot_folder = plot_folder
+        self._all_homes = homes
         self._homes = [home for home in homes if home.player not in self.exec_peers.players]
         self._processes: dict[PeerHome, _Process] = {}
-        self._selector = selectors.DefaultSelector()
-        self._to_measure = cycle(self._homes)
+        self._by_pid: dict[tuple[HostLink, int], _Process] = {}
+        for home in homes:
+            run.peers[home.player].worker = home.host.worker
 
     def running(self) -> list[PeerHome]:
         return [h for h in self._processes if self._run.peers[h.player].state is State.RUNNING]
@@ -124,10 +62,9 @@ class PeerProcesses:
         self._run.peers[player].state = State.RUNNING
         self.exec_peers.start(player)
         for home in self.homes_of(player):
-            process = self._processes[home] = _Process(home, *self._fork_server.fork())
-            self._selector.register(process.channel, selectors.EVENT_READ, process)
-            self._run.peers[player].pid = process.pid
-            self.send(home, self._config(home, conditions))
+            if pid := home.host.call(Host.start_peer, self._config(home, conditions), home.address):
+                self._processes[home] = self._by_pid[home.host, pid] = _Process(home, pid)
+                self._run.peers[player].pid = pid
 
     def kill(self, player: int) -> None:
         self._run.peers[player].state = State.DOWN
@@ -138,100 +75,105 @@ class PeerProcesses:
                 self._reap(self._processes[home])
 
     def set_paused(self, player: int, is_paused: bool) -> None:
-        record, number = self._run.peers[player], signal.SIGSTOP if is_paused else signal.SIGCONT
+        record = self._run.peers[player]
         if record.state is not State.DOWN:
             record.state = State.PAUSED if is_paused else State.RUNNING
-            self.exec_peers.send_signal(player, number)
+            self.exec_peers.set_paused(player, is_paused)
             for home in self._processes.keys() & self.homes_of(player):
-                process = self._processes[home]
-                os.kill(process.pid, number)
-                # It may stop in the middle of a message, so it is not listened to meanwhile.
-                self._ignore(process)
-                if not is_paused:
-                    self._selector.register(process.channel, selectors.EVENT_READ, process)
+                home.host.call(Host.set_paused, self._processes[home].pid, is_paused)
 
     def homes_of(self, player: int) -> list[PeerHome]:
         return [home for home in self._homes if home.player == player]
 
     def send(self, home: PeerHome, message: ToPeer) -> None:
-        # A peer that has gone is noticed when its channel is read.
-        with suppress(OSError):
-            self._processes[home].channel.send(message)
+        if process := self._processes.get(home):
+            home.host.tell(Host.send, process.pid, message)
 
     def send_all(self, message_for: Callable[[PeerHome], ToPeer]) -> None:
         for home in self.running():
             self.send(home, message_for(home))
 
     def receive(self, timeout_s: float) -> Iterator[tuple[PeerHome, FromPeer | Exited]]:
-        for key, _ in self._selector.select(timeout_s):
-            process: _Process = key.data
-            try:
-                message: FromPeer = process.channel.recv()
-            except EOFError, OSError:
-                yield process.home, Exited(self._reap(process))
+        if not (received := self._received()):
+            wait([host.fileno() for host in self._hosts if not host.is_lost], timeout_s)
+            received = self._received()
+        for key, message in received:
+            # What was on its way from a process that has been killed is dropped.
+            if not (process := self._by_pid.get(key)):
                 continue
             if isinstance(message, Counters):
                 process.counters = message
-            yield process.home, message
+            if message is not None:
+                yield process.home, message
+            elif (status := self._reap(process)) is not None:
+                yield process.home, Exited(status)
+
+    def take_lost(self) -> list[int]:
+        """The players that have gone down with their worker, or were started after it had."""
+        if not any(host.is_lost for host in self._hosts):
+            return []
+        stranded = {home.player for home in self._all_homes if home.host.is_lost}
+        lost = sorted(p for p in stranded if self._run.peers[p].state is not State.DOWN)
+        for player in lost:
+            self.kill(player)
+        return lost
 
     def measure_memory(self, home: PeerHome) -> None:
-        """Where there is a PSS, it shares out the pages that forked peers have in common."""
-        with suppress(psutil.Error, KeyError):
-            process = psutil.Process(self._processes[home].pid)
-            size = process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
-            record = self._run.peers[home.player]
-            record.memory_bytes = max(record.memory_bytes, size)
+        if process := self._processes.get(home):
+            home.host.tell(Host.measure_memory, process.pid)
 
-    def sample_memory(self) -> None:
-        for home in islice(self._to_measure, min(_MEASURED_AT_ONCE, len(self._homes))):
-            self.measure_memory(home)
+    def sample(self) -> float:
+        """Measures some peers' memory. Returns how many cores are idle on the busiest host."""
+        answers = [host.ask(Host.sample) for host in self._hosts]
+        return min((idle for answer in answers if (idle := answer()) is not None), default=0)
 
     def stop(self) -> None:
-        for player in self.exec_peers.players:
-            self.exec_peers.stop(player)
-        self.exec_peers.note_unheard()
+        """And bring every home back to the launcher."""
+        self.exec_peers.stop_all()
         stopping = set(self.running())
         self.send_all(lambda _: None)
         deadline = time.monotonic() + _STOP_TIMEOUT_S
         while stopping and (left_s := deadline - time.monotonic()) > 0:
             stopping -= {home for home, what in self.receive(left_s) if isinstance(what, Exited)}
+            stopping = {home for home in stopping if not home.host.is_lost}
         for process in list(self._processes.values()):
             self._reap(process)
+        for home in self._all_homes:
+            home.host.download(home.files.path)
+        self.exec_peers.write_logs()
         for home in self._homes:
             with suppress(FileNotFoundError):
                 record = self._run.peers[home.player]
                 record.probes = max(record.probes, (home.files.path / PROBES_FILE).stat().st_size)
 
-    def close(self) -> None:
-        for player in self.exec_peers.players:
-            self.exec_peers.stop(player)
-        self._selector.close()
-        for process in self._processes.values():
-            process.channel.close()
+    def _received(self) -> list[tuple[tuple[HostLink, int], FromPeer | None]]:
+        return [((host, pid), message) for host in self._hosts for pid, message in host.receive()]
 
-    def _reap(self, process: _Process) -> int:
-        del self._processes[process.home]
-        status, cpu_s = self._fork_server.reap(process.pid)
-        self._ignore(process)
-        process.channel.close()
-        record, counters = self._run.peers[process.home.player], process.counters
-        record.cpu_s += cpu_s
+    def _reap(self, process: _Process) -> int | None:
+        """Returns its exit status, unless its host is lost."""
+        home, counters = process.home, process.counters
+        del self._processes[home], self._by_pid[home.host, process.pid]
+        record = self._run.peers[home.player]
         record.bytes_sent += counters.bytes_sent
         record.refusals += counters.refusals
         if counters.conduct:
             record.conduct.add(counters.conduct)
-        return status
-
-    def _ignore(self, process: _Process) -> None:
-        with suppress(KeyError):
-            self._selector.unregister(process.channel)
+        if not (ended := home.host.call(Host.reap, process.pid)):
+            return None
+        record.cpu_s += ended.cpu_s
+        record.memory_bytes = max(record.memory_bytes, ended.memory_bytes)
+        return ended.status
 
     def _config(self, home: PeerHome, conditions: Conditions) -> PeerConfig:
-        scenario, player = self._run.scenario, home.player
-        part, timeout_s = scenario.placement.parts.get(player), scenario.program_timeout_s
+        scenario, player, locate = self._run.scenario, home.player, home.host.locate
+        adversary = None
+        if part := scenario.placement.parts.get(player):
+            part = replace(part, folder=str(locate(Path(part.folder))))
+            plot_folder, timeout_s = locate(self._plot_folder), scenario.program_timeout_s
+            adversary = AdversaryConfig(part, scenario.plot, plot_folder, timeout_s)
         return PeerConfig(
             player,
-            home.files.path,
+            locate(home.files.path),
             scenario.row(player),
             scenario.table.objects,
             scenario.budget(player),
@@ -240,7 +182,7 @@ class PeerProcesses:
             scenario.seed,
             # The two nodes of a twin make different choices.
             scenario.secret(player) + bytes(self.homes_of(player).index(home)),
-            AdversaryConfig(part, scenario.plot, self._plot_folder, timeout_s) if part else None,
+            adversary,
             self.exec_peers.players,
             conditions,
         )

@@ -23,12 +23,18 @@ class Part(Section, frozen=True):
     """Their places in the order in which sealers propose."""
     folder: str = "."
     """Where its command runs, or its Python file is looked for."""
+    files: tuple[str, ...] = ()
+    """What it needs on a cluster, besides the files that its command names."""
 
     def __post_init__(self) -> None:
         if bool(self.players) + bool(self.seats) + (self.cluster is not None) > 1:
             raise ValueError("give only one of players, cluster and seats")
         if self.named and self.count not in (None, len(self.named)):
             raise ValueError("the count and the list disagree on how many there are")
+
+    @property
+    def is_users_own(self) -> bool:
+        return "=" in self.name
 
     @property
     def named(self) -> tuple[Who, ...]:

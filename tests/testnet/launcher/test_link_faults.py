@@ -100,8 +100,7 @@ def test_both_ends_of_a_link_have_the_same_faults_until_it_heals():
 def test_the_clock_slows_while_no_core_is_idle_and_then_recovers(monkeypatch):
     machine = {"now": 0.0, "idle": 0.0}
     monkeypatch.setattr(pace, "monotonic", lambda: machine["now"])
-    monkeypatch.setattr(pace, "_idle_cores", lambda: machine["idle"])
-    clock = pace.LoadAwareClock(adapts=True)
+    clock = pace.LoadAwareClock(lambda: machine["idle"], adapts=True)
 
     def paced_s_in_ten():
         before = clock.now()

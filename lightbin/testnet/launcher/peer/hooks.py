@@ -8,9 +8,10 @@ from functools import partial
 from random import Random
 
 from lightbin.node.driver.driver import Driver
-from lightbin.node.driver.epochs import Epoch, load_epoch
+from lightbin.node.driver.epochs import Epoch, NotHeldError, next_to_score
 from lightbin.node.driver.hooks import Hooks
 from lightbin.node.net.transports import Listen
+from lightbin.node.store.history import Extent
 from lightbin.protocol.charter.acts import Notice
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import SealedBlock
@@ -30,6 +31,8 @@ Barrier = Callable[[Progress], Awaitable[None]]
 
 class TestnetHooks(Hooks):
     def __init__(self, config: PeerConfig, injector: FaultInjector, barrier: Barrier) -> None:
+        self.on_older_epoch: Callable[[], None] = lambda: None
+        """Called as an epoch that the node has skipped comes in."""
         self.has_started = asyncio.Event()
         self.progress = Progress(0, None)
         self.has_followers = False
@@ -39,7 +42,8 @@ class TestnetHooks(Hooks):
         self._injector = injector
         self._barrier = barrier
         self._epoch: Epoch | None = None
-        self._height = 0
+        self._number = self._height = 0
+        """The epoch and height from which blocks are yet to be read."""
 
     def attach(self, driver: Driver) -> None:
         self.driver = driver
@@ -88,21 +92,40 @@ class TestnetHooks(Hooks):
 
     async def _new_blocks(self, public: PublicState) -> AsyncIterator[tuple[Group, SealedBlock]]:
         """From the genesis on, also after a restart, and as far as the public state has got."""
+        last = public.group.epoch
         while True:
-            if epoch := self._epoch:
-                is_last = epoch.number == public.group.epoch
-                for block in epoch.blocks[self._height : public.height if is_last else None]:
-                    self._height += 1
-                    yield epoch.group, block
-                if is_last:
-                    return
-            self._epoch, self._height = await self._epoch_after(epoch.number if epoch else -1), 0
+            if not self._epoch or self._epoch.is_skipped:
+                self._epoch = await self._first_epoch_from(self._number)
+            if (epoch := self._epoch).number > last:
+                return
+            if epoch.number > self._number:
+                self._number, self._height = epoch.number, 0
+            end = public.height if epoch.number == last else None
+            for block in epoch.blocks[self._height : end]:
+                self._height += 1
+                yield epoch.group, block
+            if epoch.number == last:
+                return
+            if not epoch.is_skipped:
+                self._epoch, self._number, self._height = None, epoch.number + 1, 0
 
-    async def _epoch_after(self, number: int) -> Epoch:
-        driver, current = self.driver, self.driver.epoch
-        for found in driver.store.recorded_epochs(number, current.number, most=1):
-            return await asyncio.to_thread(load_epoch, driver.store, driver.founding, found)
+    async def _first_epoch_from(self, first: int) -> Epoch:
+        """Rounds are counted from the genesis, so a node that has jumped to a checkpoint waits here
+        until it has fetched what it skipped.
+        """
+        driver = self.driver
+        while first < (current := driver.epoch).number:
+            before = driver.extent, driver.epochs_filled
+            find = partial(next_to_score, driver.store, driver.founding, first, current.number)
+            try:
+                return await asyncio.to_thread(find) or current
+            except NotHeldError:
+                await driver.until(partial(self._has_more_history_than, before))
+                self.on_older_epoch()
         return current
+
+    def _has_more_history_than(self, before: tuple[Extent, int]) -> bool:
+        return (self.driver.extent, self.driver.epochs_filled) != before
 
 
 class LyingHooks(TestnetHooks):

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Awaitable, Set
 from contextlib import ExitStack
+from functools import partial
 from multiprocessing.connection import Connection
 from random import Random
 from typing import BinaryIO
@@ -59,6 +60,7 @@ class _PeerRunner:
             kind = adversary_named(role.part.name, role.part.folder)
             self._adversary = kind(config.player, role.plot)
             self._hooks = LyingHooks(config, self._injector, self._barrier, self._adversary)
+        self._hooks.on_older_epoch = partial(launcher.send, control.Milestone.OLDER_EPOCH_FETCHED)
         self._node = Node(config.home, mechanism=config.mechanism, hooks=self._hooks)
 
     async def serve(self) -> None:
