@@ -30,14 +30,18 @@ def run_sim(file: Path | None, options: ScenarioOptions, folder: Path) -> None:
     _run(scenario, "on an ideal board", folder, partial(simulate, scenario))
 
 
-def run_testnet(file: Path | None, options: ScenarioOptions, folder: Path) -> None:
+def run_testnet(
+    file: Path | None, options: ScenarioOptions, folder: Path, scheduler: str | None
+) -> None:
     from lightbin.testnet.launcher import check_launchable, launch
+    from lightbin.testnet.launcher.hosts.cluster import Cluster
 
     spec = spec_of(read_tree(file, options))
     scenario, transport = _scenario(spec), spec.transport or default_transport()
-    check_launchable(scenario, transport)
-    how = f"a process each, linked by {transport}"
-    _run(scenario, how, folder, partial(launch, scenario, transport, folder))
+    cluster = None if scheduler is None else Cluster.at(scheduler)
+    check_launchable(scenario, transport, cluster)
+    how = f"a process each{f' on {cluster}' if cluster else ''}, linked by {transport}"
+    _run(scenario, how, folder, partial(launch, scenario, transport, folder, cluster=cluster))
 
 
 def _scenario(spec: Spec) -> Scenario:

@@ -20,6 +20,7 @@ _YOUR_OWN = {
 }
 
 _ScenarioFile = Annotated[Path | None, option("a TOML file, which options override")]
+_Scheduler = Annotated[str | None, option("run on this Dask cluster", "ADDRESS")]
 
 
 def demo(
@@ -33,12 +34,13 @@ def run(
     scenario: _ScenarioFile = None,
     /,
     *,
+    scheduler: _Scheduler = None,
     options: NetworkScenarioOptions = NetworkScenarioOptions(),
     out: Out = Path("lightbin-run"),
 ) -> None:
     from lightbin.cli.testnet.runner import run_testnet
 
-    run_testnet(scenario, options, out)
+    run_testnet(scenario, options, out, scheduler)
 
 
 def sim(
@@ -61,7 +63,7 @@ def sweep(
     seeds: Annotated[Count, option("runs of each case")] = 5,
     driver: Annotated[Literal["sim", "testnet"] | None, option("default: sim, if it can")] = None,
     jobs: Annotated[Jobs, option("processes (default: one a core, for sim)")] = None,
-    scheduler: Annotated[str | None, option("run on this Dask cluster", "ADDRESS")] = None,
+    scheduler: _Scheduler = None,
     options: NetworkScenarioOptions = NetworkScenarioOptions(),
     out: Out = Path("lightbin-sweep"),
 ) -> None:
