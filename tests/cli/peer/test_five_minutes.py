@@ -3,9 +3,7 @@
 import csv
 import os
 import re
-import secrets
 import shlex
-import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -13,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 from checkout import CHECKOUT
 from daemons import Daemon, eventually
+from namespaces import network_namespaces
 
 GUIDE = CHECKOUT / "README.md"
 PEOPLE = ("ann", "bob", "cho")
@@ -20,30 +19,7 @@ PEOPLE = ("ann", "bob", "cho")
 
 @pytest.fixture
 def hosts():
-    """A network namespace each, joined by a bridge in Ann's and with no way out."""
-    names = {person: f"lightbin-{secrets.token_hex(4)}-{person}" for person in PEOPLE}
-
-    def ip(words):
-        subprocess.run(["ip", *words.split()], check=True, capture_output=True, timeout=30)
-
-    if not shutil.which("ip"):
-        pytest.skip("iproute2 is not installed")
-    with ExitStack() as stack:
-        for name in names.values():
-            try:
-                ip(f"netns add {name}")
-            except subprocess.CalledProcessError:
-                pytest.skip("making network namespaces takes a privilege that this user lacks")
-            stack.callback(ip, f"netns delete {name}")
-        hub = names["ann"]
-        ip(f"-n {hub} link add eth0 type bridge")
-        for number, (person, name) in enumerate(names.items(), 1):
-            if name != hub:
-                ip(f"-n {hub} link add {person} type veth peer name eth0 netns {name}")
-                ip(f"-n {hub} link set {person} master eth0 up")
-            ip(f"-n {name} address add 192.0.2.{number}/24 dev eth0")
-            ip(f"-n {name} link set eth0 up")
-            ip(f"-n {name} link set lo up")
+    with network_namespaces(PEOPLE) as names:
         yield names
 
 
