@@ -217,7 +217,7 @@ def recovery():
     for label, runs in [
         ("no change", steady),
         ("its taste flips", map(simulate, map(flipped, scenarios))),
-        ("it joins", map(simulate, map(late, scenarios, steady))),
+        ("it joins", map(simulate, map(late, scenarios, steady, strict=True))),
     ]:
         wrong = [Predictions.of(run).wrong[0, HONEST_OBJECTS:].reshape(-1, 100) for run in runs]
         yield f"{label}: {np.sum(wrong, axis=2).mean(axis=0).round(1)}"

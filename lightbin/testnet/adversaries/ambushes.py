@@ -94,7 +94,7 @@ class MimicAmbush(Ambush):
         return as_grades(-np.sign(self.row) * float(TOP_GRADE))
 
 
-class Hoarder(MimicAmbush):
+class Crammer(MimicAmbush):
     """Ambushes 100 objects, and does no work until the last deal, in case missed deals add up."""
 
     targets = 100

@@ -17,7 +17,7 @@ FAMILIES: dict[str, dict[str, type[Adversary]]] = {
         "ambush-4": ambushes.NarrowAmbush,
         "early-ambush": ambushes.EarlyAmbush,
         "mimic-ambush": ambushes.MimicAmbush,
-        "hoarder": ambushes.Hoarder,
+        "crammer": ambushes.Crammer,
         "whitewash": ambushes.Whitewash,
         "average": ambushes.Average,
         "nudge": ambushes.Nudge,

@@ -40,6 +40,6 @@ class Publisher(Mimic):
 
 
 def is_last_word(situation: Situation) -> bool:
-    """Whether the open objects may settle with this round. In a stream, any deal may be the last."""
+    """Whether the open objects may settle with this round, as in a stream they may with any."""
     agenda = situation.public.agenda
     return agenda.phase is Phase.WORK and not (agenda.is_batch and situation.deals_left)

@@ -73,7 +73,9 @@ def parliament(peers: int, objects: int, seed: int) -> OpinionTable:
 def reviewers(peers: int, objects: int, seed: int, schools: int = 1) -> OpinionTable:
     """Ratings from 1 to 5: a paper's merit to a school, a reviewer's strictness, and noise."""
     random = np.random.default_rng([seed, 2])
-    merit = random.normal(3, 1.1, objects) + random.normal(0, 0.8, (schools, objects)) * (schools > 1)
+    merit = random.normal(3, 1.1, objects) + random.normal(0, 0.8, (schools, objects)) * (
+        schools > 1
+    )
     ratings = merit[np.arange(peers) % schools] + random.normal(0, 0.3, (peers, 1))
     stars = (ratings + random.normal(0, 0.55, ratings.shape)).round().clip(1, 5).astype(np.int64)
     grades = np.array([_FIVE_STARS.grade(star) for star in range(1, 6)], np.int8)

@@ -30,7 +30,9 @@ class Goal(NamedTuple):
 def _goal(liar: type[Tactician | Shadow | Opportunist], metric: str) -> Goal:
     """A fifth lie. With fewer, the differences between policies are lost in chance."""
     table = partial(populations.parliament, 64, 600)
-    return Goal(liar, Case("search", table, [100], adversary=liar.__name__.lower(), liars=13), metric)
+    return Goal(
+        liar, Case("search", table, [100], adversary=liar.__name__.lower(), liars=13), metric
+    )
 
 
 GOALS = {

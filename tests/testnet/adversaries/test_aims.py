@@ -21,7 +21,9 @@ OBJECTS = np.arange(150)
 @cache
 def played(family):
     """The whole family in one run, a peer each."""
-    liars = [(name, 1) for name in FAMILIES[family]] + [("shatter", 1)] * (family == "tastes and records")
+    liars = [(name, 1) for name in FAMILIES[family]] + [("shatter", 1)] * (
+        family == "tastes and records"
+    )
     run = simulate(Scenario(TABLE, [40], 0, liars, arrive=10 if family == "streams" else None))
     assert judge(run).ok
     return run
@@ -35,7 +37,7 @@ def liar(name):
 
 
 def work_of(run, adversary):
-    posts = (post for post in run.public.posts if post.author == adversary.me)
+    posts = (post for post in run.public.posts if post.player == adversary.me)
     return [p.move for p in posts if p.phase is Phase.WORK and isinstance(p.move, Report)]
 
 
@@ -55,8 +57,8 @@ def test_ambushes_agree_on_their_targets_and_take_the_side_of_the_few():
     assert (said == np.sign(minority_side(run.scenario.plot)))[chosen].all()
 
 
-def test_the_hoarder_keeps_its_work_for_the_last_deal():
-    run, adversary, said = liar("hoarder")
+def test_the_crammer_keeps_its_work_for_the_last_deal():
+    run, adversary, said = liar("crammer")
     assert said.all()
     assert sum(bool(report.objects) for report in work_of(run, adversary)) <= 2
 
@@ -64,7 +66,10 @@ def test_the_hoarder_keeps_its_work_for_the_last_deal():
 @pytest.mark.parametrize("name", FAMILIES["chosen peers"])
 def test_a_stalker_lies_to_its_mark_on_what_that_has_not_reported(name):
     run, adversary, said = liar(name)
-    sides, is_seen = said * np.sign(TABLE.cells[adversary.mark]), run.public.is_reported[adversary.mark]
+    sides, is_seen = (
+        said * np.sign(TABLE.cells[adversary.mark]),
+        run.public.is_reported[adversary.mark],
+    )
     assert adversary.mark == run.scenario.plot.strays[0]
     assert np.mean(sides[~is_seen] < 0) > 0.1
     assert (sides[is_seen] > 0).sum() > (sides[is_seen] < 0).sum()
