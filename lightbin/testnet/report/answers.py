@@ -186,7 +186,7 @@ def worst_off(run: Run, verdict: Verdict) -> Answer:
     wrong, known = int(errors.wrong[row]), int(errors.known[row])
     uncounted = ""
     if unfinished := [player for player in run.scenario.honest if not run.peers[player].outcome]:
-        uncounted = f" That leaves out {few(run, unfinished)}, who did not finish."
+        uncounted = f" Not counted: {few(run, unfinished)}, who did not finish."
     if not wrong:
         return Answer("Nobody got an object wrong.", uncounted)
     alone = int(accuracy.alone.wrong[row])

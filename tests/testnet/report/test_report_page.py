@@ -11,7 +11,7 @@ from browser import CHROMIUM, open_tab
 from daemons import eventually
 
 from lightbin.cli.testnet import live
-from lightbin.testnet.experiments.populations import planted
+from lightbin.opinion_table import planted
 from lightbin.testnet.ideal import simulate
 from lightbin.testnet.report import render_report
 from lightbin.testnet.report.peers import peer_rows
@@ -37,9 +37,9 @@ const texts = all("svg text");
   cut_off: texts.filter(text => box(text).left < 0 || box(text).right > innerWidth).length,
   outside: performance.getEntriesByType("resource").length + document.scripts.length,
 })}"""
-_MIDDLES = """[".marker", ".late"].map(selector => {
+_EDGES = """[".marker", ".lanes rect:nth-child(13)", ".stopped"].map(selector => {
   const box = document.querySelector(selector).getBoundingClientRect();
-  return box.x + box.width / 2;
+  return [box.left, box.right];
 })"""
 
 
@@ -91,7 +91,7 @@ def test_the_first_screen_has_every_failure_the_liars_and_the_worst_off(troubled
         "xxxxxxxxx…xxxxxxxxxx played hijack",
         "reports the opposite of the victims' opinions",
         f"wrong on {verdict.accuracy.lightbin.wrong.max()} of 60 objects",
-        "leaves out דוד 7, who did not finish",
+        "Not counted: דוד 7, who did not finish",
     ]:
         assert words in said
 
@@ -106,8 +106,8 @@ def test_a_crash_that_is_allowed_is_still_on_the_first_screen(lightbin):
     assert (result.status, "Broken      p0004" in result.output) == (0, True)
 
 
-@pytest.mark.parametrize(("is_misled", "answer"), [(False, "No sign of it."), (True, "Yes.")])
-def test_an_attack_worked_if_its_victims_err_where_it_lied(is_misled, answer):
+@pytest.mark.parametrize("is_misled", [False, True])
+def test_an_attack_worked_if_its_victims_err_where_it_lied(is_misled):
     run = simulate(Scenario(planted(8, 100, 1, 0, seed=0), [30], 0, [("hijack", 1)]))
     truth, said = run.scenario.table.cells[0], run.public.grades[7]
     is_lie = np.sign(said) == -np.sign(truth)
@@ -117,7 +117,7 @@ def test_an_attack_worked_if_its_victims_err_where_it_lied(is_misled, answer):
     assert f"p0008 played hijack, with {is_lie.sum()} false reports" in screen
     assert ("but the attack worked" in screen) == is_misled
     assert f"Where they lied, {is_misled:.1%} of" in screen
-    assert answer in screen or (not is_misled and "Only on the group's result" in screen)
+    assert ("Did it work?Yes." in screen) == is_misled
 
 
 def test_names_are_told_apart_and_turn_no_text_around(troubled):
@@ -156,9 +156,8 @@ def test_ctrl_c_in_a_simulation_leaves_a_report(lightbin, monkeypatch):
     result = lightbin("sim", "--peers=4", "--objects=20")
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert (result.status, result.failed_checks) == (130, ["finished"])
-    assert "interrupted after 10 rounds" in first_screen(
-        (result.folder / "report.html").read_text()
-    )
+    page = (result.folder / "report.html").read_text()
+    assert "interrupted after 10 rounds" in first_screen(page)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
@@ -182,5 +181,6 @@ def test_chromium_draws_it_on_a_phone_and_on_a_laptop(troubled, large, tmp_path)
                     "outside": 0,
                 }
         assert len(tab.texts(".chart")) == 3
-        marker, late = tab.value(_MIDDLES)
-        assert marker == pytest.approx(late, abs=2)
+        marker, round_12, stopped = tab.value(_EDGES)
+        assert round_12[0] < np.mean(marker) < round_12[1]
+        assert stopped[0] == pytest.approx(round_12[0], abs=1)
