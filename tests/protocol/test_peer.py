@@ -149,7 +149,7 @@ def test_idle_strangers_give_way_and_are_sent_off_in_the_end(sealer):
     for key in keys:
         sealer.peer.link_up(key, dialled=False, now=0)
     assert sealer.peer.poll(0).hang_ups == keys[:5]
-    assert sealer.peer.poll(31).hang_ups == keys[5:]
+    assert sealer.peer.poll(61).hang_ups == keys[5:]
     assert list(sealer.peer.link_table.links) == [sealer.link]
 
 
@@ -178,7 +178,8 @@ def test_a_member_that_ends_epochs_cheaply_causes_few_checkpoints_of_a_large_cha
             2, Approve(own_rekey(sealer.peer.group.id, 2, new := Identity.generate())), key=key
         )
         key, checkpoints = new, checkpoints + bool(sealer.turn.writes.charter)
-    assert (sealer.peer.group.epoch, checkpoints) == (limits.MAX_EARLY_ENDS_PER_MEMBER, 1)
+    # The first for its own restarts, and the first that it shares.
+    assert (sealer.peer.group.epoch, checkpoints) == (limits.MAX_EARLY_ENDS_PER_MEMBER, 2)
 
 
 def test_a_sealer_that_wakes_from_sleep_asks_around_before_it_signs(sealer):

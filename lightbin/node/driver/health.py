@@ -133,9 +133,10 @@ def _link_problems(peer: Peer) -> Iterator[str]:
 def _stall_problems(peer: Peer) -> Iterator[str]:
     stall = peer.monitor.stall or Stall(())
     abstaining = [member for member in stall.abstaining if member != peer.me]
-    if stall.absent:
+    # Whoever speaks another version is there, and needs only the upgrade.
+    if absent := [m for m in stall.absent if m.key not in peer.link_table.other_versions]:
         yield (
-            f"nothing can be sealed: the group waits for {_listed(stall.absent)}. Start their "
+            f"nothing can be sealed: the group waits for {_listed(absent)}. Start their "
             f"nodes, or check the links to them. If they are gone for good, see {_RECOVER}"
         )
     if abstaining:
