@@ -38,6 +38,8 @@ def dask_client(scheduler: str) -> Iterator[Client]:
         client = Client(scheduler, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    except TypeError:
+        raise InputError(f"{scheduler} needs a certificate in Dask's TLS settings") from None
     with client:
         try:
             client.wait_for_workers(1, _FIRST_WORKER_S)

@@ -108,6 +108,11 @@ class _Simulation:
             for fault in [fault for fault in run.left_out if fault.round == run.sealed]:
                 if isinstance(fault, PeerStop | PeerStart):
                     self._apply(fault)
+            if not (run.stream or any(map(self._is_present, self._players))):
+                run.failure = (
+                    f"the run stalled: faults had stopped every peer by round {run.sealed}"
+                )
+                break
             moves, inputs = self._take_turns()
             inputs += self._arrivals(run.stream) if run.stream else ()
             if moves or inputs or not run.stream or (public.agenda.round and public.plan):

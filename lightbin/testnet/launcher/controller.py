@@ -12,6 +12,7 @@ from lightbin.testnet.launcher.homes import PeerHome
 from lightbin.testnet.launcher.pace import LoadAwareClock
 from lightbin.testnet.launcher.processes import Exited, PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
+from lightbin.testnet.launcher.stall import explain_stall
 from lightbin.testnet.results.run import AppliedFault, Observer, Run, RunInterrupted, State
 from lightbin.testnet.results.stream import FirstVerdicts, Moment
 from lightbin.testnet.scenario import faults
@@ -173,33 +174,9 @@ class RunController:
 
     def _explain_stall(self) -> str:
         waited_s = self._elapsed_s() - self._run.opened_at_s[-1]
-        run, scenario, group = self._run, self._scenario, self._scenario.group
-        statuses = self._ask_statuses(behind := self._unfinished(scenario.honest))
-        causes = ["the network is partitioned"] * self._schedule.is_partitioned
-        if run.sealed == len(scenario.phases) and not run.stream:
-            return "; ".join([f"{listing(scenario.names(behind))} did not finish", *causes])
-
-        down = [sealer for sealer in group.sealers if run.peers[sealer].state is not State.RUNNING]
-        voteless = [player for player, status in statuses.items() if status.lacks_its_vote]
-        if down or voteless:
-            causes.append(f"sealing takes {group.quorum} of {len(group.sealers)} sealers")
-        if down:
-            causes.append(f"faults have stopped {listing(scenario.names(down))}")
-        if voteless:
-            causes.append(f"a lost store bars {listing(scenario.names(voteless))} from voting")
-
-        byzantine = scenario.names(sealer for sealer in group.sealers if sealer in scenario.roles)
-        if len(byzantine) > group.tolerance:
-            run.was_impossible = not causes
-            causes.append(
-                f"of {len(group.sealers)} sealers, at most {group.tolerance} may be Byzantine, "
-                f"and here they are {listing(byzantine)}"
-            )
-        furthest = max(statuses.values(), key=lambda status: status.round, default=None)
-        if awaited := furthest and (furthest.unheard_sealers or furthest.waiting_for):
-            causes.append(f"waiting for {listing(awaited)}")
-        stall = f"the run stalled: round {run.sealed} was not sealed in {waited_s:.0f} s"
-        return "; ".join([stall, *causes])
+        statuses = self._ask_statuses(behind := self._unfinished(self._scenario.honest))
+        is_partitioned = self._schedule.is_partitioned
+        return explain_stall(self._run, behind, statuses, waited_s, is_partitioned=is_partitioned)
 
     def _wait(self, condition: Callable[[], bool], timeout_s: float) -> bool:
         deadline = self._clock.now() + timeout_s

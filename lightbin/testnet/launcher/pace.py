@@ -26,8 +26,9 @@ class LoadAwareClock:
         """Whether it was time to look at the load again."""
         if monotonic() < self._sampled_at + _SAMPLE_S:
             return False
-        self._paced_s, self._sampled_at = self.now(), monotonic()
-        idle = self._measure_idle_cores()
+        # The clock stands still meanwhile, so that a host that is slow to answer stalls no run.
+        self._paced_s, idle = self.now(), self._measure_idle_cores()
+        self._sampled_at = monotonic()
         if self._adapts:
             self._idle_cores = (self._idle_cores + min(idle, 1)) / 2
             self.pace = next(pace for least, pace in _STEPS if self._idle_cores >= least)

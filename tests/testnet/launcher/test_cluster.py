@@ -16,7 +16,7 @@ from daemons import Daemon
 from groups import PATIENCE_S
 from namespaces import network_namespaces
 from orphans import SPAWNER, await_end_of, await_that, is_running
-from results import PATIENT, Result
+from results import PATIENT, SHORT, Result
 
 distributed = pytest.importorskip("distributed", reason="Dask is not installed")
 
@@ -95,7 +95,9 @@ def cluster(tmp_path_factory):
         yield Cluster(folder, scratch, launcher, environment, workers)
 
 
-def test_peers_on_three_hosts_predict_what_the_simulator_does(cluster, lightbin, monkeypatch):
+def test_peers_on_three_hosts_predict_what_the_simulator_does(
+    cluster, lightbin, monkeypatch, tmp_path
+):
     (cluster.folder / "liar.sh").write_text("test -s $LIGHTBIN_PLOT/plot.json && . ./flip.sh")
     (cluster.folder / "flip.sh").write_text(r"sed -u '/values/s/\[1,/[0,/'")
     options = ["--peers=5", "--objects=60", "--budget=30", "--flips=1", "--seed=3", *PATIENT]
@@ -116,9 +118,20 @@ def test_peers_on_three_hosts_predict_what_the_simulator_does(cluster, lightbin,
     assert lightbin("verify", real.folder).status == 0
 
     monkeypatch.chdir(cluster.folder)
-    simulated = lightbin("sim", *options, f"--out={Path(cluster.scratch, 'sim')}")
-    simulated.folder = cluster.scratch / "sim"
+    simulated = lightbin("sim", *options, f"--out={tmp_path / 'lightbin-run'}")
     assert real.predictions == simulated.predictions
+
+
+def test_a_scheduler_with_tls_needs_a_certificate_and_earlier_results_stay(lightbin, monkeypatch):
+    def refuse(*_, **__):
+        raise TypeError("TLS expects a `ssl_context`")
+
+    monkeypatch.setattr(distributed, "Client", refuse)
+    simulated = lightbin("sim", "--peers=4", *SHORT)
+    result = lightbin("testnet", "run", "--scheduler=tls://scheduler.invalid:1")
+    assert result.status == 2
+    assert "needs a certificate" in result.complaint
+    assert simulated.summary["ok"]
 
 
 @contextmanager

@@ -97,6 +97,15 @@ def test_both_ends_of_a_link_have_the_same_faults_until_it_heals():
     assert schedule.link_faults(2) == LinkFaults()
 
 
+def test_the_clock_stands_still_while_a_host_is_slow_to_answer(monkeypatch):
+    machine = {"now": 0.0}
+    monkeypatch.setattr(pace, "monotonic", lambda: machine["now"])
+    clock = pace.LoadAwareClock(lambda: machine.update(now=50.0) or 2, adapts=True)
+    machine["now"] = 1.0
+    assert clock.sample()
+    assert clock.now() == 1
+
+
 def test_the_clock_slows_while_no_core_is_idle_and_then_recovers(monkeypatch):
     machine = {"now": 0.0, "idle": 0.0}
     monkeypatch.setattr(pace, "monotonic", lambda: machine["now"])

@@ -40,7 +40,10 @@ class Cluster:
         for worker, found in hashes.items():
             if found != code_hash():
                 why = f" ({found!r})" if isinstance(found, Exception) else ""
-                raise InputError(f"the worker {worker} does not run this version of lightbin{why}")
+                raise InputError(
+                    f"the worker {worker} does not run this version of lightbin{why}: "
+                    "install it there, and restart the worker"
+                )
         return cls(scheduler, sorted(hashes))
 
     def __str__(self) -> str:

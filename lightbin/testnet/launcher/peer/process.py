@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Awaitable, Set
 from contextlib import ExitStack
-from functools import partial
 from multiprocessing.connection import Connection
 from random import Random
 from typing import BinaryIO
@@ -60,7 +59,7 @@ class _PeerRunner:
             kind = adversary_named(role.part.name, role.part.folder)
             self._adversary = kind(config.player, role.plot)
             self._hooks = LyingHooks(config, self._injector, self._barrier, self._adversary)
-        self._hooks.on_older_epoch = partial(launcher.send, control.Milestone.OLDER_EPOCH_FETCHED)
+        self._hooks.on_older_epoch = self._note_older_epoch
         self._node = Node(config.home, mechanism=config.mechanism, hooks=self._hooks)
 
     async def serve(self) -> None:
@@ -120,6 +119,10 @@ class _PeerRunner:
         if exec_peer in self._unheard:
             self._unheard.remove(exec_peer)
             self._launcher.send(control.ExecPeerHeard(exec_peer))
+
+    def _note_older_epoch(self) -> None:
+        log.info("fetching the epochs before a checkpoint")
+        self._launcher.send(control.Milestone.OLDER_EPOCH_FETCHED)
 
     async def _barrier(self, progress: control.Progress) -> None:
         if progress != self._reported:
