@@ -29,6 +29,7 @@ class Rules:
     """Whether new sealers must show that they are there before they take over."""
     limits_idle_ends: bool = False
     """Whether a member's early ends of an epoch count even when no object waits for a run."""
+    max_members: int = limits.MAX_MEMBERS
     max_early_ends: int = limits.MAX_EARLY_ENDS_PER_MEMBER
     max_notes_per_epoch: int = limits.MAX_NOTES_PER_EPOCH
     max_object_name_bytes: int = limits.MAX_OBJECT_NAME_BYTES
@@ -44,6 +45,7 @@ RULES = {
         revokes_at_once=False,
         confirms_seats=False,
         limits_idle_ends=True,
+        max_members=4096,
         max_early_ends=1,
         max_notes_per_epoch=_NO_LIMIT,
         max_object_name_bytes=_NO_LIMIT,

@@ -93,8 +93,8 @@ class Roster(Struct, array_like=True, dict=True):
             case Admit(name, key, role):
                 if role is Role.OBSERVER:
                     return "observers are not members"
-                if len(self.members) >= MAX_MEMBERS:
-                    return f"the group is full, at {MAX_MEMBERS:,} members"
+                if len(self.members) >= rules.max_members:
+                    return f"the group is full, at {rules.max_members:,} members"
                 namesake = self.named(name)
                 if namesake and rules.name_key(namesake.name) == rules.name_key(name):
                     return f"the name {name!r} is taken"

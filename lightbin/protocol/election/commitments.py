@@ -4,14 +4,17 @@ from collections.abc import Mapping
 
 from lightbin.crypto.chains import HashChain, link_before
 from lightbin.crypto.hashing import digest
-from lightbin.protocol.limits import MAX_DEALS_PER_EPOCH, MAX_MEMBERS
+from lightbin.protocol.limits import MAX_DEALS_PER_EPOCH
+
+_LEAST_BALLOTS = 13
 
 
 class Commitments:
     """A member's two chains for one epoch."""
 
-    def __init__(self, me: int, secret: bytes) -> None:
-        self.ballots = HashChain(digest("ballots", secret), me, MAX_MEMBERS.bit_length())
+    def __init__(self, me: int, secret: bytes, stages: int = 0) -> None:
+        """Only an election among over 8,192 members has more `stages` than every chain serves."""
+        self.ballots = HashChain(digest("ballots", secret), me, max(stages, _LEAST_BALLOTS))
         self.seed_shares = HashChain(digest("seed shares", secret), me, MAX_DEALS_PER_EPOCH)
 
 

@@ -10,6 +10,7 @@ from lightbin.crypto.stream import RandomStream
 from lightbin.protocol.board.chain_state import has_begun
 from lightbin.protocol.board.clock import Clock
 from lightbin.protocol.election.commitments import Commitments
+from lightbin.protocol.election.election import stage_count
 from lightbin.protocol.limits import MAX_REPORT_OBJECTS
 from lightbin.protocol.moves import Join, Move, Report, Reveal, Trust
 from lightbin.protocol.scoring.adaptive.allowance import PRIVATE_SHARE
@@ -199,7 +200,8 @@ class Participant:
         epoch, me = self._public.group.epoch, self.view.me
         assert me is not None
         if not self._commitments or self._commitments[0] != epoch:
-            self._commitments = epoch, Commitments(me, self._secret_of(epoch))
+            stages = stage_count(len(self._public.group.members))
+            self._commitments = epoch, Commitments(me, self._secret_of(epoch), stages)
         return self._commitments[1]
 
     def _play_the_paper(self, means: Means, turn: Turn) -> None:

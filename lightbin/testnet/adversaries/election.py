@@ -9,7 +9,7 @@ import numpy as np
 from lightbin.crypto.hashing import digest
 from lightbin.protocol.election.beacon import Beacon
 from lightbin.protocol.election.commitments import Commitments
-from lightbin.protocol.election.election import Election
+from lightbin.protocol.election.election import Election, stage_count
 from lightbin.protocol.moves import Move, Present, Reveal
 from lightbin.protocol.scoring.phases import Phase
 from lightbin.testnet.adversaries.base import Adversary, Conduct
@@ -30,8 +30,9 @@ def _best_links(
     """
     public, heard = situation.public, situation.overheard
     links = {member: move.link for member, move in heard.items() if isinstance(move, Reveal)}
+    stages = stage_count(len(public.group.members))
     for member, secret in plot.secrets.items():
-        own = Commitments(member, epoch_secret(secret, public.group.epoch))
+        own = Commitments(member, epoch_secret(secret, public.group.epoch), stages)
         links[member] = public.agenda.randomness.next_link(own)
     for member in members:
         links = max(links, {m: link for m, link in links.items() if m != member}, key=gain)

@@ -11,7 +11,7 @@ from lightbin.protocol.scoring.adaptive.fixed import Flags, Floats, Ints
 from lightbin.protocol.scoring.adaptive.outlook import Outlook
 from lightbin.protocol.scoring.adaptive.tables import Kind, Reports, find
 
-MOST_VIEWED = 512
+MOST_VIEWED = 256
 """A view reaches only so many peers, the nearest, so its cost does not grow with the group."""
 
 _FULL_TRUST = 255
