@@ -23,6 +23,7 @@ from lightbin.protocol.link.frames import (
     Pong,
     Refusal,
     SignedAddress,
+    read_link_frame,
 )
 from lightbin.protocol.versions import VERSION
 from lightbin.protocol.wire import Violation, encode
@@ -151,6 +152,16 @@ def test_idle_strangers_give_way_and_are_sent_off_in_the_end(sealer):
     assert sealer.peer.poll(0).hang_ups == keys[:5]
     assert sealer.peer.poll(61).hang_ups == keys[5:]
     assert list(sealer.peer.link_table.links) == [sealer.link]
+
+
+def test_a_link_that_replaces_another_begins_with_the_greeting(sealer):
+    sealer.peer.link_table.refuse(sealer.link, "meant for the old link")
+    sealer.peer.link_up(sealer.link, dialled=False, now=0)
+    turn = sealer.peer.poll(0)
+    assert next(read_link_frame(f) for key, f in turn.frames if key == sealer.link) == Hello(
+        VERSION
+    )
+    assert turn.hang_ups == []
 
 
 def test_nobody_can_announce_anothers_address(sealer):

@@ -36,6 +36,8 @@ class Connections:
         self._delay_s = delay_s
         self._wake = wake
         self._given: dict[bytes, Address] = {}
+        self._relinked: set[bytes] = set()
+        """Since the turn began. Its effects were meant for their earlier links."""
 
     @property
     def wake_at(self) -> float:
@@ -75,11 +77,15 @@ class Connections:
                 self._links.redial(key)
         self._wake()
 
+    def begin_turn(self) -> None:
+        self._relinked.clear()
+
     def carry_out(self, effects: Effects, frames: Iterable[tuple[bytes, bytes]]) -> None:
         for key, frame in frames:
-            self.bytes_sent += len(frame)
-            self._links.send(key, frame)
-        for key in effects.hang_ups:
+            if key not in self._relinked:
+                self.bytes_sent += len(frame)
+                self._links.send(key, frame)
+        for key in set(effects.hang_ups) - self._relinked:
             self._links.hang_up(key)
         self._links.want(self._contacts.wanted(effects.links, self._clock.now()))
         for record in effects.writes.addresses:
@@ -93,6 +99,7 @@ class Connections:
         return key.hex()[:16] if member is None else self._peer.group.name(member)
 
     def link_up(self, peer: bytes, *, dialled: bool) -> None:
+        self._relinked.add(peer)
         self._peer.link_up(peer, dialled=dialled, now=self._clock.now())
         self._wake()
 

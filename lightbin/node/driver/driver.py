@@ -229,6 +229,7 @@ class Driver:
                 # Nothing can be held back for later.
                 self.peer.flood()
             self._notice_sleep()
+            self.connections.begin_turn()
             effects = self.peer.poll(self.clock.now())
             if effects.writes:
                 await asyncio.to_thread(self.store.save, effects.writes)

@@ -79,6 +79,9 @@ class LinkTable:
         self.review()
 
     def link_up(self, key: bytes, *, dialled: bool, now: float) -> LinkState:
+        # What was meant for an earlier link must not come before this one's greeting.
+        self.frames = [each for each in self.frames if each[0] != key]
+        self.hang_ups = [each for each in self.hang_ups if each != key]
         self.links[key] = link = LinkState(dialled, now, key in self.member_keys)
         if not link.is_stranger:
             self._greet(key, link)
@@ -149,6 +152,9 @@ class LinkTable:
         replaced = (charter.members[member] for member in charter.revoked())
         revoked = {member.key for member in replaced if member.role is not Role.SEALER}
         self.member_keys -= revoked
+        self.other_versions = {
+            k: v for k, v in self.other_versions.items() if k in self.member_keys
+        }
         let_in = []
         for key, link in list(self.links.items()):
             may_read = key in self.member_keys or (
