@@ -257,7 +257,7 @@ def random_event(survey, draws):
 
 
 @pytest.mark.parametrize(
-    ("graded", "digest"), [(False, "2b5ec249a30949d0"), (True, "db35af5cdc8d40bf")]
+    ("graded", "digest"), [(False, "0f99545c289e4b25"), (True, "56cf90ef1828fbb4")]
 )
 def test_any_events_give_the_same_bytes_everywhere_and_across_restarts(monkeypatch, graded, digest):
     monkeypatch.setattr(state, "WINDOW", 48)
@@ -283,3 +283,20 @@ def test_inverse_roots_invert():
     matrices = snap(factors @ factors.mT + np.eye(6))
     roots = inverse_roots(matrices.transpose(1, 2, 0)).transpose(2, 0, 1)
     assert np.allclose(roots.mT @ roots, np.linalg.inv(matrices), atol=1e-3)
+
+
+def test_a_flood_of_published_reports_does_not_put_off_learning_tastes():
+    survey, objects = group(), range(400)
+    add(survey, len(objects))
+    for member in EVERYBODY:
+        survey.offer(member, 40)
+    for member in EVERYBODY[5:]:
+        survey.report(member, objects, [-opinion(member, number) for number in objects])
+    survey.close_round()
+    while survey.wants_deal:
+        before = survey.state.model.tastes.mean.copy()
+        for member, hand in survey.deal(b"%d" % survey.state.round).hands.items():
+            survey.report(member, hand, [opinion(member, number) for number in hand])
+        survey.close_round()
+        if survey.state.round < 8:
+            assert not np.array_equal(survey.state.model.tastes.mean, before)

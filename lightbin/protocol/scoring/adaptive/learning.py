@@ -1,6 +1,7 @@
 """From a round's reports to the model."""
 
 from dataclasses import replace
+from fractions import Fraction
 from itertools import chain
 
 import numpy as np
@@ -31,7 +32,7 @@ def learn(state: State, is_ending: Flags) -> list[Entry]:
     if not is_touched.any():
         return entries
     is_opinion = state.is_opinion()
-    total, new = max(int(is_opinion.sum()), 1), state.unlearnt
+    new, total = _unlearnt_part(state, is_opinion)
     is_overdue = (
         state.round - state.learnt_round >= _OVERDUE_ROUNDS and new * _OVERDUE_PART >= total
     )
@@ -84,6 +85,14 @@ def without_repeats(reports: Reports) -> Reports:
         place = np.arange(len(rows)) - reports.object[rows].searchsorted(reports.object[rows])
         is_kept[rows[place >= _MOST_UNASKED]] = False
     return reports if is_kept.all() else reports.where(is_kept)
+
+
+def _unlearnt_part(state: State, is_opinion: Flags) -> tuple[int, int]:
+    """Of all opinions, or of the dealt ones if that is larger, so that no flood can delay a fit."""
+    rounds = state.reports.round[is_opinion & (state.reports.kind == Kind.DEALT)]
+    dealt = min(int((rounds > state.learnt_round).sum()), state.unlearnt), max(len(rounds), 1)
+    whole = state.unlearnt, max(int(is_opinion.sum()), 1)
+    return max(whole, dealt, key=lambda part: Fraction(*part))
 
 
 def _file_inbox(state: State) -> tuple[list[Entry], Flags]:

@@ -61,7 +61,7 @@ def draw_sample(state: State, fresh: Ints, stream: RandomStream) -> Ints:
     """Small lots go into the sample whole, until it is full. It takes what most can afford."""
     members = state.members
     by_budget = np.minimum(
-        snap(members.budget / 3), _LEAST_SAMPLE + members.budget * _SAMPLE_BUDGET
+        snap(members.budget / 6), _LEAST_SAMPLE + members.budget * _SAMPLE_BUDGET
     )
     means = by_budget + np.floor(np.maximum(members.credit - _KEPT_CREDIT, 0))
     most = min(SAMPLE, 1 + int(state.is_seated().sum()) // 2) - state.sampled
