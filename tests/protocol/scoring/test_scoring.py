@@ -168,7 +168,6 @@ def test_loners_are_told_that_they_are_guessing_and_nobody_else_is():
     assert [outcome.is_guessing for outcome in outcomes(run)] == [False] * 24 + [True] * 8
 
 
-@pytest.mark.xfail(strict=True, reason="the calibration error is 0.032")
 def test_probabilities_are_calibrated_on_noisy_tastes():
     def calibration_error(seed):
         random = np.random.default_rng(seed)

@@ -30,10 +30,12 @@ _CURVES = _SLIPS + (1 - 2 * _SLIPS) * ndtr(
     _SLOPES * _SCORES * np.abs(_SCORES).clip(0, 1) ** _POWERS
 )
 _LOG_ODDS = np.log(2 * _CURVES)
-_LOG_PRIOR = (-(np.log(_SLOPES) ** 2) - _POWERS)[:, 0]
+_LOG_PRIOR = (-(np.log(_SLOPES) ** 2) - 3 * _POWERS)[:, 0]
+# A peer that is unlike the group may well be like nobody, so any slope is as likely as another.
+_UNUSUAL_PRIOR = softmax(-3 * _POWERS[:, 0])
 
 _GROUP_WORTH = 2000
-_UNUSUAL = 0.05
+_UNUSUAL = 0.1
 _PRIOR_SKILL = 4
 _MOST_FLATTERY = 0.1
 _OWN_HINDSIGHT = 1.5
@@ -53,7 +55,7 @@ class Calibration:
         self._hindsight = min(max(shown, claimed - _MOST_FLATTERY * len(expected)) / claimed, 1)
         evidence = (before + self._hindsight * after) * min(_GROUP_WORTH / max(len(foreseen), 1), 1)
         group = softmax(_LOG_PRIOR + evidence)
-        self._log_chances = np.log((1 - _UNUSUAL) * group + _UNUSUAL * softmax(_LOG_PRIOR))
+        self._log_chances = np.log((1 - _UNUSUAL) * group + _UNUSUAL * _UNUSUAL_PRIOR)
 
     def curve(self, own_scores: Floats) -> Curve:
         """For a peer that is as the group is, unless its own opinions show otherwise."""
