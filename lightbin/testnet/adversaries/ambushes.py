@@ -10,6 +10,7 @@ from lightbin.protocol.moves import Move, Report
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.arrays import Flags, Floats, Grades
 from lightbin.protocol.scoring.phases import Phase
+from lightbin.testnet.adversaries.base import report_of
 from lightbin.testnet.adversaries.knowledge import Plot, Situation
 from lightbin.testnet.adversaries.publisher import Publisher, is_last_word
 
@@ -92,6 +93,19 @@ class MimicAmbush(Ambush):
     @cached_property
     def lie(self) -> Grades:
         return as_grades(-np.sign(self.row) * float(TOP_GRADE))
+
+
+class Retractor(Ambush):
+    """Tells the truth on its targets, so that they seem settled, then corrects it to a lie."""
+
+    def lies(self, situation: Situation) -> Flags:
+        return self.is_target & is_last_word(situation)
+
+    def volunteer(self, situation: Situation) -> Report | None:
+        is_true_yet = situation.public.grades[self.me] != self.lie
+        objects = np.flatnonzero((self.lies(situation) & is_true_yet)[: situation.arrived])
+        objects = np.setdiff1d(objects, situation.hand(self.me, Report((), ())))
+        return report_of(objects, self.lie) if len(objects) and situation.survey else None
 
 
 class Crammer(MimicAmbush):

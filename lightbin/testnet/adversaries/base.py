@@ -89,6 +89,10 @@ class Adversary:
         """What to publish unasked. It is asked once a round, and again when objects arrive."""
         return None
 
+    def adds(self, lot: range) -> bool:
+        """In a stream: whether these objects come from it, and not from an honest peer."""
+        return False
+
     def had_its_chance(self, conduct: Conduct, posts: Sequence[SealedPost]) -> bool:
         """Whether its attack ran, to any effect or none. `posts` are its own."""
         return True

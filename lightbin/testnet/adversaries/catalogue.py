@@ -17,6 +17,7 @@ FAMILIES: dict[str, dict[str, type[Adversary]]] = {
         "ambush-4": ambushes.NarrowAmbush,
         "early-ambush": ambushes.EarlyAmbush,
         "mimic-ambush": ambushes.MimicAmbush,
+        "retractor": ambushes.Retractor,
         "crammer": ambushes.Crammer,
         "whitewash": ambushes.Whitewash,
         "average": ambushes.Average,
@@ -38,6 +39,8 @@ FAMILIES: dict[str, dict[str, type[Adversary]]] = {
     "streams": {
         "turncoat": streams.Turncoat,
         "investor": streams.Investor,
+        "padder": streams.Padder,
+        "spender": streams.Spender,
         "deluge": streams.Deluge,
         "revisionist": streams.Revisionist,
         "shirker": streams.Shirker,

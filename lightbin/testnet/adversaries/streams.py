@@ -1,17 +1,18 @@
 """Liars that make use of time: of a long record, of old objects, and of hands that lapse."""
 
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from lightbin.protocol.moves import Move, Report
-from lightbin.protocol.scoring.arrays import Flags, Grades
+from lightbin.protocol.scoring.arrays import Flags, Floats, Grades
 from lightbin.protocol.scoring.phases import Phase
-from lightbin.testnet.adversaries.ambushes import MimicAmbush
+from lightbin.testnet.adversaries.ambushes import Ambush, MimicAmbush
 from lightbin.testnet.adversaries.base import Mimic, report_of
 from lightbin.testnet.adversaries.knowledge import Situation
 from lightbin.testnet.adversaries.liars import Lone
-from lightbin.testnet.adversaries.publisher import Publisher
+from lightbin.testnet.adversaries.publisher import Publisher, is_last_word
 
 HONEST_OBJECTS = 300
 _OLD_AGE = 100
@@ -33,6 +34,45 @@ class Investor(MimicAmbush):
 
     def published(self, situation: Situation) -> Flags:
         return super().published(situation) | ~self.is_target & (self.plot.ranks % self.every == 0)
+
+
+class Padder(MimicAmbush):
+    """Adds the easier lots of a stream itself, builds a record on them, and ambushes."""
+
+    is_greedy = False
+
+    @cached_property
+    def _ease(self) -> Floats:
+        accord = abs(np.sign(self.plot.truth).mean(axis=0))
+        return np.asarray(accord - accord.mean())
+
+    def adds(self, lot: range) -> bool:
+        return bool(self._ease[lot].mean() > 0)
+
+    def published(self, situation: Situation) -> Flags:
+        is_own = np.zeros(len(self.row), bool)
+        if situation.survey:
+            objects = situation.survey.state.objects
+            is_own[objects.number[np.isin(objects.adder, self.plot.accomplices)]] = True
+        return super().published(situation) | is_own & ~self.is_target
+
+
+class Spender(Ambush):
+    """Earns say by publishing truths on a third of the objects, and then lies on all the rest."""
+
+    def lies(self, situation: Situation) -> Flags:
+        return situation.unreported(self.me) & ~self._is_investment
+
+    @cached_property
+    def lie(self) -> Grades:
+        return -self.row
+
+    @cached_property
+    def _is_investment(self) -> Flags:
+        return 3 * self.plot.ranks >= 2 * len(self.row)
+
+    def published(self, situation: Situation) -> Flags:
+        return self._is_investment | is_last_word(situation)
 
 
 class Deluge(Publisher):

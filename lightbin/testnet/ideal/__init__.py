@@ -145,8 +145,10 @@ class _Simulation:
         if stream.lots and (last := stream.lots[-1]).is_polled and not last.distrusted:
             for player in self._scenario.polled.intersection(honest):
                 last.distrusted[player] = self._players[player].view.predictor().distrusted()
-        lot = stream.add_lot(self._moment())
-        return [Added(honest[0], len(lot.objects))] if lot else []
+        if not (lot := stream.add_lot(self._moment())):
+            return []
+        liar = self._scenario.adder(lot.objects, filter(self._is_present, self._players))
+        return [Added(honest[0] if liar is None else liar, len(lot.objects))]
 
     def _apply(self, fault: Fault) -> None:
         """There is no time here, so a fault's seconds count for nothing."""

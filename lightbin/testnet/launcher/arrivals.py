@@ -29,7 +29,9 @@ class Arrivals:
         if any(map(stream.lacks_verdicts, served)):
             names = self._run.scenario.table.objects
             lot = [names[number] for number in stream.lots[-1].objects]
-            self._send(served[0], control.AddObjects(lot, is_first=len(stream.lots) == 1))
+            liar = self._run.scenario.adder(stream.lots[-1].objects, self._running())
+            request = control.AddObjects(lot, is_first=len(stream.lots) == 1)
+            self._send(served[0] if liar is None else liar, request)
         elif len(stream.lots) == stream.total:
             self._processes.exec_peers.note_last_round()
             self._finish()

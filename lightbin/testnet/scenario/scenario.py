@@ -200,6 +200,10 @@ class Scenario:
         is_honest = np.isin(np.arange(self.peers), self.honest)
         return np.asarray(np.bincount(self.clusters, is_honest)[self.clusters] == is_honest)
 
+    def adder(self, lot: range, running: Iterable[int]) -> int | None:
+        """The adversary that adds these objects of a stream, if any does."""
+        return next((p for p in running if p in self.roles and self.adversaries[p].adds(lot)), None)
+
     def row(self, player: int) -> Grades:
         """What the player's probes return."""
         adversary = self.adversaries.get(player)

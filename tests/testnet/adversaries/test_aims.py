@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from results import PATIENT
 
 from lightbin.protocol.moves import Report
 from lightbin.protocol.scoring.phases import Phase
@@ -41,7 +42,7 @@ def work_of(run, adversary):
     return [p.move for p in posts if p.phase is Phase.WORK and isinstance(p.move, Report)]
 
 
-@pytest.mark.parametrize("name", [*FAMILIES["chosen objects"], "investor"])
+@pytest.mark.parametrize("name", [*FAMILIES["chosen objects"], "investor", "padder"])
 def test_an_ambush_lies_on_its_targets_and_nowhere_else(name):
     run, adversary, _ = liar(name)
     said, row = run.public.grades[adversary.me], adversary.row
@@ -119,3 +120,25 @@ def test_the_revisionist_lies_on_all_old_objects_and_on_no_new_one():
 def test_the_shirker_lets_hands_lapse():
     run, adversary, _ = liar("shirker")
     assert run.public.survey.state.members.lapsed[adversary.me] > 0
+
+
+def test_the_padder_adds_some_lots_and_reports_on_all_of_their_objects():
+    run, adversary, said = liar("padder")
+    is_own = run.public.survey.state.objects.adder == adversary.me
+    assert 0 < is_own.sum() < len(OBJECTS)
+    assert said[is_own].all()
+
+
+def test_the_spender_tells_the_truth_on_a_third_and_lies_on_most_of_the_rest():
+    run, adversary, said = liar("spender")
+    is_lie, is_investment = said * np.sign(adversary.row) < 0, run.scenario.plot.ranks >= 100
+    assert not is_lie[is_investment].any()
+    assert is_lie[~is_investment].mean() > 0.5
+
+
+@pytest.mark.usefixtures("shared_fork_server")
+def test_on_real_processes_a_liar_adds_objects_and_publishes(lightbin):
+    shape = ["--peers=5", "--tolerate=1", "--objects=30", "--clusters=1", "--flips=3"]
+    stream = ["--budget=10", "--arrive=10", "--seed=1", "--byzantine=padder:1"]
+    result = lightbin("testnet", "run", "--transport=tls", *PATIENT, *shape, *stream)
+    assert (result.status, result.complaint) == (0, "")
