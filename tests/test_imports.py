@@ -33,16 +33,13 @@ def test_every_event_is_in_the_public_module():
 
 
 def test_no_class_name_is_used_twice():
-    # The start of the paths that are held to it; an empty pattern holds the whole package.
-    checked = r"testnet/(?!netsim/)|protocol/reputation/"
     package = CHECKOUT / "lightbin"
     classes = [
         (name, path.relative_to(package).as_posix())
         for path in package.rglob("*.py")
-        for name in re.findall(r"^ *class _?(\w+)[(:]", path.read_text(), re.MULTILINE)
+        for name in re.findall(r"^ *class _?(\w+)[(:\[]", path.read_text(), re.MULTILINE)
     ]
     uses = Counter(name for name, _ in classes)
     assert uses["Scenario"]
-    assert [
-        (name, path) for name, path in classes if uses[name] > 1 and re.match(checked, path)
-    ] == []
+    # `lightbin.testing.Group` is a name that applications use.
+    assert [(name, path) for name, path in classes if uses[name] > 1 + (name == "Group")] == []

@@ -72,7 +72,7 @@ TASKS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
     "Test and measure": [
         ("demo", "testnet.runs:demo", "watch 16 real peers outwit 2 hijackers"),
-        ("testnet", None, "run one process a peer, on loopback"),
+        ("testnet", None, "run one process a peer, here or on a cluster"),
         ("testnet run", "testnet.runs:run", "start the peers, watch them and check the result"),
         ("sim", "testnet.runs:sim", "run the same protocol in one process, on an ideal board"),
         ("sweep", "testnet.runs:sweep", "run a grid of scenarios and seeds"),

@@ -11,10 +11,10 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from lightbin.cli.output import echo, printable
-from lightbin.testnet.results.run import SIM, AppliedFault, Observer, Run, State
+from lightbin.testnet.results.run import SIM, AppliedFault, Observer, PeerState, Run
 
 _REDRAW_S = 0.2
-_MARKS = {"up to date": "#", "behind": "+", State.PAUSED: "=", State.DOWN: "."}
+_MARKS = {"up to date": "#", "behind": "+", PeerState.PAUSED: "=", PeerState.DOWN: "."}
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def _render(run: Run, elapsed_s: float) -> Group:
     strip = Text("\n", overflow="fold")
     for player, record in enumerate(run.peers):
         pace = "up to date" if record.rounds + 1 >= run.sealed else "behind"
-        mark = _MARKS[pace if record.state is State.RUNNING else record.state]
+        mark = _MARKS[pace if record.state is PeerState.RUNNING else record.state]
         strip.append(mark, "red" if player in run.scenario.roles else "blue")
     legend = "  ".join(f"{mark} {meaning}" for meaning, mark in _MARKS.items())
     return Group(*parts, strip, Text(f"{legend}  (Byzantine in red)", "dim"))

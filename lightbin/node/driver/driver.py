@@ -273,7 +273,9 @@ class Driver:
             self.epoch.is_skipped = bool(effects.writes.jump)
             self.epoch = Epoch(self.peer.group)
             self._adopt_next_key()
-        if self._stays and not (self._stopped or (self.peer.has_resigned and self.peer.has_left)):
+        # One that has resigned may be cut off before it sees its last epoch end.
+        has_gone = self.peer.has_resigned and not self.peer.is_sealer
+        if self._stays and not (self._stopped or has_gone):
             is_urgent = bool(self.peer.monitor.stall or self.peer.forks.record.rival)
             self._problem_log.note(self.problems(), self.clock.now(), is_urgent=is_urgent)
         for watcher in self.watchers:

@@ -11,7 +11,7 @@ from lightbin.crypto.hashing import digest
 from lightbin.crypto.keys import Identity
 from lightbin.errors import InputError, LightbinError
 from lightbin.node.net.links import Link
-from lightbin.node.net.transports import Address, Listen, Stream, TransportName
+from lightbin.node.net.transports import Address, ByteStream, Listen, TransportName
 from lightbin.protocol.charter.acts import Voucher
 from lightbin.protocol.charter.roster import make_voucher
 from lightbin.protocol.checkpoints.records import Pin
@@ -86,7 +86,7 @@ class _Refused(Exception):
     pass
 
 
-async def _ask(stream: Stream, request: JoinRequest, me: bytes) -> tuple[bytes, bool]:
+async def _ask(stream: ByteStream, request: JoinRequest, me: bytes) -> tuple[bytes, bool]:
     link, genesis, welcomes = Link(stream, dialler=me), bytearray(), list[Welcome]()
     greetings: list[Hello] = []
 

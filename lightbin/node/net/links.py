@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from typing import Protocol, cast
 
-from lightbin.node.net.transports import Address, Stream, Transport
+from lightbin.node.net.transports import Address, ByteStream, Transport
 from lightbin.protocol.limits import MAX_QUEUED_BYTES
 from lightbin.protocol.wire import Violation
 
@@ -39,7 +39,7 @@ class AddressBook(Protocol):
 
 
 class Link:
-    def __init__(self, stream: Stream, dialler: bytes) -> None:
+    def __init__(self, stream: ByteStream, dialler: bytes) -> None:
         self.stream = stream
         self.dialler = dialler
         self.made_at = _now()
@@ -139,7 +139,7 @@ class Links:
         if link := self._links.get(peer):
             self._tasks.create_task(self._end_once_flushed([link]))
 
-    def accept(self, stream: Stream) -> None:
+    def accept(self, stream: ByteStream) -> None:
         self._adopt(Link(stream, dialler=stream.peer))
 
     async def close(self) -> None:

@@ -9,7 +9,7 @@ from lightbin.node.driver.events import RoundSealed
 from lightbin.node.scoring.consensus import Consensus, consensus_of
 from lightbin.node.scoring.opinions import Opinions
 from lightbin.node.scoring.replay import Replay
-from lightbin.node.scoring.verdicts import PAGE, Verdicts
+from lightbin.node.scoring.verdicts import PAGE, VerdictKeeper
 from lightbin.node.store.board import BoardStore
 from lightbin.node.store.journal import Journal
 from lightbin.node.store.journal_format import Leaning, Standing, place_of
@@ -84,7 +84,7 @@ class Session:
         self.public = public = replay.public
         self.opinions = opinions = Opinions(journal, objects, public.survey.state)
         self.view = view = OwnView(public, None, opinions.grades, settings.mechanism)
-        self.verdicts = Verdicts(journal, state, replay, view, opinions, objects)
+        self.verdicts = VerdictKeeper(journal, state, replay, view, opinions, objects)
         secret_of = lru_cache(1)(partial(journal.secret, make=settings.new_secret))
         self._participant = Participant(
             view, secret_of, stands_in=settings.stands_in, may_score=settings.may_score

@@ -10,7 +10,13 @@ import numpy as np
 from lightbin.node.scoring.opinions import Opinions
 from lightbin.node.scoring.replay import Replay
 from lightbin.node.store.journal import Journal
-from lightbin.node.store.journal_format import INHERITED, OUTDATED, REASON, ScoringState, Verdict
+from lightbin.node.store.journal_format import (
+    INHERITED,
+    OUTDATED,
+    REASON,
+    ScoringState,
+    StoredVerdict,
+)
 from lightbin.protocol.charter.objects import ObjectSet
 from lightbin.protocol.scale import TOP_GRADE
 from lightbin.protocol.scoring.adaptive.outlook import Outlook, Scene
@@ -32,7 +38,7 @@ class _Known(NamedTuple):
     generation: int
 
 
-class Verdicts:
+class VerdictKeeper:
     def __init__(
         self,
         journal: Journal,
@@ -147,18 +153,18 @@ class Verdicts:
         )
         return self.score_of(verdict), tuple(sorted(reasons, key=lambda r: -abs(r.weight)))
 
-    def score_of(self, verdict: Verdict) -> Score:
+    def score_of(self, verdict: StoredVerdict) -> Score:
         rating = self._scale.rating(verdict.grade) if self._scale else None
         return Score(verdict.probability >= 0.5, verdict.probability, bool(verdict.probed), rating)
 
-    def _as_known(self, verdict: Verdict) -> _Known:
+    def _as_known(self, verdict: StoredVerdict) -> _Known:
         return _Known(self.score_of(verdict), verdict.place, verdict.generation)
 
     def _unsettled(self) -> set[int]:
         public = self._view.public
         return {*public.survey.open_objects(), *public.backlog.objects}
 
-    def _has_changed(self, number: int, verdict: Verdict | _Known) -> bool:
+    def _has_changed(self, number: int, verdict: StoredVerdict | _Known) -> bool:
         return verdict.generation == OUTDATED or verdict.place < self._replay.changed.get(
             number, -1
         )
@@ -188,13 +194,15 @@ class Verdicts:
         made |= {name: self.score_of(verdict) for name, verdict in new.items()}
         return {name: made[name] for name in names}
 
-    def _so_far(self, names: Sequence[str]) -> dict[str, Verdict]:
+    def _so_far(self, names: Sequence[str]) -> dict[str, StoredVerdict]:
         if not names:
             return {}
         outlook = self._view.public.glimpse(self._view.muted)
         return {n: v for page in _pages(names) for n, v in self._predict(page, outlook).items()}
 
-    def _predict(self, names: Sequence[str], outlook: Outlook | None = None) -> dict[str, Verdict]:
+    def _predict(
+        self, names: Sequence[str], outlook: Outlook | None = None
+    ) -> dict[str, StoredVerdict]:
         view, live = self._view, self._objects.live
         outlook = outlook or view.public.outlook(view.muted)
         predictor, held = view.predictor(outlook), self._journal.opinions(names)
@@ -216,12 +224,12 @@ class Verdicts:
             if own and own.grade:
                 chance, grade = float(own.grade > 0), float(own.grade)
             probed = bool(own and (own.grade or (own.answered and own.round is not None)))
-            verdicts[name] = Verdict(
+            verdicts[name] = StoredVerdict(
                 chance, grade, int(probed), place, self._state.generation, 0, reasons
             )
         return verdicts
 
-    def _keep(self, verdicts: dict[str, Verdict], *, is_told: bool) -> None:
+    def _keep(self, verdicts: dict[str, StoredVerdict], *, is_told: bool) -> None:
         state, before = self._state, self._journal.verdicts(verdicts)
         for name, new in verdicts.items():
             old = before.get(name)
@@ -254,7 +262,7 @@ def _read_off(
     )
 
 
-def _differ(old: Verdict, new: Verdict, *, is_graded: bool) -> bool:
+def _differ(old: StoredVerdict, new: StoredVerdict, *, is_graded: bool) -> bool:
     return (
         (old.probability >= 0.5, old.probed) != (new.probability >= 0.5, new.probed)
         or abs(old.probability - new.probability) >= _NOTABLE

@@ -12,7 +12,13 @@ from msgspec.msgpack import decode
 
 from lightbin.node.store import journal_format as f
 from lightbin.node.store.database import Database
-from lightbin.node.store.journal_format import Leaning, Opinion, ScoringState, Standing, Verdict
+from lightbin.node.store.journal_format import (
+    Leaning,
+    Opinion,
+    ScoringState,
+    Standing,
+    StoredVerdict,
+)
 from lightbin.node.store.tables import CheckedTable, Damage, Row, Transaction
 from lightbin.protocol.names import canonical
 from lightbin.protocol.scale import NO_OPINION
@@ -54,7 +60,7 @@ class Journal:
             if not bound:
                 return
             # Only an own opinion can improve on these, since their reports stay behind.
-            old = {row[0]: Verdict(*row[1:]) for row in sql.select_all(f.VERDICTS)}
+            old = {row[0]: StoredVerdict(*row[1:]) for row in sql.select_all(f.VERDICTS)}
             self.keep_verdicts(
                 {n: v._replace(place=f.INHERITED, generation=0) for n, v in old.items()}
             )
@@ -141,15 +147,15 @@ class Journal:
         with self.transaction(synced=False) as sql:
             _put(sql, f.MEMBERS, "serial", list(names.items()))
 
-    def verdicts(self, objects: Iterable[str]) -> dict[str, Verdict]:
-        return {name: Verdict(*row) for name, row in self._by_name(f.VERDICTS, objects)}
+    def verdicts(self, objects: Iterable[str]) -> dict[str, StoredVerdict]:
+        return {name: StoredVerdict(*row) for name, row in self._by_name(f.VERDICTS, objects)}
 
-    def verdicts_after(self, sequence: int, most: int) -> dict[str, Verdict]:
+    def verdicts_after(self, sequence: int, most: int) -> dict[str, StoredVerdict]:
         with self.transaction() as sql:
             rows = sql.select(f.VERDICTS, "sequence > ? ORDER BY sequence LIMIT ?", sequence, most)
-        return {row[0]: Verdict(*row[1:]) for row in rows}
+        return {row[0]: StoredVerdict(*row[1:]) for row in rows}
 
-    def keep_verdicts(self, verdicts: Mapping[str, Verdict]) -> None:
+    def keep_verdicts(self, verdicts: Mapping[str, StoredVerdict]) -> None:
         with self.transaction(synced=False) as sql:
             rows = {canonical(name): verdict for name, verdict in verdicts.items()}
             _put(sql, f.VERDICTS, "object", [(name, *verdict) for name, verdict in rows.items()])
@@ -178,7 +184,7 @@ class Journal:
         """Of these objects, and of older verdicts. They can never be made as well again."""
         with self.transaction(synced=False) as sql:
             old = sql.select(f.VERDICTS, "place >= 0 AND place < ?", before_place)
-            held = {row[0]: Verdict(*row[1:]) for row in old} | self.verdicts(objects)
+            held = {row[0]: StoredVerdict(*row[1:]) for row in old} | self.verdicts(objects)
             self.keep_verdicts(
                 {
                     n: v._replace(place=f.INHERITED, generation=0, reasons=b"")

@@ -61,7 +61,7 @@ class Opinion(NamedTuple):
     """0 while the probe is under way, and for good if it was cut short."""
 
 
-class Verdict(NamedTuple):
+class StoredVerdict(NamedTuple):
     probability: float
     grade: float
     probed: int
@@ -134,7 +134,7 @@ def _migrate(sql: Transaction) -> None:
     sql.insert(STATE, [(encode(ScoringState(call, basis=basis, version_1=(finished, epoch))),)])
 
     serials: dict[str, int] = {}
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, StoredVerdict] = {}
     for epoch, is_stale in results:
         ((scores, reasons),) = old(f"scores, reasons FROM old_results WHERE epoch = {epoch:d}")
         objects, predictions, view, distrusted, *hashes = decode(scores)
@@ -145,7 +145,7 @@ def _migrate(sql: Transaction) -> None:
             # An opinion may only now have found its object.
             held = opinions.get(name, (0,))[0]
             is_outdated = is_stale or (held and probability != (held > 0))
-            verdicts[name] = Verdict(
+            verdicts[name] = StoredVerdict(
                 probability, grade, int(probed), place, OUTDATED * bool(is_outdated), 0, why
             )
         sql.clear(STANDING)

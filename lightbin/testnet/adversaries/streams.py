@@ -33,7 +33,8 @@ class Investor(MimicAmbush):
     """It publishes on one object in so many."""
 
     def published(self, situation: Situation) -> Flags:
-        return super().published(situation) | ~self.is_target & (self.plot.ranks % self.every == 0)
+        is_filler: Flags = ~self.is_target & (self.plot.ranks % self.every == 0)
+        return super().published(situation) | is_filler
 
 
 class Padder(MimicAmbush):

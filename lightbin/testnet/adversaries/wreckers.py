@@ -29,7 +29,7 @@ class Blender(Liar):
     def row(self) -> Grades:
         stream, honest = RandomStream("blend", self.plot.seed, self.me), self.plot.honest
         first, second = self.plot.truth[honest[stream.permutation(len(honest))[[0, -1]]]]
-        return np.where(stream.words(len(first)) % 2, first, second)
+        return np.asarray(np.where(stream.words(len(first)) % 2, first, second))
 
     def rewrite(self, move: Move, phase: Phase, situation: Situation) -> Move | None:
         return Report((), ()) if isinstance(move, Report) and phase is Phase.WORK else move

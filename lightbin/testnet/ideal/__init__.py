@@ -26,9 +26,9 @@ from lightbin.testnet.results.run import (
     AppliedFault,
     Observer,
     PeerRecord,
+    PeerState,
     Run,
     RunInterrupted,
-    State,
 )
 from lightbin.testnet.results.stream import Moment, Stream
 from lightbin.testnet.scenario.faults import (
@@ -74,11 +74,11 @@ class _Simulation:
     def __init__(self, scenario: Scenario) -> None:
         self._began_at = time.monotonic()
         self._scenario = scenario
-        records = [PeerRecord(os.getpid(), state=State.RUNNING) for _ in range(scenario.peers)]
+        records = [PeerRecord(os.getpid(), state=PeerState.RUNNING) for _ in range(scenario.peers)]
         self._run = run = Run(scenario, SIM, records, scenario.new_recording())
         self._public = run.public
         for player in scenario.latecomers:
-            records[player].state = State.DOWN
+            records[player].state = PeerState.DOWN
         for player, adversary in scenario.adversaries.items():
             records[player].conduct = adversary.conduct
         self._capture_seeds()
@@ -158,11 +158,11 @@ class _Simulation:
             record = self._run.peers[player]
             match fault, record.state:
                 case Kill(), _:
-                    record.state = State.DOWN
-                case Pause(), State.RUNNING:
-                    record.state = State.PAUSED
-                case (Restart(), _) | (LateJoin(), State.DOWN) | (Resume(), State.PAUSED):
-                    record.state = State.RUNNING
+                    record.state = PeerState.DOWN
+                case Pause(), PeerState.RUNNING:
+                    record.state = PeerState.PAUSED
+                case (Restart(), _) | (LateJoin(), PeerState.DOWN) | (Resume(), PeerState.PAUSED):
+                    record.state = PeerState.RUNNING
 
     def _take_turns(self) -> tuple[dict[int, Move], list[Input]]:
         public, phase = self._public, self._public.agenda.phase
@@ -221,7 +221,7 @@ class _Simulation:
         return Moment(self._run.sealed, self._elapsed_s())
 
     def _is_present(self, player: int) -> bool:
-        return self._run.peers[player].state is State.RUNNING
+        return self._run.peers[player].state is PeerState.RUNNING
 
     def _elapsed_s(self) -> float:
         return time.monotonic() - self._began_at

@@ -11,7 +11,7 @@ from lightbin.node.store.verify import verify_board
 from lightbin.testnet.launcher.controller import RunController
 from lightbin.testnet.launcher.homes import PeerHome, create_homes
 from lightbin.testnet.launcher.hosts.cluster import Cluster
-from lightbin.testnet.launcher.hosts.host import Host
+from lightbin.testnet.launcher.hosts.host import PeerHost
 from lightbin.testnet.launcher.hosts.link import HostLink, LocalLink
 from lightbin.testnet.launcher.hosts.placement import adversary_files, place_players
 from lightbin.testnet.launcher.processes import PeerProcesses
@@ -59,7 +59,7 @@ def launch(
         )
         hosts: dict[int, HostLink] = {}
         for link, players in zip(links, shares, strict=True):
-            link.call(Host.prepare, transport, len(players))
+            link.call(PeerHost.prepare, transport, len(players))
             hosts |= dict.fromkeys(players, link)
         homes = create_homes(scenario, transport, folder / PEERS_FOLDER, hosts)
         scenario.write_plot(folder / PLOT_FOLDER)
@@ -75,7 +75,7 @@ def launch(
 def _upload_adversaries(scenario: Scenario, link: HostLink, plot_folder: Path) -> None:
     for part in scenario.parts:
         if part.is_users_own:
-            link.call(Host.make_folder, link.locate(Path(part.folder)))
+            link.call(PeerHost.make_folder, link.locate(Path(part.folder)))
     link.upload(filter(Path.exists, [plot_folder, *adversary_files(scenario)]))
 
 

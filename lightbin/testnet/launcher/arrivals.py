@@ -3,7 +3,7 @@
 from lightbin.testnet.launcher import control
 from lightbin.testnet.launcher.processes import PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
-from lightbin.testnet.results.run import Run, State
+from lightbin.testnet.results.run import PeerState, Run
 from lightbin.testnet.results.stream import Lot, Moment, Stream
 
 
@@ -40,7 +40,7 @@ class Arrivals:
             self.advance(now)
 
     def _running(self) -> list[int]:
-        return [p for p, record in enumerate(self._run.peers) if record.state is State.RUNNING]
+        return [p for p, record in enumerate(self._run.peers) if record.state is PeerState.RUNNING]
 
     def _served(self) -> list[int]:
         """The honest peers that can get verdicts. The rest catch up when their fault is over."""

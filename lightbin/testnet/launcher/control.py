@@ -100,7 +100,7 @@ class ExecPeerHeard:
 
 
 @dataclass(frozen=True)
-class Progress:
+class RoundsSealed:
     """Sent when the peer is ready to post in a round, and after the last."""
 
     rounds: int
@@ -117,7 +117,7 @@ class Counters:
 
 
 @dataclass(frozen=True)
-class Standing:
+class PeerStanding:
     request: SendStanding
     rounds: int
     view: Floats
@@ -144,11 +144,11 @@ ToPeer = PeerConfig | Connect | Conditions | AddObjects | SendStanding | Instruc
 FromPeer = (
     Milestone
     | ExecPeerHeard
-    | Progress
+    | RoundsSealed
     | Counters
     | Status
     | FirstVerdicts
-    | Standing
+    | PeerStanding
     | Finished
     | Failed
 )

@@ -13,7 +13,7 @@ from lightbin.testnet.launcher.pace import LoadAwareClock
 from lightbin.testnet.launcher.processes import Exited, PeerProcesses
 from lightbin.testnet.launcher.schedule import FaultSchedule
 from lightbin.testnet.launcher.stall import explain_stall
-from lightbin.testnet.results.run import AppliedFault, Observer, Run, RunInterrupted, State
+from lightbin.testnet.results.run import AppliedFault, Observer, PeerState, Run, RunInterrupted
 from lightbin.testnet.results.stream import FirstVerdicts, Moment
 from lightbin.testnet.scenario import faults
 from lightbin.values import Status
@@ -125,13 +125,13 @@ class RunController:
         if isinstance(fault, faults.Restart) and not fault.store:
             for home in processes.homes_of(player):
                 home.lose_store()
-        if isinstance(fault, faults.Restart | faults.LateJoin) and record.state is State.DOWN:
+        if isinstance(fault, faults.Restart | faults.LateJoin) and record.state is PeerState.DOWN:
             record.rounds, record.outcome = 0, None
             processes.start(player, self._conditions(player))
 
     def _all_are_at(self, round_number: int) -> bool:
         records = self._run.peers
-        honest = [p for p in self._scenario.honest if records[p].state is State.RUNNING]
+        honest = [p for p in self._scenario.honest if records[p].state is PeerState.RUNNING]
         arrived = [player for player in honest if records[player].rounds >= round_number]
         return self._processes.exec_peers.are_ready and not any(
             self._schedule.can_reach(player, other)
@@ -145,7 +145,7 @@ class RunController:
             player
             for player in players
             if not records[player].outcome
-            and (records[player].state is State.RUNNING or player in returning)
+            and (records[player].state is PeerState.RUNNING or player in returning)
         ]
 
     def _reliable_adversaries(self) -> list[int]:
@@ -233,7 +233,7 @@ class RunController:
             case control.Failed():
                 self._give_up(home, f"failed: {message.reason}", status=None)
             case Exited(status):
-                record.state = State.DOWN
+                record.state = PeerState.DOWN
                 self._give_up(home, f"exited early with {describe_exit(status)}", status)
 
     def _note_progress(self, player: int, progress: control.Progress) -> None:

@@ -8,7 +8,7 @@ from lightbin.testnet.adversaries.command import describe_exit
 from lightbin.testnet.adversaries.custom import ExecAdversary
 from lightbin.testnet.launcher.control import LOG_FILE
 from lightbin.testnet.launcher.homes import PeerHome
-from lightbin.testnet.launcher.hosts.host import Host
+from lightbin.testnet.launcher.hosts.host import PeerHost
 from lightbin.testnet.results.run import Run
 
 
@@ -48,17 +48,19 @@ class ExecPeers:
                 "LIGHTBIN_HOME": str(host.locate(home.files.path)),
                 "LIGHTBIN_PLOT": str(host.locate(self._plot_folder)),
             }
-            pid = host.call(Host.start_program, adversary.command, folder, variables, home.address)
+            pid = host.call(
+                PeerHost.start_program, adversary.command, folder, variables, home.address
+            )
             if pid:
                 self._pids[player] = self._run.peers[player].pid = pid
 
     def set_paused(self, player: int, is_paused: bool) -> None:
         if pid := self._pids.get(player):
-            self._homes[player].host.call(Host.set_paused, pid, is_paused)
+            self._homes[player].host.call(PeerHost.set_paused, pid, is_paused)
 
     def stop(self, player: int) -> None:
         pid = self._pids.pop(player, None)
-        if pid and (ended := self._homes[player].host.call(Host.stop_program, pid)):
+        if pid and (ended := self._homes[player].host.call(PeerHost.stop_program, pid)):
             status, output = ended
             crash = None
             if status and player not in self._survivors:
@@ -78,4 +80,4 @@ class ExecPeers:
                 log.write(output)
 
     def _is_running(self, player: int) -> bool:
-        return bool(self._homes[player].host.call(Host.is_running, self._pids[player]))
+        return bool(self._homes[player].host.call(PeerHost.is_running, self._pids[player]))

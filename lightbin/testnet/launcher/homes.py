@@ -9,7 +9,7 @@ from lightbin.node.home.home import Home
 from lightbin.node.net.transports import Address, TransportName
 from lightbin.protocol.board.overlay import Overlay
 from lightbin.testnet.adversaries.custom import ExecAdversary
-from lightbin.testnet.launcher.hosts.host import Host
+from lightbin.testnet.launcher.hosts.host import PeerHost
 from lightbin.testnet.launcher.hosts.link import HostLink
 from lightbin.testnet.scenario.scenario import Scenario
 
@@ -27,7 +27,7 @@ class PeerHome:
     """Those whom it must hear before the run starts."""
 
     def lose_store(self) -> None:
-        self.host.call(Host.delete_database, self.host.locate(self.files.board_file))
+        self.host.call(PeerHost.delete_database, self.host.locate(self.files.board_file))
 
 
 def create_homes(
@@ -40,7 +40,7 @@ def create_homes(
         adversary, host = scenario.adversaries.get(player), hosts[player]
         for copy in range(adversary.processes if adversary else 1):
             files = _new_home(scenario, folder, player, copy)
-            address = None if player in dial_only else host.call(Host.reserve_port)
+            address = None if player in dial_only else host.call(PeerHost.reserve_port)
             copies.append(PeerHome(player, files, host, address))
     _fill_address_books(scenario, overlay, homes)
     reliable = (player for player, one in scenario.adversaries.items() if one.is_reliable())

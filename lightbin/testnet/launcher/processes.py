@@ -21,9 +21,9 @@ from lightbin.testnet.launcher.control import (
 )
 from lightbin.testnet.launcher.exec_peers import ExecPeers
 from lightbin.testnet.launcher.homes import PeerHome
-from lightbin.testnet.launcher.hosts.host import Host
+from lightbin.testnet.launcher.hosts.host import PeerHost
 from lightbin.testnet.launcher.hosts.link import HostLink
-from lightbin.testnet.results.run import Run, State
+from lightbin.testnet.results.run import PeerState, Run
 
 _STOP_TIMEOUT_S = 10
 
@@ -56,18 +56,20 @@ class PeerProcesses:
             run.peers[home.player].worker = home.host.worker
 
     def running(self) -> list[PeerHome]:
-        return [h for h in self._processes if self._run.peers[h.player].state is State.RUNNING]
+        return [h for h in self._processes if self._run.peers[h.player].state is PeerState.RUNNING]
 
     def start(self, player: int, conditions: Conditions) -> None:
-        self._run.peers[player].state = State.RUNNING
+        self._run.peers[player].state = PeerState.RUNNING
         self.exec_peers.start(player)
         for home in self.homes_of(player):
-            if pid := home.host.call(Host.start_peer, self._config(home, conditions), home.address):
+            if pid := home.host.call(
+                PeerHost.start_peer, self._config(home, conditions), home.address
+            ):
                 self._processes[home] = self._by_pid[home.host, pid] = _Process(home, pid)
                 self._run.peers[player].pid = pid
 
     def kill(self, player: int) -> None:
-        self._run.peers[player].state = State.DOWN
+        self._run.peers[player].state = PeerState.DOWN
         self.exec_peers.stop(player)
         for home in self.homes_of(player):
             if home in self._processes:
@@ -76,18 +78,18 @@ class PeerProcesses:
 
     def set_paused(self, player: int, is_paused: bool) -> None:
         record = self._run.peers[player]
-        if record.state is not State.DOWN:
-            record.state = State.PAUSED if is_paused else State.RUNNING
+        if record.state is not PeerState.DOWN:
+            record.state = PeerState.PAUSED if is_paused else PeerState.RUNNING
             self.exec_peers.set_paused(player, is_paused)
             for home in self._processes.keys() & self.homes_of(player):
-                home.host.call(Host.set_paused, self._processes[home].pid, is_paused)
+                home.host.call(PeerHost.set_paused, self._processes[home].pid, is_paused)
 
     def homes_of(self, player: int) -> list[PeerHome]:
         return [home for home in self._homes if home.player == player]
 
     def send(self, home: PeerHome, message: ToPeer) -> None:
         if process := self._processes.get(home):
-            home.host.tell(Host.send, process.pid, message)
+            home.host.tell(PeerHost.send, process.pid, message)
 
     def send_all(self, message_for: Callable[[PeerHome], ToPeer]) -> None:
         for home in self.running():
@@ -113,18 +115,18 @@ class PeerProcesses:
         if not any(host.is_lost for host in self._hosts):
             return []
         stranded = {home.player for home in self._all_homes if home.host.is_lost}
-        lost = sorted(p for p in stranded if self._run.peers[p].state is not State.DOWN)
+        lost = sorted(p for p in stranded if self._run.peers[p].state is not PeerState.DOWN)
         for player in lost:
             self.kill(player)
         return lost
 
     def measure_memory(self, home: PeerHome) -> None:
         if process := self._processes.get(home):
-            home.host.tell(Host.measure_memory, process.pid)
+            home.host.tell(PeerHost.measure_memory, process.pid)
 
     def sample(self) -> float:
         """Measures some peers' memory. Returns how many cores are idle on the busiest host."""
-        answers = [host.ask(Host.sample) for host in self._hosts]
+        answers = [host.ask(PeerHost.sample) for host in self._hosts]
         return min((idle for answer in answers if (idle := answer()) is not None), default=0)
 
     def stop(self) -> None:
@@ -158,7 +160,7 @@ class PeerProcesses:
         record.refusals += counters.refusals
         if counters.conduct:
             record.conduct.add(counters.conduct)
-        if not (ended := home.host.call(Host.reap, process.pid)):
+        if not (ended := home.host.call(PeerHost.reap, process.pid)):
             return None
         record.cpu_s += ended.cpu_s
         record.memory_bytes = max(record.memory_bytes, ended.memory_bytes)

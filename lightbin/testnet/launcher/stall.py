@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from lightbin.testnet.results.run import Run, State
+from lightbin.testnet.results.run import PeerState, Run
 from lightbin.values import Status
 from lightbin.wording import listing
 
@@ -21,7 +21,7 @@ def explain_stall(
     if run.sealed == len(scenario.phases) and not run.stream:
         return "; ".join([f"{listing(scenario.names(behind))} did not finish", *causes])
 
-    down = [sealer for sealer in group.sealers if run.peers[sealer].state is not State.RUNNING]
+    down = [sealer for sealer in group.sealers if run.peers[sealer].state is not PeerState.RUNNING]
     voteless = [player for player, status in statuses.items() if status.lacks_its_vote]
     if down or voteless:
         causes.append(f"sealing takes {group.quorum} of {len(group.sealers)} sealers")

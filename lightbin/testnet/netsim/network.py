@@ -13,7 +13,7 @@ _NOTICE_S = 3.0
 _DISPLACEMENT_CHANCE = 0.2
 
 
-class Endpoint(Protocol):
+class LinkEnd(Protocol):
     id: int
     member: int
     key: bytes
@@ -33,8 +33,8 @@ class Endpoint(Protocol):
 class SimulatedLink:
     """One end of a link."""
 
-    near: Endpoint
-    far: Endpoint
+    near: LinkEnd
+    far: LinkEnd
     key: bytes
     """The far end's, when the link was made."""
     dialled: bool
@@ -49,7 +49,7 @@ class SimulatedLink:
 
 class SimulatedNetwork:
     def __init__(self, plan: Plan, timeline: Timeline, random: Random) -> None:
-        self.hosts: list[Endpoint] = []
+        self.hosts: list[LinkEnd] = []
         self._plan = plan
         self._timeline = timeline
         self._random = random
@@ -96,14 +96,14 @@ class SimulatedNetwork:
                     if other.member not in host.links and self._can_link(host, other):
                         self._link(host, other)
 
-    def _wanted_by(self, host: Endpoint) -> frozenset[int]:
+    def _wanted_by(self, host: LinkEnd) -> frozenset[int]:
         joiner, sponsor = self._plan.late_joiner or (None, 0)
         return frozenset([sponsor]) if host.member == joiner else host.wanted
 
-    def _is_wanted(self, one: Endpoint, other: Endpoint) -> bool:
+    def _is_wanted(self, one: LinkEnd, other: LinkEnd) -> bool:
         return other.member in self._wanted_by(one) or one.member in self._wanted_by(other)
 
-    def _can_link(self, host: Endpoint, other: Endpoint) -> bool:
+    def _can_link(self, host: LinkEnd, other: LinkEnd) -> bool:
         joiner, sponsor = self._plan.late_joiner or (None, 0)
         taken = other.links.get(host.member)
         if taken and host.displaces and self._random.random() < _DISPLACEMENT_CHANCE:
@@ -116,7 +116,7 @@ class SimulatedNetwork:
             and self._carries(other, host)
         )
 
-    def _link(self, one: Endpoint, other: Endpoint) -> None:
+    def _link(self, one: LinkEnd, other: LinkEnd) -> None:
         if replaced := other.links.get(one.member):
             self.hang_up(replaced)
         near, far = (
@@ -127,7 +127,7 @@ class SimulatedNetwork:
         one.link_up(near)
         other.link_up(far)
 
-    def _carries(self, sender: Endpoint, receiver: Endpoint) -> bool:
+    def _carries(self, sender: LinkEnd, receiver: LinkEnd) -> bool:
         for cut in self._plan.partitions:
             sides = (sender.id in cut.side, receiver.id in cut.side)
             blocked = sides == (True, False) or (sides == (False, True) and not cut.one_way)

@@ -44,7 +44,7 @@ _YOUR_OWN = {
 }
 
 
-class Answer(NamedTuple):
+class Headline(NamedTuple):
     gist: str
     detail: str = ""
     is_bad: bool = False
@@ -60,7 +60,7 @@ class Gang:
     lies: int
 
 
-def headline(run: Run, verdict: Verdict, effect: Answer) -> str:
+def headline(run: Run, verdict: Verdict, effect: Headline) -> str:
     if run.failure:
         return "The run did not finish"
     if failures := len(verdict.failures):
@@ -70,11 +70,11 @@ def headline(run: Run, verdict: Verdict, effect: Answer) -> str:
     return "All checks hold" + ", but the attack worked" * (effect.gist == _YES)
 
 
-def failures(verdict: Verdict) -> Iterator[Answer]:
+def failures(verdict: Verdict) -> Iterator[Headline]:
     """An attack that did not run is among them even where that is allowed."""
     for check in verdict.checks:
         if not check.ok or (check.name == "adversaries" and verdict.broken):
-            yield Answer(_FAILURES.get(check.name, check.name), check.detail, not check.ok)
+            yield Headline(_FAILURES.get(check.name, check.name), check.detail, not check.ok)
 
 
 def last_words(run: Run, verdict: Verdict) -> dict[str, list[int]]:
@@ -125,44 +125,44 @@ def _described(name: str) -> str:
     return line[:1].lower() + line[1:] + "".join(asides)
 
 
-def whether_it_worked(run: Run, verdict: Verdict, harm: Harm) -> Answer:
+def whether_it_worked(run: Run, verdict: Verdict, harm: Harm) -> Headline:
     if not verdict.accuracy:
-        return Answer("This run cannot tell.", "No honest peer made its predictions.")
+        return Headline("This run cannot tell.", "No honest peer made its predictions.")
     if len(verdict.broken) == len(run.scenario.roles):
-        return Answer("This run cannot tell.", "No attack ran to its end.")
+        return Headline("This run cannot tell.", "No attack ran to its end.")
     gist, detail, is_bad = _effect(run, verdict, harm)
     if (shift := harm.shares.excess or 0) >= _NOTABLE_SHIFT:
         part = len(run.scenario.roles) / run.scenario.peers
         detail += f" The group's result on those objects is {100 * shift:.0f} points further off,"
         detail += f" where attackers are {part:.0%} of the members."
         gist = "Only on the group's result." if gist in (_NO, _CHANCE, _ALL_PROBED) else gist
-    return Answer(gist, " ".join([detail, *_side_effects(run, verdict, harm)]), is_bad)
+    return Headline(gist, " ".join([detail, *_side_effects(run, verdict, harm)]), is_bad)
 
 
-def _effect(run: Run, verdict: Verdict, harm: Harm) -> Answer:
+def _effect(run: Run, verdict: Verdict, harm: Harm) -> Headline:
     assert verdict.accuracy
     if not any(harm.lies.values()):
         gist = "No check shows it." if verdict.ok else "Perhaps: see what failed."
         but = " What they claimed in vectors is not counted." * bool(run.scenario.paper)
-        return Answer(gist, f"No false report stands on the board.{but}")
+        return Headline(gist, f"No false report stands on the board.{but}")
     attacked, spared, excess = harm.predictions
     if not attacked.size:
-        return Answer(_ALL_PROBED, "Their victims probed all that they lied about.")
+        return Headline(_ALL_PROBED, "Their victims probed all that they lied about.")
     detail = f"Where they lied, {attacked.mean:.1%} of {counted(attacked.size, 'prediction')}"
     detail += " went wrong" + f"; elsewhere, {spared.mean:.1%}" * bool(spared.size) + "."
     if (excess or 0) >= _GRAVE_HARM:
-        return Answer(_YES, detail, True)
+        return Headline(_YES, detail, True)
     # An attack on one peer is lost in the mean of its cluster.
     worst, rate = verdict.accuracy.worst_off, verdict.accuracy.lightbin.rates.max()
     if worst in harm.targets and rate >= max(attacked.mean, spared.mean) + _GRAVE_HARM:
-        return Answer(f"Perhaps on {run.scenario.group.name(worst)}.", detail, True)
+        return Headline(f"Perhaps on {run.scenario.group.name(worst)}.", detail, True)
     if excess is None:
         gist = "At most a little." if attacked.mean < _GRAVE_HARM else "This run cannot tell."
-        return Answer(gist, f"{detail} They lied about too much to leave a fair comparison.")
+        return Headline(gist, f"{detail} They lied about too much to leave a fair comparison.")
     if excess >= _SLIGHT_HARM:
-        return Answer("A little.", detail)
+        return Headline("A little.", detail)
     is_plain = attacked.mean < spared.mean + _SLIGHT_HARM
-    return Answer(_NO if is_plain else _CHANCE, detail)
+    return Headline(_NO if is_plain else _CHANCE, detail)
 
 
 def _side_effects(run: Run, verdict: Verdict, harm: Harm) -> Iterator[str]:
@@ -179,20 +179,20 @@ def _side_effects(run: Run, verdict: Verdict, harm: Harm) -> Iterator[str]:
         yield "Adversaries won every seat in the first election."
 
 
-def worst_off(run: Run, verdict: Verdict) -> Answer:
+def worst_off(run: Run, verdict: Verdict) -> Headline:
     if not (accuracy := verdict.accuracy):
-        return Answer("This run cannot tell.", "No honest peer made its predictions.")
+        return Headline("This run cannot tell.", "No honest peer made its predictions.")
     errors, row = accuracy.lightbin, list(run.outcomes).index(accuracy.worst_off)
     wrong, known = int(errors.wrong[row]), int(errors.known[row])
     uncounted = ""
     if unfinished := [player for player in run.scenario.honest if not run.peers[player].outcome]:
         uncounted = f" Not counted: {few(run, unfinished)}, who did not finish."
     if not wrong:
-        return Answer("Nobody got an object wrong.", uncounted)
+        return Headline("Nobody got an object wrong.", uncounted)
     alone = int(accuracy.alone.wrong[row])
     gist = f"{run.scenario.group.name(accuracy.worst_off)},"
     detail = (
         f"wrong on {wrong:,} of {counted(known, 'object')} ({wrong / known:.1%}). The honest "
         f"average is {errors.rates.mean():.1%}. With no help, it would be wrong on {alone:,}."
     )
-    return Answer(gist, detail + uncounted, wrong > alone)
+    return Headline(gist, detail + uncounted, wrong > alone)

@@ -18,7 +18,7 @@ _MOST_STEPS = 5
 Point = tuple[float, float]
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     label: str
     colour: str
     points: list[Point]
@@ -29,7 +29,7 @@ class Chart:
     title: str
     across: str
     unit: str
-    lines: list[Line]
+    lines: list[ChartLine]
 
     def ticks_on(self, axis: int) -> list[float]:
         values = (point[axis] for line in self.lines for point in line.points)
@@ -46,9 +46,11 @@ def ticks(most: float) -> list[float]:
 def error_chart(run: Run, accuracy: Accuracy) -> Chart:
     probes = float(np.mean([run.peers[player].probes for player in run.outcomes]))
     lines = [
-        Line("lightbin", "good", [(probes, 100 * accuracy.lightbin.rates.mean())]),
-        Line("probing alone", "other", [(probes, 100 * accuracy.alone.rates.mean())]),
-        Line("plain majority", "warm", [] if run.scenario.paper else list(_majority_curve(run))),
+        ChartLine("lightbin", "good", [(probes, 100 * accuracy.lightbin.rates.mean())]),
+        ChartLine("probing alone", "other", [(probes, 100 * accuracy.alone.rates.mean())]),
+        ChartLine(
+            "plain majority", "warm", [] if run.scenario.paper else list(_majority_curve(run))
+        ),
     ]
     return Chart("Wrong objects", "probes a peer", "%", lines)
 
@@ -80,7 +82,7 @@ def stream_charts(run: Run) -> list[Chart]:
             values = ((period.objects, getattr(period, key)) for period in periods)
             return [(x, y * (100 if unit == "%" else 1)) for x, y in values if y is not None]
 
-        drawn = [Line(label, colour, points(key)) for label, colour, key in lines]
+        drawn = [ChartLine(label, colour, points(key)) for label, colour, key in lines]
         return Chart(title, "objects so far", unit, drawn)
 
     errors = ("worst-off honest peer", "warm", "max_error"), ("mean", "main", "mean_error")

@@ -10,7 +10,7 @@ _MOST_ROWS = 48
 
 
 @dataclass(frozen=True)
-class PeerRow:
+class PeerSummary:
     player: int
     error: float | None
     sample_probes: int
@@ -20,7 +20,7 @@ class PeerRow:
     """Not on the board, and it cannot be told whether they were meant to be."""
 
 
-def peer_rows(run: Run, verdict: Verdict) -> list[PeerRow]:
+def peer_rows(run: Run, verdict: Verdict) -> list[PeerSummary]:
     """The unfinished, the worst off and the liars, who take turns at the room in a large run."""
     scenario, errors = run.scenario, rates_by_player(run, verdict.accuracy)
     finished = sorted(errors, key=errors.__getitem__, reverse=True)
@@ -32,7 +32,7 @@ def peer_rows(run: Run, verdict: Verdict) -> list[PeerRow]:
     struck = {p for fault, _, _ in run.applied_faults for p in fault.players(scenario.table)}
     objects = run.public.survey.state.objects
 
-    def row(player: int) -> PeerRow:
+    def row(player: int) -> PeerSummary:
         probes, is_reported = run.peers[player].probes, run.public.is_reported[player]
         sample = min(probes, int(is_reported[objects.number[objects.is_sample]].sum()))
         work = min(probes, int(is_reported.sum())) - sample
@@ -42,6 +42,6 @@ def peer_rows(run: Run, verdict: Verdict) -> list[PeerRow]:
             scenario.paper or player in struck or verdict.attendance[player].late_rounds
         )
         private = rest if is_all_posted else 0
-        return PeerRow(player, errors.get(player), sample, work, private, rest - private)
+        return PeerSummary(player, errors.get(player), sample, work, private, rest - private)
 
     return [row(player) for kind in kinds for player in kind if player in shown]

@@ -32,7 +32,7 @@ class Lane(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimelineChart:
     rounds: int
     rounds_a_bar: int
     """A bar shows the longest of these."""
@@ -43,7 +43,7 @@ class Timeline:
     """Players who have no lane, for lack of room."""
 
 
-def timeline_of(run: Run, verdict: Verdict) -> Timeline:
+def timeline_of(run: Run, verdict: Verdict) -> TimelineChart:
     bars = list(_bars(run))
     step = math.ceil(len(bars) / _MOST_BARS) or 1
     longest = [
@@ -56,7 +56,7 @@ def timeline_of(run: Run, verdict: Verdict) -> Timeline:
             sharers[lane].append(player)
     lanes = sorted(sharers.items(), key=lambda item: -_rounds_missed(item[0], len(bars)))
     left_out = sorted(player for _, players in lanes[_MOST_LANES:] for player in players)
-    return Timeline(len(bars), step, longest, lanes[:_MOST_LANES], left_out)
+    return TimelineChart(len(bars), step, longest, lanes[:_MOST_LANES], left_out)
 
 
 def _bars(run: Run) -> Iterator[Bar]:

@@ -8,7 +8,7 @@ import numpy as np
 from lightbin.protocol.scoring.adaptive.consensus import consensus
 from lightbin.testnet.results.accuracy import Accuracy, accuracy_of
 from lightbin.testnet.results.history import Attendance, attendance
-from lightbin.testnet.results.run import SIM, Run, State
+from lightbin.testnet.results.run import SIM, PeerState, Run
 from lightbin.testnet.scenario.faults import Fault, Heal, PeerStart, PeerStop, Resume
 from lightbin.wording import counted, listing
 
@@ -80,7 +80,7 @@ def _finished(run: Run) -> Check:
     unfinished = set(scenario.honest) - run.outcomes.keys()
     departures = (fault for fault, _, _ in run.applied_faults if isinstance(fault, PeerStop))
     departed = scenario.latecomers.union(*(fault.players(scenario.table) for fault in departures))
-    stopped = {p for p in unfinished & departed if run.peers[p].state is not State.RUNNING}
+    stopped = {p for p in unfinished & departed if run.peers[p].state is not PeerState.RUNNING}
     if run.failure:
         return Check("finished", False, run.failure)
     if others := scenario.names(sorted(unfinished - stopped)):
@@ -135,7 +135,7 @@ def _why_broken(run: Run, player: int, attendance: Attendance) -> str | None:
     conduct = record.conduct
     if conduct.broken:
         return conduct.broken
-    if not (attendance.posts or conduct.misbehaving_processes or record.state is State.RUNNING):
+    if not (attendance.posts or conduct.misbehaving_processes or record.state is PeerState.RUNNING):
         return "was stopped before it posted"
     # A run that ended early or left no sound board has failed already, for a reason of its own.
     if run.failure or run.board_error or adversary.had_its_chance(conduct, attendance.posts):

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     mean: float
 
 
-class Comparison(NamedTuple):
+class ErrorComparison(NamedTuple):
     attacked: Sample
     spared: Sample
     excess: float | None
@@ -37,9 +37,9 @@ class Comparison(NamedTuple):
 class Harm:
     lies: dict[int, int]
     """By adversary: its false reports that stand on the board."""
-    predictions: Comparison
+    predictions: ErrorComparison
     """Of the honest who finished, on objects that they have an opinion on and did not probe."""
-    shares: Comparison
+    shares: ErrorComparison
     """How far the group's share of an object is from the true one."""
     targets: set[int]
     """The honest players that false reports were aimed at."""
@@ -84,7 +84,7 @@ def _false_reports(run: Run, liar: int) -> Flags:
     return np.asarray(np.sign(run.public.grades[liar]) * np.sign(opinions) < 0)
 
 
-def _compare(errors: Flags | Floats, is_counted: Flags, is_attacked: Flags) -> Comparison:
+def _compare(errors: Flags | Floats, is_counted: Flags, is_attacked: Flags) -> ErrorComparison:
     """Columns are objects. Peers of one taste err together, so chance goes by their number."""
 
     def sample(is_in: Flags) -> Sample:
@@ -93,7 +93,7 @@ def _compare(errors: Flags | Floats, is_counted: Flags, is_attacked: Flags) -> C
 
     attacked, spared = sample(is_counted & is_attacked), sample(is_counted & ~is_attacked)
     if not attacked.size or spared.objects < _LEAST_SPARED:
-        return Comparison(attacked, spared, None)
+        return ErrorComparison(attacked, spared, None)
     gap = attacked.mean - spared.mean
     noise = errors[is_counted].std() * math.sqrt(1 / attacked.objects + 1 / spared.objects)
-    return Comparison(attacked, spared, gap if gap > _DEVIATIONS * noise else 0.0)
+    return ErrorComparison(attacked, spared, gap if gap > _DEVIATIONS * noise else 0.0)

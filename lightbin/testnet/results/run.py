@@ -19,7 +19,7 @@ from lightbin.testnet.scenario.scenario import Scenario
 SIM = "sim"
 
 
-class State(StrEnum):
+class PeerState(StrEnum):
     DOWN = "down"
     RUNNING = "running"
     PAUSED = "paused"
@@ -56,7 +56,7 @@ class PeerRecord:
     outcome: Outcome | None = None
     board_hash: str | None = None
     seed: str | None = None
-    state: State = State.DOWN
+    state: PeerState = PeerState.DOWN
     rounds: int = 0
     """How many it has seen sealed."""
     cpu_s: float = 0.0

@@ -57,7 +57,7 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Stream(Protocol):
+class ByteStream(Protocol):
     peer: bytes
     """The public key of the far end."""
 
@@ -72,7 +72,7 @@ class Stream(Protocol):
 class Transport(Protocol):
     address: Address | None
 
-    async def dial(self, peer: bytes, address: Address) -> Stream:
+    async def dial(self, peer: bytes, address: Address) -> ByteStream:
         """To whoever answers. That need not be `peer`, who may have changed its key."""
 
     async def failure(self) -> BaseException:
@@ -82,7 +82,7 @@ class Transport(Protocol):
         """
 
 
-Accept = Callable[[Stream], None]
+Accept = Callable[[ByteStream], None]
 Listen = Callable[[bytes, Identity, Address | None, Accept], AbstractAsyncContextManager[Transport]]
 """Takes the group id. With no address, the transport only dials out."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext
 
-from lightbin.node.net.transports import Address, Stream, Transport
+from lightbin.node.net.transports import Address, ByteStream, Transport
 
 
 class Offline:
@@ -13,7 +13,7 @@ class Offline:
     def listen(self, *_: object, **__: object) -> AbstractAsyncContextManager[Transport]:
         return nullcontext(self)
 
-    async def dial(self, peer: bytes, address: Address) -> Stream:
+    async def dial(self, peer: bytes, address: Address) -> ByteStream:
         raise OSError("this node is offline")
 
     async def failure(self) -> BaseException:

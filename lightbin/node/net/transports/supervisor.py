@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 
-from lightbin.node.net.transports import Accept, Address, Stream, bind
+from lightbin.node.net.transports import Accept, Address, ByteStream, bind
 from lightbin.node.net.transports.sockets import Greet, accept_connections
 from lightbin.protocol.limits import MAX_HANDSHAKES
 
@@ -17,7 +17,7 @@ class Supervisor:
     async def failure(self) -> BaseException:
         return await asyncio.shield(self._cause)
 
-    def hand_over(self, stream: Stream) -> None:
+    def hand_over(self, stream: ByteStream) -> None:
         try:
             self._accept(stream)
         except Exception as error:

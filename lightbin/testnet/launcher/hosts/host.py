@@ -35,12 +35,12 @@ class PeerExit(NamedTuple):
 
 
 @dataclass
-class _Peer:
+class _HostedPeer:
     channel: Channel
     memory_bytes: int = 0
 
 
-class Host:
+class PeerHost:
     """*Peers* are lightbin's own nodes, and *programs* are `exec=` adversaries. Both go by pid."""
 
     def __init__(self, ip: str) -> None:
@@ -48,7 +48,7 @@ class Host:
         self._stack = ExitStack()
         self._selector = self._stack.enter_context(selectors.DefaultSelector())
         self._ports: dict[Address, socket.socket] = {}
-        self._peers: dict[int, _Peer] = {}
+        self._peers: dict[int, _HostedPeer] = {}
         self._programs: dict[int, Program] = {}
         self._to_measure: deque[int] = deque()
 
@@ -80,7 +80,7 @@ class Host:
         if address and sys.platform != "linux":
             self._ports[address].close()
         pid, channel = self._fork_server.fork()
-        self._peers[pid] = _Peer(channel)
+        self._peers[pid] = _HostedPeer(channel)
         self._selector.register(channel, selectors.EVENT_READ, pid)
         self.send(pid, config)
         return pid

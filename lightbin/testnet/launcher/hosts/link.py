@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Concatenate, Protocol
 
-from lightbin.testnet.launcher.hosts.host import Host, Received
+from lightbin.testnet.launcher.hosts.host import PeerHost, Received
 
-type Method[**P, R] = Callable[Concatenate[Host, P], R]
+type Method[**P, R] = Callable[Concatenate[PeerHost, P], R]
 
 
 class HostLink(Protocol):
@@ -51,7 +51,7 @@ class LocalLink(HostLink):
 
     def __init__(self) -> None:
         self.worker, self.is_lost = None, False
-        self._host = Host("127.0.0.1")
+        self._host = PeerHost("127.0.0.1")
 
     def ask[**P, R](
         self, method: Method[P, R], /, *args: P.args, **kwargs: P.kwargs

@@ -17,7 +17,7 @@ from typing import Any
 
 from lightbin.errors import InputError, LightbinError
 from lightbin.testnet.launcher.fork_server import Channel
-from lightbin.testnet.launcher.hosts.host import Host, Received
+from lightbin.testnet.launcher.hosts.host import PeerHost, Received
 from lightbin.testnet.launcher.hosts.link import HostLink, Method
 
 _ANSWER_S = 60
@@ -27,7 +27,7 @@ type _Tree = dict[Path, tuple[int, bytes | None]]
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _WorkerReply:
     value: Any = None
     error: Exception | None = None
 
@@ -94,13 +94,13 @@ class RemoteLink(HostLink):
                 return answer.value
         return None
 
-    def _read(self) -> _Answer | None:
+    def _read(self) -> _WorkerReply | None:
         try:
             message = self._channel.recv()
         except EOFError, OSError:
             self._lose()
             return None
-        if isinstance(message, _Answer):
+        if isinstance(message, _WorkerReply):
             return message
         self._received += message
         return None
@@ -119,9 +119,9 @@ def serve(end: socket.socket, ip: str, folder: str) -> None:
         suppress(EOFError, OSError),
         launcher,
         TemporaryDirectory(prefix="lightbin-", dir=folder) as scratch,
-        closing(Host(ip)) as host,
+        closing(PeerHost(ip)) as host,
     ):
-        launcher.send(_Answer(scratch))
+        launcher.send(_WorkerReply(scratch))
         while ready := wait([launcher, host.fileno()]):
             if received := host.receive():
                 launcher.send(received)
@@ -133,19 +133,19 @@ def serve(end: socket.socket, ip: str, folder: str) -> None:
                     method(host, *args, **kwargs)
 
 
-def _answer(method: Callable[..., object], /, *args: object, **kwargs: object) -> _Answer:
+def _answer(method: Callable[..., object], /, *args: object, **kwargs: object) -> _WorkerReply:
     try:
-        return _Answer(method(*args, **kwargs))
+        return _WorkerReply(method(*args, **kwargs))
     except (LightbinError, OSError) as error:
-        return _Answer(error=error)
+        return _WorkerReply(error=error)
 
 
-def _store(_: Host, trees: dict[Path, _Tree]) -> None:
+def _store(_: PeerHost, trees: dict[Path, _Tree]) -> None:
     for top, tree in trees.items():
         _write_tree(top, tree)
 
 
-def _fetch(_: Host, top: Path) -> _Tree:
+def _fetch(_: PeerHost, top: Path) -> _Tree:
     return _read_tree(top)
 
 

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from random import Random
 
 from lightbin.crypto.keys import Identity
-from lightbin.node.net.transports import Accept, Address, Listen, Stream, Transport
+from lightbin.node.net.transports import Accept, Address, ByteStream, Listen, Transport
 from lightbin.protocol.limits import MAX_ENVELOPE_BYTES
 from lightbin.testnet.launcher.control import LinkFaults
 
@@ -48,7 +48,7 @@ class FaultInjector:
 
         return listen_with_faults
 
-    def wrap(self, stream: Stream) -> Stream:
+    def wrap(self, stream: ByteStream) -> ByteStream:
         return _FaultyStream(stream, self)
 
     def player_with(self, key: bytes) -> int:
@@ -68,7 +68,7 @@ class _FaultyTransport:
         self._inner = inner
         self._injector = injector
 
-    async def dial(self, peer: bytes, address: Address) -> Stream:
+    async def dial(self, peer: bytes, address: Address) -> ByteStream:
         self._injector.check_reachable(self._injector.player_with(peer))
         return self._injector.wrap(await self._inner.dial(peer, address))
 
@@ -92,7 +92,7 @@ class _DelayQueue:
 
 
 class _FaultyStream:
-    def __init__(self, inner: Stream, injector: FaultInjector) -> None:
+    def __init__(self, inner: ByteStream, injector: FaultInjector) -> None:
         self.peer = inner.peer
         self._player = injector.player_with(inner.peer)
         self._inner = inner

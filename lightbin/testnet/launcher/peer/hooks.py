@@ -21,11 +21,11 @@ from lightbin.protocol.scoring.public import PublicState
 from lightbin.testnet.adversaries.base import Adversary
 from lightbin.testnet.adversaries.knowledge import Situation, epoch_secret
 from lightbin.testnet.adversaries.notes import NoteRewriter
-from lightbin.testnet.launcher.control import PeerConfig, Progress
+from lightbin.testnet.launcher.control import PeerConfig, RoundsSealed
 from lightbin.testnet.launcher.peer.faulty_transport import FaultInjector
 from lightbin.testnet.recording import Recording
 
-Barrier = Callable[[Progress], Awaitable[None]]
+Barrier = Callable[[RoundsSealed], Awaitable[None]]
 """Returns when the node may post in the open round."""
 
 
@@ -34,7 +34,7 @@ class TestnetHooks(Hooks):
         self.on_older_epoch: Callable[[], None] = lambda: None
         """Called as an epoch that the node has skipped comes in."""
         self.has_started = asyncio.Event()
-        self.progress = Progress(0, None)
+        self.progress = RoundsSealed(0, None)
         self.has_followers = False
         self.at_rest: tuple[int, str | None, str | None] | None = None
         """While no round is wanted: how many are sealed, the board's hash, and the seed."""
@@ -88,7 +88,7 @@ class TestnetHooks(Hooks):
 
     async def _take(self, group: Group, block: SealedBlock) -> None:
         if block.closes:
-            self.progress = Progress(self.progress.rounds + 1, block.hash)
+            self.progress = RoundsSealed(self.progress.rounds + 1, block.hash)
 
     async def _new_blocks(self, public: PublicState) -> AsyncIterator[tuple[Group, SealedBlock]]:
         """From the genesis on, also after a restart, and as far as the public state has got."""
