@@ -24,7 +24,7 @@ _Number = WholeNumber | None
 _Format = Literal["text", "csv", "json"]
 
 
-class _PeerSummary(msgspec.Struct):
+class _ReportedPeer(msgspec.Struct):
     player: str
     honest: bool
     board_hash: str | None
@@ -32,7 +32,7 @@ class _PeerSummary(msgspec.Struct):
 
 
 class _RunSummary(msgspec.Struct):
-    peers: list[_PeerSummary]
+    peers: list[_ReportedPeer]
 
 
 def board(

@@ -16,9 +16,9 @@ class Arrivals:
         self._processes, self._schedule = processes, schedule
         self._sent: dict[tuple[int | None, type], control.ToPeer] = {}
         """By process and kind: the latest request."""
-        self._standings: dict[int, control.Standing] = {}
+        self._standings: dict[int, control.PeerStanding] = {}
 
-    def note(self, player: int, standing: control.Standing) -> None:
+    def note(self, player: int, standing: control.PeerStanding) -> None:
         self._standings[player] = standing
 
     def advance(self, now: Moment) -> None:
@@ -82,7 +82,7 @@ class Arrivals:
                 self._processes.measure_memory(home)
         self.is_over = True
 
-    def _ask(self, players: list[int], rounds: int | None) -> dict[int, control.Standing] | None:
+    def _ask(self, players: list[int], rounds: int | None) -> dict[int, control.PeerStanding] | None:
         request = control.SendStanding(len(self._stream.lots), rounds)
         for player in players:
             self._send(player, request)

@@ -211,7 +211,7 @@ class RunController:
                 self._progressed_at = self._clock.now()
             case control.ExecPeerHeard():
                 self._processes.exec_peers.heard.add(message.exec_peer)
-            case control.Progress():
+            case control.RoundsSealed():
                 record.rounds = message.rounds
                 self._ready.add(home)
                 if player not in self._scenario.roles:
@@ -223,7 +223,7 @@ class RunController:
             case FirstVerdicts() if self._run.stream:
                 self._run.stream.note(player, message, self._moment())
                 self._progressed_at = self._clock.now()
-            case control.Standing() if self._arrivals:
+            case control.PeerStanding() if self._arrivals:
                 self._arrivals.note(player, message)
             case Status():
                 self._statuses[player] = message
@@ -236,7 +236,7 @@ class RunController:
                 record.state = PeerState.DOWN
                 self._give_up(home, f"exited early with {describe_exit(status)}", status)
 
-    def _note_progress(self, player: int, progress: control.Progress) -> None:
+    def _note_progress(self, player: int, progress: control.RoundsSealed) -> None:
         run, self._progressed_at = self._run, self._clock.now()
         if progress.closing_block:
             run.claimed_blocks.setdefault((progress.rounds - 1, progress.closing_block), player)

@@ -58,7 +58,7 @@ def test_a_worker_that_stops_answering_is_lost_and_told_so(monkeypatch):
     monkeypatch.setattr(remote, "_ANSWER_S", 0.01)
     ours, theirs = socket.socketpair()
     with theirs, closing(remote.RemoteLink("mute", ours)) as link:
-        assert (link.call(host.Host.sample), link.is_lost) == (None, True)
+        assert (link.call(host.PeerHost.sample), link.is_lost) == (None, True)
         theirs.settimeout(PATIENCE_S)
         assert theirs.recv(1) == b""
 

@@ -52,7 +52,7 @@ class _PeerRunner:
         random = Random(f"link faults {config.seed} {config.player}")
         faults, players = config.conditions.link_faults, group.member_with_key
         self._injector = FaultInjector(faults, players, config.exec_peers, random, self._heard)
-        self._reported: control.Progress | None = None
+        self._reported: control.RoundsSealed | None = None
         self._adversary = None
         self._hooks = TestnetHooks(config, self._injector, self._barrier)
         if role := config.adversary:
@@ -124,7 +124,7 @@ class _PeerRunner:
         log.info("fetching the epochs before a checkpoint")
         self._launcher.send(control.Milestone.OLDER_EPOCH_FETCHED)
 
-    async def _barrier(self, progress: control.Progress) -> None:
+    async def _barrier(self, progress: control.RoundsSealed) -> None:
         if progress != self._reported:
             self._reported = progress
             self._send_counters()
@@ -175,7 +175,7 @@ class _PeerRunner:
             least = request.rounds
             await hooks.driver.until(lambda: hooks.at_rest and hooks.at_rest[0] >= least)
         rounds, board_hash, seed = hooks.at_rest or (0, None, None)
-        self._launcher.send(control.Standing(request, rounds, *trust, board_hash, seed))
+        self._launcher.send(control.PeerStanding(request, rounds, *trust, board_hash, seed))
 
     def _columns(self, scores: list[Score]) -> tuple[Floats, Floats, Flags]:
         scale, ratings = self._group.scale, np.array([score.rating or 0.0 for score in scores])
