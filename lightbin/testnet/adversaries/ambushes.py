@@ -155,7 +155,7 @@ class Nudge(Average):
 
 
 class Opportunist(Ambush):
-    """Ambushes in the way that a search found to do the most harm to the chosen objects."""
+    """Ambushes by a policy, which the search tunes against the chosen objects."""
 
     policy: ClassVar[tuple[float, ...]] = (0.5, 1, 1, 0.5, 0.5)
     """The share of the accomplices who pass for victims; the share of a batch's deals before it

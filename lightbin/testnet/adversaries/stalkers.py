@@ -60,7 +60,7 @@ class Double(Stalker):
 
 
 class Shadow(Stalker):
-    """Stalks in the way that a search found to do the most harm to the worst-off peer."""
+    """Stalks by a policy, which the search tunes against the worst-off peer."""
 
     policy: ClassVar[tuple[float, ...]] = (0.2, 0.5, 0.5, 1, 0.5, 0)
     """The share of the objects to lie about in early, middle, late and last deals; and the shares
