@@ -82,7 +82,9 @@ class Arrivals:
                 self._processes.measure_memory(home)
         self.is_over = True
 
-    def _ask(self, players: list[int], rounds: int | None) -> dict[int, control.PeerStanding] | None:
+    def _ask(
+        self, players: list[int], rounds: int | None
+    ) -> dict[int, control.PeerStanding] | None:
         request = control.SendStanding(len(self._stream.lots), rounds)
         for player in players:
             self._send(player, request)
