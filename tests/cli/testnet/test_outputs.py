@@ -96,6 +96,7 @@ def test_the_election_experiment_prints_measured_and_exact_chances(lightbin):
 def test_fuzz_fails_with_a_seed_to_replay(lightbin, monkeypatch):
     assert lightbin("fuzz", "--runs", "3", "--seed", "0", "--jobs", "1").status == 0
     monkeypatch.setattr("lightbin.protocol.board.simplex.Simplex.may_extend", lambda *_: False)
+    monkeypatch.setattr("lightbin.testnet.netsim.world._PATIENCE_S", 60)
     result = lightbin("fuzz", "--runs", "3", "--seed", "0", "--jobs", "1")
     assert result.status == 1
     assert "lightbin fuzz --runs 1 --seed 0" in result.complaint
