@@ -23,7 +23,7 @@ def assert_refused(result, complaint):
         ("--budget 0", "--budget: needs a whole number from 1 up, not '0'"),
         ("--budget 9999999", "the budget must be from 1"),
         ("--peers many", "--peers"),
-        ("--peers 5000", "too many"),
+        ("--peers 50000", "too many"),
         ("--byzantine hijack", "NAME:COUNT"),
         ("--byzantine hijak:1", "did you mean 'hijack'?"),
         ("--byzantine silent:9 --byzantine random:7", "leave none of the 16 honest"),

@@ -39,6 +39,8 @@ def version_of(path):
         return sql.execute("PRAGMA user_version").fetchone()[0]
 
 
+# Given a moment, the sealer would end the run that was under way, and learn from it.
+@pytest.mark.virtual_clock
 @pytest.mark.parametrize("name", ["ann", "bob"])
 async def test_a_home_opens_whole(tmp_path, expected, name):
     expected[name]["objects"].remove("nai\u0308ve")
