@@ -49,7 +49,7 @@ def test_a_peer_that_loses_its_store_late_in_a_stream_counts_the_rounds_it_skips
     faults = [Restart(round=90, peers=(2,), store=False)]
     scenario = Scenario(planted(2, 14, 1, 0, seed=0), [12], 0, tolerate=0, faults=faults, arrive=2)
     run = launch(scenario, "tls", tmp_path / "out", cluster=ThreadCluster(tmp_path, ["thread"]))
-    assert judge(run).first_failure is None
+    assert judge(run).failures == []
     assert run.peers[1].rounds == run.peers[0].rounds
     assert "checkpoint" in next(tmp_path.glob("out/peers/002*/peer.log")).read_text()
 
