@@ -23,6 +23,12 @@ from lightbin.testnet.netsim.plan import draw_plan
 from lightbin.testnet.netsim.world import World
 
 
+@pytest.fixture(autouse=True)
+def impatience(monkeypatch):
+    """A planted bug often stops all progress, and waiting that out is what takes the time."""
+    monkeypatch.setattr("lightbin.testnet.netsim.world._PATIENCE_S", 200)
+
+
 def hunt(promise, is_promising=lambda plan: True, members=4, seeds=3000, churn=False):
     """Runs the fuzzer's own plans until one breaks `promise`, and returns that plan."""
     plans = (draw_plan(seed, members) for seed in range(seeds))
@@ -256,7 +262,6 @@ def with_loss(kind):
 def test_the_first_hundred_schedules_catch(monkeypatch, plant, promise, is_promising):
     """That they pass without the bug is another test's to show."""
     plant(monkeypatch)
-    monkeypatch.setattr("lightbin.testnet.netsim.world._PATIENCE_S", 200)
     plans = sorted(filter(is_promising, map(draw_plan, range(100))), key=lambda plan: plan.members)
     failures = (try_seed(plan.seed).failure or "" for plan in plans)
     assert any(failure.startswith(promise) for failure in failures)
