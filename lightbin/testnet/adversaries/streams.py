@@ -33,8 +33,8 @@ class Investor(MimicAmbush):
     """It publishes on one object in so many."""
 
     def published(self, situation: Situation) -> Flags:
-        is_filler: Flags = ~self.is_target & (self.plot.ranks % self.every == 0)
-        return super().published(situation) | is_filler
+        is_investment: Flags = ~self.is_target & (self.plot.ranks % self.every == 0)
+        return super().published(situation) | is_investment
 
 
 class Padder(MimicAmbush):
