@@ -96,7 +96,7 @@ def test_a_dask_cluster_gives_the_same_results_and_runs_testnets_too(lightbin, t
     ("options", "complaint"),
     [
         ("--vary budgets=1,2", "did you mean 'budget'?"),
-        ("--vary peers=4,5000", "too many"),
+        ("--vary peers=4,50000", "too many"),
         ("--vary peers=4,4", "values that differ"),
         ("--vary peers=4 --vary peers=5", "twice"),
         ("--vary seed=1,2", "--seeds"),
