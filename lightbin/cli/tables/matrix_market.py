@@ -36,7 +36,7 @@ def read_matrix_market(content: bytes, layout: EdgeLayout) -> tuple[EdgeList[str
         _check_entries(content, entries, [rb"\d++"] * 2 * (form != "array") + _VALUES[field])
         if size > 2 * entries + MAX_PEERS_WITHOUT_EDGES:
             raise InputError(f"over {MAX_PEERS_WITHOUT_EDGES:,} of its peers have no edge")
-        matrix = coo_array(scipy_io.mmread(io.BytesIO(content)))
+        matrix = coo_array(scipy_io.mmread(io.BytesIO(content), spmatrix=False))
     except (ValueError, OverflowError) as error:
         raise InputError(str(error)) from None
     weights = np.ones(matrix.nnz) if layout.unweighted else matrix.data
