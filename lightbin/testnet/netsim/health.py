@@ -33,6 +33,10 @@ class HealthCheck:
         world, group = self._world, self._world.checker.group
         world.applications_are_done = True
         world.checker.expect_no_more_posts()
+        # A real peer's plan follows from the log, so no round is ever open at only some of them.
+        for host in self._honest:
+            if host.is_up:
+                host.replica.take_plan(None)
         self._pass(world.random.uniform(_RECOVERY_S, _IDLE_S))
         seats = {group.members[sealer].name for sealer in group.sealers}
         sealers = [host for host in self._honest if str(host.id) in seats]
