@@ -62,7 +62,7 @@ def consensus_of(replay: Replay, live: Mapping[str, int]) -> Consensus:
     inside = numbers[is_in_window].tolist()
     verdicts |= zip(inside, _verdicts_in(electorate.tally(inside), scale), strict=True)
     for page in batched(numbers[~is_in_window].tolist(), PAGE, strict=False):
-        tally = electorate.tally(page, outlook.recall(page, replay.reports_on(page)))
+        tally = electorate.tally(page, outlook.recall(page, replay.archive.reports_on(page)))
         verdicts |= zip(page, _verdicts_in(tally, scale), strict=True)
     members = electorate.serials, electorate.labels.tolist(), electorate.positions().tolist()
     return Consensus(

@@ -1,6 +1,6 @@
 """The public state at a node: folded from the board, and saved as epochs end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.msgpack import decode
@@ -14,7 +14,6 @@ from lightbin.protocol.checkpoints.catch_up import LEAST_EPOCHS_SKIPPED
 from lightbin.protocol.group import Group
 from lightbin.protocol.history import SealedBlock
 from lightbin.protocol.scoring.adaptive.survey import Changes
-from lightbin.protocol.scoring.adaptive.tables import Entry
 from lightbin.protocol.scoring.public import PublicState
 from lightbin.protocol.wire import encode
 
@@ -98,10 +97,6 @@ class Replay:
         self._journal.keep_checkpoint(encode(_SavedReplay(self.next_epoch, anchor, *parts)))
         self.archive.save()
         self.changed, self._unsaved_epochs = {}, 0
-
-    def reports_on(self, numbers: Sequence[int]) -> Iterator[Entry]:
-        """On objects that have left the window."""
-        return self.archive.reports_on(numbers)
 
     def learn_names(self, names: dict[int, str]) -> None:
         if new := {serial: name for serial, name in names.items() if serial not in self.names}:

@@ -35,4 +35,4 @@ def _standing_reports(replay: Replay, numbers: np.ndarray) -> Iterator[tuple[int
     columns = state.members.serial[reports.member], state.objects.number[reports.object]
     yield from zip(*(each.tolist() for each in (*columns, reports.grade)), strict=True)
     for page in batched(np.setdiff1d(numbers, state.objects.number).tolist(), PAGE, strict=False):
-        yield from (entry[:3] for entry in replay.reports_on(page))
+        yield from (entry[:3] for entry in replay.archive.reports_on(page))

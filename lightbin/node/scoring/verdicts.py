@@ -213,7 +213,7 @@ class VerdictKeeper:
         if inside := numbers[is_in_window].tolist():
             found |= _read_off(predictor, inside)
         if outside := numbers[~is_in_window].tolist():
-            scene = outlook.recall(outside, self._replay.reports_on(outside))
+            scene = outlook.recall(outside, self._replay.archive.reports_on(outside))
             found |= _read_off(predictor, outside, scene)
         if view.paper and (chances := view.paper.probabilities) is not None:
             found = {number: (float(chances[number]), 0.0, b"") for number in found}

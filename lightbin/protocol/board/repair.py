@@ -56,7 +56,11 @@ def limit_answer(
             continue
         size += len(_bulk(message))
         answer.append(message)
-    return answer, max(1 / MAX_REPAIRS_PER_S, size / MAX_REPAIR_BYTES_PER_S)
+    return answer, rest_after(size)
+
+
+def rest_after(answer_bytes: int) -> float:
+    return max(1 / MAX_REPAIRS_PER_S, answer_bytes / MAX_REPAIR_BYTES_PER_S)
 
 
 def _bulk(message: Message) -> bytes:

@@ -101,13 +101,11 @@ class CatchUp:
         return not self._forks.record.rival and (is_far or checkpoint.kept_from > epoch)
 
     def _choose(self) -> None:
-        self._has_failed &= self._link_table.links.keys()
+        links = self._link_table.links
+        self._has_failed &= links.keys()
+        asked = {key for key, link in links.items() if link.owes_an_offer}
         # Whoever has offered what it would not give waits until nobody else is left to ask.
-        if (
-            self._has_failed
-            >= {key for key, link in self._link_table.links.items() if link.owes_an_offer}
-            | self._offers.keys()
-        ):
+        if self._has_failed >= asked | self._offers.keys():
             self._has_failed.clear()
         offers = (offer for key, offer in self._offers.items() if key not in self._has_failed)
         self._chosen = max(offers, key=lambda offer: offer.epoch, default=None)

@@ -8,10 +8,10 @@ from msgspec.msgpack import decode
 
 from lightbin.protocol.board.blocks import Block, Proposal
 from lightbin.protocol.board.messages import Message, SyncStatus, write_frames
-from lightbin.protocol.board.repair import limit_answer
+from lightbin.protocol.board.repair import limit_answer, rest_after
 from lightbin.protocol.board.votes import Certificate
 from lightbin.protocol.checkpoints.records import CheckpointRecord
-from lightbin.protocol.limits import MAX_REPAIR_BLOCKS, MAX_REPAIR_BYTES_PER_S, MAX_REPAIRS_PER_S
+from lightbin.protocol.limits import MAX_REPAIR_BLOCKS, MAX_REPAIRS_PER_S
 from lightbin.protocol.link.frames import (
     CheckpointOffer,
     CheckpointRequest,
@@ -99,8 +99,7 @@ def look_up(archive: Archive, question: Query) -> LookupResult:
             return LookupResult([encode(CheckpointOffer(offered))] if offered else [])
         case PieceRequest(blob, index):
             piece = Piece(blob, index, archive.piece(blob, index))
-            rest_s = max(1 / MAX_REPAIRS_PER_S, len(piece.data) / MAX_REPAIR_BYTES_PER_S)
-            return LookupResult([encode(piece)], rest_s=rest_s)
+            return LookupResult([encode(piece)], rest_s=rest_after(len(piece.data)))
 
 
 def _holds(archive: Archive, epoch: int, slot: int, block: bytes) -> bool | None:
